@@ -1,0 +1,1 @@
+"""The vector type, the tile loops and the thread pool."""

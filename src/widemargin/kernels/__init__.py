@@ -1,0 +1,1 @@
+"""Kernel functions, and the operators through which the solver and prediction see a kernel matrix."""

@@ -1,0 +1,1 @@
+"""The one quadratic programme, and working-set SMO for it."""

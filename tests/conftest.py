@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# No deadline: the first example may have to wait for the compiler.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The public data sets, which are not part of the repository."""
+    if not os.environ.get("WIDEMARGIN_DATA"):
+        pytest.skip("WIDEMARGIN_DATA is not set")
+    return Path(os.environ["WIDEMARGIN_DATA"])
