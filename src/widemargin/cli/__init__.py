@@ -1,0 +1,53 @@
+"""The `widemargin` command: one module a subcommand.
+
+Each subcommand imports NumPy and everything heavier inside its function, so that `--help` is quick. It
+reports a bad file or option by raising ValueError or OSError, which `main` turns into one line.
+"""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from widemargin import __version__
+from widemargin.cli.messages import tell
+
+# Plain help: drawing it with Rich would take longer than all the rest of `--help`.
+app = typer.Typer(
+    add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+
+@app.callback(invoke_without_command=True)
+def _program(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Train support vector machines and predict with them."""
+    if version or context.invoked_subcommand is None:
+        print(f"widemargin {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a command and exit: with 0, with 1 for a bad file, or with 2 for a bad command line."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            status = typer.main.get_command(app).main(arguments, "widemargin", standalone_mode=False)
+    except typer.TyperException as error:
+        _fail(error.format_message(), error.exit_code)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except ValueError as error:
+        _fail(str(error))
+    except MemoryError as error:
+        _fail(f"out of memory. {error}")
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    tell(f"error: {message}")
+    sys.exit(status)

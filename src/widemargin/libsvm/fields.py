@@ -1,0 +1,18 @@
+"""What counts as a number in a data file."""
+
+import math
+import re
+
+NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def parse_number(text: str, role: str) -> float:
+    """A finite decimal number. Python's `float` alone would also take "nan", "inf" and "1_000"."""
+    if NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
+        return number
+    raise ValueError(f"{role} is {quoted(text) if text else 'empty'}, but must be a finite number.")
+
+
+def quoted(text: str) -> str:
+    """Text from a file, made short and printable for a message."""
+    return repr(text if len(text) <= 40 else text[:40] + "...")
