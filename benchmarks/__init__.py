@@ -1,0 +1,1 @@
+"""widemargin beside scikit-learn and scikit-learn-intelex; see docs/benchmarks.md."""

@@ -1,0 +1,134 @@
+import bz2
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import svm
+from sklearn.datasets import dump_svmlight_file
+
+from benchmarks import datasets, gap, measure, report
+from benchmarks.cases import CASES
+from benchmarks.gap import kkt_gap
+
+FORMULATIONS = [
+    ("SVC", {"C": 3}, 2),
+    ("SVC", {"C": 3}, 4),
+    ("NuSVC", {"nu": 0.4}, 2),
+    ("NuSVC", {"nu": 0.4}, 4),
+    ("SVR", {"C": 3}, 0),
+    ("NuSVR", {"C": 3}, 0),
+    ("NuSVR", {"C": 3, "nu": 1}, 0),
+    ("OneClassSVM", {"nu": 0.3}, 0),
+]
+
+
+@pytest.fixture(autouse=True)
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(gap, "TILE_ROWS", 37)
+    monkeypatch.setattr(gap, "TILE_COLUMNS", 23)
+    monkeypatch.setattr(gap, "DENSE_FEATURES", 2)
+
+
+def problem(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 5)) * (rng.random((120, 5)) < 0.7)
+    y = X[:, 0] + np.sin(2 * X[:, 1]) + 0.5 * rng.normal(size=120)
+    return X, (y.argsort().argsort() * n_classes // 120 if n_classes else y)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(("name", "params", "n_classes"), FORMULATIONS)
+def test_gap_follows_the_tolerance(name, params, n_classes, layout):
+    X, y = problem(n_classes)
+    X = layout(X)
+    tight, loose = (getattr(svm, name)(gamma=0.4, tol=tol, **params).fit(X, y) for tol in (1e-8, 0.2))
+    assert kkt_gap(tight, X, y) < 1e-5
+    assert 0.02 < kkt_gap(loose, X, y) < np.inf
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "sigmoid"])
+def test_gap_of_other_kernels(kernel):
+    X, y = problem(3)
+    model = svm.SVC(kernel=kernel, gamma=0.1, coef0=0.5, tol=1e-8).fit(X, y)
+    assert kkt_gap(model, X, y) < 1e-5
+
+
+@pytest.mark.parametrize(("name", "params", "n_classes"), FORMULATIONS)
+def test_perturbed_models_are_caught(name, params, n_classes):
+    X, y = problem(n_classes)
+    model = getattr(svm, name)(gamma=0.4, tol=1e-8, **params).fit(X, y)
+    model.gamma = 0.5
+    assert 0.01 < kkt_gap(model, X, y) < np.inf
+    model.gamma = 0.4
+    model.dual_coef_[-1, -1] += 0.1
+    assert kkt_gap(model, X, y) == np.inf
+
+
+def test_nu_svc_gap_is_in_units_of_the_decision_function():
+    X, y = problem(2)
+    model = svm.NuSVC(nu=0.4, gamma=0.4, tol=0.05).fit(X, y)
+    size = np.zeros(len(y))
+    size[model.support_] = np.abs(model.dual_coef_[0])
+    margins = model.decision_function(X) * (2 * y - 1)
+    expected = max(
+        margins[(y == label) & (size > 0)].max() - margins[(y == label) & (size < size.max())].min()
+        for label in (0, 1)
+    )
+    assert kkt_gap(model, X, y) == pytest.approx(expected)
+
+
+def test_a_time_counts_only_within_the_tolerance():
+    def result(seconds, gap):
+        return {"fit": seconds, "predict": seconds, "gap": gap, "peak_mb": 100}
+
+    peers = {"sklearn": result(9, 0), "intelex32": result(4, 0.5), "intelex64": {"error": "missing: it"}}
+    run = {
+        "a": peers | {"widemargin": result(2, 1e-3)},
+        "b": peers | {"widemargin": result(0.5, 0)},
+        "c": peers | {"widemargin": result(0.1, 1.1e-3)},
+        "d": peers | {"widemargin": {"error": "failed: why"}},
+    }
+    assert report.mean_line(run, "fit").endswith("4.00x over 2 of 4 cases, lowest 2.00x; without c, d")
+    assert "not counted" in report.case_lines(run["c"])
+    rows = report.markdown_table(run).splitlines()
+    assert rows[2] == "| a | 2 | 4 (intelex32) | 2.00x | 1.00e-03 | 2 | 4 (intelex32) | 2.00x | 100 |"
+    assert rows[5].startswith("| d | failed | 4 (intelex32) | - |")
+
+
+def test_a_run_that_compiles_is_not_timed(monkeypatch):
+    import numba
+
+    monkeypatch.setattr(measure, "ENOUGH_RUNS", 2)
+    double, calls = numba.njit(lambda x: 2 * x), []
+    _, runs, _ = measure.best_time(lambda: calls.append(double(1)))
+    assert (len(calls), runs) == (3, 2)
+
+
+def test_a_compressed_file_is_measured_and_a_wrong_or_missing_one_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("WIDEMARGIN_DATA", str(tmp_path))
+    with pytest.raises(FileNotFoundError, match="no heart_scale in"):
+        CASES["heart"].load()
+    X = np.random.default_rng(0).normal(size=(270, 3))
+    for name in ("heart_scale.bz2", "housing.bz2"):
+        with bz2.open(tmp_path / name, "wb") as file:
+            dump_svmlight_file(X, X[:, 0] > 0, file, zero_based=False)
+    with pytest.raises(ValueError, match="270 rows, not 20433"):
+        CASES["housing"].load()
+    assert 0 < measure.measure("heart", "sklearn")["gap"] < 1.1e-3
+
+
+def test_uci_letters_become_numbers(tmp_path):
+    path = tmp_path / "table.data"
+    path.write_text("".join(f"{sex},1,2,3,4,5,6,7,15\n" for sex in "MIF"))
+    X, y = datasets.read_abalone(path)
+    assert (X[:, 0].tolist(), X.shape, y.tolist()) == ([1, 3, 2], (3, 8), [15, 15, 15])
+    path.write_text("".join(f"0,1,2,3,4,5,6,7,8,9,{label}\n" for label in "gh"))
+    X, y = datasets.read_magic(path)
+    assert (X.shape, y.tolist()) == ((2, 10), [1, 0])
+
+
+def test_the_housing_table_gives_the_converted_file(data_folder):
+    X, y = datasets.read_housing(data_folder / "tables" / "housing.csv")
+    converted, targets = datasets.read_libsvm(data_folder / "libsvm" / "housing.gz")
+    np.testing.assert_array_equal(X, converted.toarray())
+    np.testing.assert_array_equal(y, targets)
