@@ -8,6 +8,7 @@ from scipy import sparse
 
 from widemargin.arrays import Rows, Vector
 from widemargin.libsvm.fields import parse_number, quoted
+from widemargin.libsvm.scanner import powers_of_ten, scan
 
 MAX_INDEX = 100_000_000
 
@@ -27,25 +28,40 @@ def looks_like_libsvm(text: str) -> bool:
 
 def parse_libsvm(text: str, first_index: int | None = None) -> SparseExamples:
     """Read rows into a CSR matrix. Unless `first_index` says, indices count from 1, or from 0 if one is 0."""
-    labels, row_ends = [], [0]
-    indices: list[int] = []
-    values: list[float] = []
-    for number, line in enumerate(text.split("\n"), start=1):
+    encoded = text.encode() + b"\n"
+    characters = np.frombuffer(encoded, np.uint8)
+    max_rows, max_values = (np.count_nonzero(characters == mark) for mark in b"\n:")
+    labels, row_ends = np.empty(max_rows), np.zeros(max_rows + 1, np.int64)
+    indices, values = np.empty(max_values, np.int32), np.empty(max_values)
+    outputs = labels, row_ends, indices, values
+    lowest = first_index or 0
+
+    start = n_rows = 0
+    while True:
+        start, n_rows = scan(characters, start, n_rows, lowest, MAX_INDEX, powers_of_ten(), *outputs)
+        if start == len(encoded):
+            break
+        end = encoded.index(b"\n", start)
         try:
-            row = _parse_line(line, first_index or 0)
+            row = _parse_line(encoded[start:end].decode(), lowest)
         except ValueError as error:
+            number = encoded.count(b"\n", 0, start) + 1
             raise ValueError(f"line {number}: {error}") from None
         if row:
-            labels.append(row[0])
-            indices += row[1].keys()
-            values += row[1].values()
-            row_ends.append(len(indices))
-    columns = np.array(indices, np.int32)
+            labels[n_rows], features = row
+            span = slice(row_ends[n_rows], row_ends[n_rows] + len(features))
+            indices[span], values[span] = list(features), list(features.values())
+            n_rows += 1
+            row_ends[n_rows] = span.stop
+        start = end + 1
+
+    indices, values = indices[: row_ends[n_rows]], values[: row_ends[n_rows]]
     if first_index is None:
-        first_index = int(columns.min(initial=1))
-    columns -= first_index
-    X = sparse.csr_matrix((values, columns, row_ends), (len(labels), columns.max(initial=0) + 1), float)
-    return SparseExamples(X, np.array(labels), first_index)
+        first_index = int(indices.min(initial=1))
+    indices -= first_index
+    shape = n_rows, int(indices.max(initial=0)) + 1
+    X = sparse.csr_matrix((values, indices, row_ends[: n_rows + 1]), shape)
+    return SparseExamples(X, labels[:n_rows], first_index)
 
 
 def _parse_line(line: str, first_index: int) -> tuple[float, dict[int, float]] | None:
