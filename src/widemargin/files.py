@@ -47,7 +47,7 @@ def write_atomically(path: FilePath) -> Iterator[IO[bytes]]:
     A link is followed, and an existing file keeps its permissions. A device or a pipe cannot be replaced, so
     it is written to directly.
     """
-    if _is_stream(path):
+    if is_stream(path):
         # Appending, because standard output may be a file that the shell opened with >>.
         with open(path, "ab") as file:
             yield file
@@ -71,6 +71,7 @@ def write_atomically(path: FilePath) -> Iterator[IO[bytes]]:
             draft.unlink()
 
 
-def _is_stream(path: FilePath) -> bool:
+def is_stream(path: FilePath) -> bool:
+    """Whether this is a device, a pipe or an open descriptor rather than a file that can be replaced."""
     names_descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return names_descriptor or (os.path.exists(path) and not os.path.isfile(path))

@@ -1,8 +1,41 @@
-"""What the commands say. It goes to standard error, so that standard output holds only results."""
+"""What the commands say besides their results."""
 
+import contextlib
 import sys
+from collections.abc import Iterator
 
 
 def tell(message: str) -> None:
-    """Print a message as one line."""
+    """Print a message as one line on standard error."""
     print(" ".join(message.splitlines()).strip(), file=sys.stderr, flush=True)
+
+
+def show_summary(facts: dict[str, str], *, stderr: bool = False) -> None:
+    """Print a fact a line, with the names in a column."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(stderr=stderr, soft_wrap=True)
+    width = max(map(len, facts)) + 2
+    for name, fact in facts.items():
+        console.print(Text.assemble((name.ljust(width), "bold"), fact))
+
+
+@contextlib.contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Explain the wait, once, if Numba starts to compile. Loading its stored code raises no such event."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        has_spoken = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.has_spoken:
+                self.has_spoken = True
+                tell("Compiling for this processor. A first run spends some seconds on that.")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

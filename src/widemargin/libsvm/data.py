@@ -82,7 +82,9 @@ def _parse_line(line: str, first_index: int) -> tuple[float, dict[int, float]] |
             raise ValueError(f"the index in {quoted(token)} is past the limit of {MAX_INDEX:,}.")
         index = int(name)
         if index < first_index:
-            raise ValueError(f"found index 0, but indices were to count from {first_index}.")
+            raise ValueError(
+                "found index 0 where indices count from 1. If this file counts from 0, add --first-index 0."
+            )
         if index in features:
             raise ValueError(f"index {index} appears twice.")
         features[index] = parse_number(value, f"the value of feature {index}")

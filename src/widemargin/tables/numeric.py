@@ -3,6 +3,7 @@
 import csv
 import re
 from array import array
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,39 +11,44 @@ from widemargin.arrays import Vector
 from widemargin.libsvm.fields import NUMBER, parse_number, quoted
 
 _SEPARATORS = "\t;|"
+# A spreadsheet's #N/A or #DIV/0! is a faulty cell, not a comment.
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/?[AV]\b).*")
 _ONLY_NUMBERS = re.compile(r'(?=.*\d)[-+\d.eE\s",;|]+')
 _GROUPED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
-def parse_table(text: str) -> Vector:
-    """The numbers as a matrix. Empty rows, # comments and a title or header above the numbers are skipped."""
-    lines = [(number, line.partition("#")[0]) for number, line in enumerate(text.split("\n"), start=1)]
-    lines = [(number, line) for number, line in lines if line.strip(f' ,"\xa0{_SEPARATORS}')]
-    if not lines:
-        raise ValueError("found no rows of data.")
-    # The first row of plain numbers shows the layout. With no such row, the last has a fault to report.
-    model_number, model_line = next((item for item in lines if _ONLY_NUMBERS.fullmatch(item[1])), lines[-1])
-    separator = _separator(model_line)
-    rows = [(number, _cells(line, separator, number)) for number, line in lines]
-    width = len(_cells(model_line, separator, model_number))
-    rows = [row for row in rows if row[0] >= model_number or not _is_heading(row[1], width)]
-    decimal_comma = separator != "," and _has_decimal_commas([cell for _, cells in rows for cell in cells])
+class Table(NamedTuple):
+    numbers: Vector
+    header: list[str] | None
 
-    numbers = array("d")
-    for number, cells in rows:
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def parse_table(text: str) -> Table:
+    """Empty rows, # comments and titles above the table are skipped."""
+    lines = _COMMENT.sub("", text).replace("\N{MINUS SIGN}", "-").split("\n")
+    filled = {at: line for at, line in enumerate(lines, start=1) if line.strip(f' ,"\xa0{_SEPARATORS}')}
+    if not filled:
+        raise ValueError("found no rows of numbers.")
+    # The first row of plain numbers shows the layout. With no such row, the last has a fault to report.
+    sample = next((at for at, line in filled.items() if _ONLY_NUMBERS.fullmatch(line)), max(filled))
+    separator = _separator(filled[sample])
+    width = len(_split(sample, filled[sample], separator).cells)
+    rows = [_split(at, line, separator) for at, line in filled.items()]
+    n_headings = next((at for at, row in enumerate(rows) if not _is_heading(row.cells, width)), None)
+    if n_headings is None:
+        raise ValueError("found no rows of numbers.")
+
+    for at, cells in rows[n_headings:]:
         if len(cells) != width:
             raise ValueError(
-                f"line {number}: found {len(cells)} columns, but line {model_number} has {width}."
+                f"line {at}: the number of columns is {len(cells)}, but {width} on line {sample}."
             )
-        for column, cell in enumerate(cells, start=1):
-            spelled = cell.replace(",", ".") if decimal_comma else cell
-            if "," in spelled:
-                raise ValueError(
-                    f"line {number}: the comma in {quoted(cell)} is ambiguous. "
-                    "Write numbers with a decimal point and no thousands separator."
-                )
-            numbers.append(parse_number(spelled, f"line {number}: column {column}"))
-    return np.array(numbers).reshape(len(rows), width)
+    header = _header(rows[n_headings - 1], width, separator) if n_headings else None
+    return Table(_numbers(rows[n_headings:], separator), header)
 
 
 def _separator(line: str) -> str:
@@ -54,29 +60,54 @@ def _separator(line: str) -> str:
     return "," if "," in line and not re.search(r"[^\s,]\s+[^\s,]", line) else " "
 
 
-def _cells(line: str, separator: str, number: int) -> list[str]:
+def _split(at: int, line: str, separator: str) -> _Row:
     if separator == " ":
-        return [cell.strip('"') for cell in line.split()]
+        return _Row(at, [cell.strip('"') for cell in line.split()])
     try:
         cells = [
             cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         ]
     except csv.Error as error:
-        raise ValueError(f"line {number}: {error}.") from None
+        raise ValueError(f"line {at}: {error}.") from None
     while cells and not cells[-1]:
         cells.pop()
-    return cells
+    return _Row(at, cells)
 
 
 def _is_heading(cells: list[str], width: int) -> bool:
     """Whether this is a title or a header. A faulty first row must be reported, not skipped as one."""
     is_number = [NUMBER.fullmatch(cell.replace(",", ".")) is not None for cell in cells]
-    return not any(is_number) or (len(cells) != width and not is_number[0])
+    if len(cells) != width:
+        return not any(is_number[:1]) and 2 * sum(is_number) <= len(cells)
+    return not any(is_number) and not any(cell.lower().lstrip("+-") in ("nan", "inf") for cell in cells)
 
 
-def _has_decimal_commas(cells: list[str]) -> bool:
-    """Whether some comma cannot be a thousands separator, and no number has a decimal point."""
-    with_comma = (cell for cell in cells if "," in cell)
-    return any(not _GROUPED_THOUSANDS.fullmatch(cell) for cell in with_comma) and not any(
-        "." in cell for cell in cells
+def _header(row: _Row, width: int, separator: str) -> list[str] | None:
+    """The column names in the last row above the numbers, unless it is a title."""
+    if len(row.cells) > width and separator != " ":
+        raise ValueError(f"line {row.line} names {len(row.cells)} columns, but the rows below fill {width}.")
+    if len(row.cells) != width:
+        return None
+    if not row.cells[0]:
+        raise ValueError(f"line {row.line}: column 1 has no name. If it numbers the rows, remove it.")
+    return row.cells
+
+
+def _numbers(rows: list[_Row], separator: str) -> Vector:
+    cells = [cell for row in rows for cell in row.cells]
+    # Some comma cannot be a thousands separator, and no number has a decimal point.
+    has_decimal_commas = (
+        separator != ","
+        and any("," in cell and not _GROUPED_THOUSANDS.fullmatch(cell) for cell in cells)
+        and not any("." in cell for cell in cells)
     )
+    numbers = array("d")
+    for row in rows:
+        for column, cell in enumerate(row.cells, start=1):
+            if "," in cell and not has_decimal_commas:
+                raise ValueError(
+                    f"line {row.line}: the comma in {quoted(cell)} is ambiguous. "
+                    "Write numbers with a decimal point and no thousands separator."
+                )
+            numbers.append(parse_number(cell.replace(",", "."), f"line {row.line}: column {column}"))
+    return np.array(numbers).reshape(len(rows), -1)

@@ -1,0 +1,37 @@
+"""Checks of options that several commands share. They run before any slow work."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+FirstIndex = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=1,
+        metavar="0|1",
+        help="Where the indices in a LIBSVM file count from, if that is not plain from the file.",
+    ),
+]
+
+
+def positive_number(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise typer.BadParameter(f"{text!r} is not a positive number, such as 10, 0.5 or 1e-3.")
+    return number
+
+
+def check_output(output: Path, *inputs: Path) -> None:
+    """Refuse an output that would replace an input, or that has no folder to go in."""
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder. Give -o the name of a file.")
+    if not output.parent.is_dir():
+        raise ValueError(f"cannot write {output}: there is no folder {output.parent}.")
+    if output.is_file() and any(map(output.samefile, inputs)):
+        raise ValueError(f"{output} is an input, and would be overwritten. Give -o another name.")
