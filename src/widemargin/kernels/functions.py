@@ -9,6 +9,7 @@ import numpy as np
 from widemargin.arrays import Vector
 
 BUILT_IN = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "tanimoto")
+USES_GAMMA = ("poly", "rbf", "sigmoid", "laplacian", "chi2")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ class Kernel:
                 # Two empty fingerprints are identical.
                 return np.divide(shared, union, out=np.ones(shared.shape), where=union > 0)
         raise ValueError(f"Unknown kernel {self.function!r}. Choose from {', '.join(BUILT_IN)}.")
+
+    def diagonal(self, squared_norms: Vector) -> Vector:
+        """The value of a built-in kernel for each row against itself, which depends only on its norm."""
+        if self.function == "linear":
+            return squared_norms
+        if self.function in ("poly", "sigmoid"):
+            argument = self.gamma * squared_norms + self.coef0
+            return argument**self.degree if self.function == "poly" else np.tanh(argument)
+        return np.ones(len(squared_norms))
 
     def _decay(self, X: Vector, Z: Vector, terms: Callable[[Vector], Vector]) -> Vector:
         distances = np.array([terms(x).sum(axis=1) for x in X]).reshape(len(X), len(Z))

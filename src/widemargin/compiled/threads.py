@@ -1,0 +1,125 @@
+"""One pool of threads for compiled code, which releases the GIL.
+
+Numba's own parallel layers are either not fork-safe or not thread-safe.
+"""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class _Shared:
+    """What all fits in a process share. A forked child starts afresh, since it inherits no threads."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="widemargin")
+        self.blas_lock = threading.Lock()
+        self.blas_users = 0
+        self.blas_limit: Any = None
+
+
+class _Job(threading.local):
+    # One list for each `parallel_map` that this thread is working for, which holds its failures.
+    failures: tuple[list[BaseException], ...] = ()
+
+
+_shared, _job = _Shared(), _Job()
+
+
+def _renew_after_fork() -> None:
+    global _shared
+    _shared = _Shared()
+    _usable_cores.cache_clear()
+
+
+@functools.cache
+def _usable_cores() -> int:
+    import joblib  # It knows container quotas and CPU affinity, but is slow to import.
+
+    return int(joblib.cpu_count())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_after_fork)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for `n_jobs`. None and -1 mean every core that this process may use, -2 all but one."""
+    if n_jobs is not None and n_jobs > 0:
+        return min(n_jobs, _usable_cores())
+    # joblib sets these in its workers, so that the workers together do not oversubscribe the machine.
+    limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    cores = min([_usable_cores(), *(int(limit) for limit in limits if limit.isdigit())])
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def raise_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread. Long tasks call this, so that the other threads stop too."""
+    if any(_job.failures):
+        raise CancelledError
+
+
+def parallel_map(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """`task` for each item, in order. The calling thread works too, so a busy pool never blocks it."""
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+    failures: list[BaseException] = []
+    lineage = (*_job.failures, failures)
+
+    def work() -> None:
+        outer, _job.failures = _job.failures, lineage
+        try:
+            for index in waiting:
+                raise_if_abandoned()
+                results[index] = task(items[index])
+        except BaseException as failure:
+            failures.append(failure)
+        finally:
+            _job.failures = outer
+
+    helpers = [_shared.pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException as interruption:
+        failures.append(interruption)
+    if failures:
+        raise failures[0]
+    return results
+
+
+@functools.cache
+def _blas_controller() -> Any:
+    import scipy.linalg  # noqa: F401  The controller finds only the libraries that are already loaded.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, which keeps its bits repeatable and leaves the cores to the pool.
+
+    The limit is process-wide, so the first user sets it and the last one lifts it.
+    """
+    shared = _shared
+    with shared.blas_lock:
+        if not shared.blas_users:
+            shared.blas_limit = _blas_controller().limit(limits=1)
+        shared.blas_users += 1
+    try:
+        yield
+    finally:
+        with shared.blas_lock:
+            shared.blas_users -= 1
+            if not shared.blas_users:
+                shared.blas_limit.restore_original_limits()

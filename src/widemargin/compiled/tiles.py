@@ -1,0 +1,282 @@
+"""Kernel values, a tile at a time, in float32 or float64 as the rows are stored.
+
+A kernel is a sum of one *term* for each feature, followed by a scalar *shape*. A span of columns is packed
+into a panel, a lane for each column. The rows then stream past it, straight from where they are stored, so
+any subset of rows costs nothing to set up, and a row's result never depends on which rows come with it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices, Vector
+from widemargin.compiled.jit import compiled, inlined
+from widemargin.compiled.vectors import (
+    at,
+    exp2,
+    filled,
+    fma,
+    lane_sum,
+    lanes,
+    larger,
+    load,
+    load_wide,
+    magnitude,
+    store,
+    where,
+)
+
+PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARED = (np.intp(term) for term in range(4))
+POWER, DECAY, TANH, TANIMOTO = range(4)
+# Twelve accumulators, two panel registers and two spare fill AVX2's sixteen.
+TILE_ROWS = 6
+_LOG2_E = math.log2(math.e)
+
+
+class Formula(NamedTuple):
+    term: int
+    shape: int
+    # A distance is summed as norm(x) + norm(z) - 2 overlap(x, z). That skips zeros and saves a subtraction,
+    # but cancels when the norms are large.
+    expanded: bool
+    gamma: float
+    coef0: float
+    degree: int
+
+
+class Store(NamedTuple):
+    """Rows in one float type. Sparse rows are CSR; dense ones lie end to end and have no `starts`."""
+
+    values: Array
+    starts: Array
+    features: Array
+    norms: Array
+    width: int
+
+
+class Scratch(NamedTuple):
+    """One thread's buffers. The length of `norms` and `weights` is the span of a panel."""
+
+    panel: Array
+    tile: Array
+    norms: Array
+    weights: Array
+    # Sparse rows only: each feature's line of the panel. Line 0 is all zeros, for the features that no column
+    # has. The next `len(direct)` lines are features too large to expand, whose differences are taken directly.
+    lines: Array
+    direct: Array
+
+
+@inlined
+def entries(store: Store, row: int) -> tuple[int, int]:
+    """Where the row's values start and stop."""
+    if len(store.starts):
+        return at(store.starts, row), at(store.starts, row + 1)
+    return row * store.width, (row + 1) * store.width
+
+
+@inlined
+def _add_term(term: int, x: Any, z: Any, total: Any) -> Any:
+    if term == PRODUCT:
+        return fma(x, z, total)
+    difference = z - x
+    if term == SQUARED_DIFFERENCE:
+        return fma(difference, difference, total)
+    if term == ABSOLUTE_DIFFERENCE:
+        return total + magnitude(difference)
+    return fma(difference, difference / where(z + x > 0.0, z + x, 1.0), total)
+
+
+@inlined
+def _measure_strip(term: int, values: Array, rows: Any, width: int, panel: Array, start: int) -> Any:
+    a = b = c = d = e = f = filled(load(panel, 0), 0.0)
+    for feature in range(width):
+        z = load(panel, start + feature * lanes(panel))
+        a = _add_term(term, at(values, rows[0] + feature), z, a)
+        b = _add_term(term, at(values, rows[1] + feature), z, b)
+        c = _add_term(term, at(values, rows[2] + feature), z, c)
+        d = _add_term(term, at(values, rows[3] + feature), z, d)
+        e = _add_term(term, at(values, rows[4] + feature), z, e)
+        f = _add_term(term, at(values, rows[5] + feature), z, f)
+    return a, b, c, d, e, f
+
+
+@inlined
+def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, scratch: Scratch) -> None:
+    values, width, panel, tile, span = (
+        left.values,
+        left.width,
+        scratch.panel,
+        scratch.tile,
+        len(scratch.norms),
+    )
+    last = len(rows) - 1
+    starts = (
+        at(rows, top) * width,
+        at(rows, min(top + 1, last)) * width,
+        at(rows, min(top + 2, last)) * width,
+        at(rows, min(top + 3, last)) * width,
+        at(rows, min(top + 4, last)) * width,
+        at(rows, min(top + 5, last)) * width,
+    )
+    for column in range(0, count, lanes(panel)):
+        # Each call names its term as a constant, and so becomes a loop with no branch inside.
+        if term == PRODUCT:
+            sums = _measure_strip(PRODUCT, values, starts, width, panel, column * width)
+        elif term == SQUARED_DIFFERENCE:
+            sums = _measure_strip(SQUARED_DIFFERENCE, values, starts, width, panel, column * width)
+        elif term == ABSOLUTE_DIFFERENCE:
+            sums = _measure_strip(ABSOLUTE_DIFFERENCE, values, starts, width, panel, column * width)
+        else:
+            sums = _measure_strip(CHI_SQUARED, values, starts, width, panel, column * width)
+        store(tile, column, sums[0])
+        store(tile, column + span, sums[1])
+        store(tile, column + 2 * span, sums[2])
+        store(tile, column + 3 * span, sums[3])
+        store(tile, column + 4 * span, sums[4])
+        store(tile, column + 5 * span, sums[5])
+
+
+@inlined
+def _measure_sparse(term: int, left: Store, row: int, scratch: Scratch) -> None:
+    """The row's overlap with each column, less half their distance over the direct features."""
+    panel, direct, span = scratch.panel, scratch.direct, len(scratch.norms)
+    total = zero = filled(load_wide(panel, 0), 0.0)
+    first, stop = at(left.starts, row), at(left.starts, row + 1)
+    if term <= SQUARED_DIFFERENCE and len(direct) == 0:
+        for entry in range(first, stop):
+            line = at(scratch.lines, at(left.features, entry))
+            total = fma(at(left.values, entry), load_wide(panel, line * span), total)
+    else:
+        for entry in range(first, stop):
+            line, x = at(scratch.lines, at(left.features, entry)), at(left.values, entry)
+            z = load_wide(panel, line * span)
+            if 0 < line <= len(direct):
+                direct[line - 1] = x
+            elif term == SQUARED_DIFFERENCE:
+                total = fma(x, z, total)
+            else:
+                total = fma(magnitude(z) + abs(x) - _add_term(term, x, z, zero), 0.5, total)
+        for line in range(len(direct)):
+            z = load_wide(panel, (line + 1) * span)
+            total = fma(_add_term(term, at(direct, line), z, zero), -0.5, total)
+            direct[line] = 0
+    store(scratch.tile, 0, total)
+
+
+@inlined
+def _shape(formula: Formula, value: Any, norms: Any) -> Any:
+    if formula.shape == DECAY:
+        if formula.expanded:
+            value = larger(fma(value, -2.0, norms), 0.0)
+        return exp2(value * (-_LOG2_E * formula.gamma))
+    if formula.shape == TANIMOTO:
+        return where(norms - value > 0.0, value / (norms - value), 1.0)
+    value = fma(value, formula.gamma, formula.coef0)
+    if formula.shape == TANH:
+        decay = exp2(magnitude(value) * (-2 * _LOG2_E))
+        return where(value > 0.0, 1.0 - decay, decay - 1.0) / (1.0 + decay)
+    power, degree = filled(value, 1.0), formula.degree
+    while degree:
+        if degree & 1:
+            power = power * value
+        value = value * value
+        degree >>= 1
+    return power
+
+
+@inlined
+def _finish(
+    formula: Formula, scratch: Scratch, start: int, count: int, norm: Any, out: Array, to: int
+) -> Any:
+    """Turn one row of the tile into kernel values, put them in `out`, and return their weighted sum."""
+    total = filled(load(out, 0), 0.0)
+    for column in range(0, count, lanes(out)):
+        value = _shape(formula, load(scratch.tile, start + column), load(scratch.norms, column) + norm)
+        store(out, to + column, value)
+        total = fma(value, load(scratch.weights, column), total)
+    return lane_sum(total)
+
+
+@inlined
+def _pack_margins(right: Store, columns: Indices, weights: Vector, first: int, scratch: Scratch) -> int:
+    count = min(len(scratch.norms), len(columns) - first)
+    for lane in range(len(scratch.norms)):
+        scratch.norms[lane] = at(right.norms, at(columns, first + min(lane, count - 1)))
+        scratch.weights[lane] = at(weights, first + lane) if first + lane < len(weights) else 0.0
+    return count
+
+
+# Both sweeps add K[rows, columns] @ weights to `sums`. Given a `stride`, they also write the values to `block`.
+
+
+@compiled
+def sweep_dense(
+    formula: Formula,
+    left: Store,
+    rows: Indices,
+    right: Store,
+    columns: Indices,
+    weights: Vector,
+    sums: Vector,
+    block: Array,
+    stride: int,
+    scratch: Scratch,
+) -> None:
+    span, width, strip = len(scratch.norms), right.width, lanes(block)
+    term = PRODUCT if formula.expanded else formula.term
+    out = block if stride else scratch.tile
+    for first in range(0, len(columns), span):
+        count = _pack_margins(right, columns, weights, first, scratch)
+        for lane in range((count + strip - 1) // strip * strip):
+            source = at(columns, first + min(lane, count - 1)) * width
+            target = lane // strip * strip * width + lane % strip
+            for feature in range(width):
+                scratch.panel[np.uintp(target + feature * strip)] = at(right.values, source + feature)
+        for top in range(0, len(rows), TILE_ROWS):
+            _measure_dense(term, left, rows, top, count, scratch)
+            for row in range(top, min(top + TILE_ROWS, len(rows))):
+                start, norm = (row - top) * span, at(left.norms, at(rows, row))
+                to = row * stride + first if stride else start
+                sums[row] += _finish(formula, scratch, start, count, norm, out, to)
+
+
+@compiled
+def sweep_sparse(
+    formula: Formula,
+    left: Store,
+    rows: Indices,
+    right: Store,
+    columns: Indices,
+    weights: Vector,
+    sums: Vector,
+    block: Array,
+    stride: int,
+    scratch: Scratch,
+) -> None:
+    span, panel, lines, fixed = len(scratch.norms), scratch.panel, scratch.lines, len(scratch.direct) + 1
+    out, zero = block if stride else scratch.tile, filled(load_wide(panel, 0), 0.0)
+    for first in range(0, len(columns), span):
+        count = _pack_margins(right, columns, weights, first, scratch)
+        for line in range(fixed):
+            store(panel, line * span, zero)
+        used = fixed
+        for lane in range(count):
+            column = at(columns, first + lane)
+            for entry in range(at(right.starts, column), at(right.starts, column + 1)):
+                feature = at(right.features, entry)
+                if at(lines, feature) == 0:
+                    lines[feature] = used
+                    store(panel, used * span, zero)
+                    used += 1
+                panel[at(lines, feature) * span + lane] = at(right.values, entry)
+        for row in range(len(rows)):
+            _measure_sparse(formula.term, left, at(rows, row), scratch)
+            to = row * stride + first if stride else 0
+            sums[row] += _finish(formula, scratch, 0, count, at(left.norms, at(rows, row)), out, to)
+        for lane in range(count):
+            column = at(columns, first + lane)
+            for entry in range(at(right.starts, column), at(right.starts, column + 1)):
+                if at(lines, at(right.features, entry)) >= fixed:
+                    lines[at(right.features, entry)] = 0

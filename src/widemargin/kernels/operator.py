@@ -1,0 +1,162 @@
+"""How the solver and prediction see a kernel matrix, and the ways of being one that need no tiles."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices, Vector
+from widemargin.compiled.jit import compiled
+from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.vectors import at
+
+# The most values that a product holds at once.
+_BLOCK_VALUES = 1 << 21
+
+
+def float_type(precise: bool) -> Any:
+    return np.float64 if precise else np.float32
+
+
+def unit_rounding(precise: bool) -> float:
+    return 2.0**-53 if precise else 2.0**-24
+
+
+class Operator(ABC):
+    """A kernel matrix K that is never held whole.
+
+    With `precise` its values are float64, from the caller's data. Without it they may be float32. Either way,
+    a product is wrong in row i by at most `rounding(precise)[i] * (sizes[columns] @ abs(weights))`.
+    """
+
+    # Whether float32 is on offer, and accurate enough on this data to be worth trying.
+    has_fast_form = False
+    # About how many nanoseconds one value takes on one core.
+    value_cost = 1.0
+    sizes: Vector
+
+    @abstractmethod
+    def rounding(self, precise: bool) -> Vector: ...
+
+    @abstractmethod
+    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        """K[rows, columns]. The result may live in `buffer`, which has room for it with padded columns."""
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
+        """K[rows, columns] @ weights."""
+        sums = np.zeros(len(rows))
+        step = max(1, _BLOCK_VALUES // max(1, len(columns)))
+        for start in range(0, len(rows) if len(columns) else 0, step):
+            raise_if_abandoned()
+            values = self.block(rows[start : start + step], columns, precise)
+            sums[start : start + step] = np.einsum("ij,j->i", values, weights)
+        return sums
+
+    def product_cost(self, rows: int, columns: int) -> float:
+        return rows * columns * self.value_cost
+
+    def with_threads(self, threads: int) -> "Operator":
+        """The same matrix, computed on this many threads. The values do not depend on it."""
+        return self
+
+
+class Selection(Operator):
+    """The square matrix of some rows of another, in a given order. A row may occur more than once."""
+
+    def __init__(self, whole: Operator, rows: Indices, repeats: bool = False) -> None:
+        self._whole, self._rows, self._repeats = whole, rows, repeats
+        self._rounding: dict[bool, Vector] = {}
+        self.has_fast_form, self.value_cost = whole.has_fast_form, whole.value_cost
+        self.sizes = whole.sizes[rows]
+
+    def rounding(self, precise: bool) -> Vector:
+        if precise not in self._rounding:
+            self._rounding[precise] = self._whole.rounding(precise)[self._rows]
+        return self._rounding[precise]
+
+    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        return self._whole.block(self._rows[rows], self._rows[columns], precise, buffer)
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
+        rows, columns = self._rows[rows], self._rows[columns]
+        if not self._repeats:
+            return self._whole.product(rows, columns, weights, precise)
+        wanted = np.zeros(len(self._whole.sizes), bool)
+        wanted[rows] = True
+        distinct, sums = wanted.nonzero()[0], np.empty(len(wanted))
+        net: Array = np.bincount(columns, weights)
+        columns = net.nonzero()[0]
+        sums[distinct] = self._whole.product(distinct, columns, net[columns], precise)
+        return sums[rows]
+
+    def product_cost(self, rows: int, columns: int) -> float:
+        return self._whole.product_cost(rows, columns)
+
+
+@compiled
+def gather(matrix: Array, rows: Indices, columns: Indices, out: Array) -> None:
+    """Copy matrix[rows, columns] to `out`, passing over the rows given as -1."""
+    for row in range(len(rows)):
+        if rows[row] >= 0:
+            source, target = matrix[rows[row]], out[row]
+            for column in range(len(columns)):
+                target[np.uintp(column)] = at(source, at(columns, column))
+
+
+@compiled
+def _add_rows(matrix: Array, rows: Indices, columns: Indices, weights: Vector, sums: Vector) -> None:
+    for row in range(len(rows)):
+        source, total = matrix[rows[row]], 0.0
+        for column in range(len(columns)):
+            total += at(source, at(columns, column)) * weights[column]
+        sums[row] = total
+
+
+def shaped(buffer: Array | None, rows: int, columns: int, precise: bool) -> Array:
+    if buffer is None:
+        return np.empty((rows, columns), float_type(precise))
+    return buffer[: rows * columns].reshape(rows, columns)
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot change the caller's data. Compiled code then also meets one array type, not two."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+class GivenValues(Operator):
+    """Float64 values that are computed elsewhere, so that only their sums are rounded here."""
+
+    def __init__(self, diagonal: Vector) -> None:
+        self.sizes = np.sqrt(np.abs(diagonal))
+
+    @cached_property
+    def _rounding(self) -> Vector:
+        return 32 * unit_rounding(True) * self.sizes
+
+    def rounding(self, precise: bool) -> Vector:
+        return self._rounding
+
+
+class Precomputed(GivenValues):
+    """A C-ordered float64 matrix that is held whole after all: the caller's, or a small one."""
+
+    value_cost = 2.0
+
+    def __init__(self, matrix: Vector) -> None:
+        super().__init__(matrix.diagonal())
+        self._matrix = read_only(matrix)
+
+    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        out = shaped(buffer, len(rows), len(columns), True)
+        gather(self._matrix, rows, columns, out)
+        return out
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
+        sums, step = np.empty(len(rows)), max(1, 16 * _BLOCK_VALUES // max(1, len(columns)))
+        for start in range(0, len(rows), step):
+            raise_if_abandoned()
+            _add_rows(self._matrix, rows[start : start + step], columns, weights, sums[start : start + step])
+        return sums

@@ -1,0 +1,79 @@
+"""The operator for built-in kernels: values are computed in registers when they are needed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices, Rows, Vector
+from widemargin.compiled import tiles
+from widemargin.compiled.threads import parallel_map
+from widemargin.compiled.vectors import padded
+from widemargin.kernels.encoding import EncodedRows, Encoding
+from widemargin.kernels.operator import Operator, shaped
+
+# Nanoseconds. Waking a thread takes a good part of the first, and Ctrl-C waits for the second.
+_SMALLEST_TASK, _LARGEST_TASK = 150e3, 30e6
+# Each task packs the columns again, which costs about as much as 25 rows do.
+_FEWEST_ROWS = 96
+_NO_WEIGHTS = np.zeros(0)
+
+
+class Tiled(Operator):
+    """K between some rows and an encoding's reference rows. By default the rows are those too."""
+
+    def __init__(self, encoding: Encoding, X: Rows = None, threads: int = 1) -> None:
+        self._encoding, self._threads = encoding, threads
+        self._right = encoding.reference
+        self._left = self._right if X is None else EncodedRows(encoding, X)
+        self.value_cost, self.sizes = encoding.value_cost, self._right.sizes
+
+    def with_threads(self, threads: int) -> "Tiled":
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _threads=threads)
+        return twin
+
+    @cached_property
+    def has_fast_form(self) -> bool:  # type: ignore[override]
+        # Far from 1, float32's range gives out before its precision does.
+        if not (1e-12 < self._encoding.formula.gamma < 1e12 and 1e-9 < self.sizes.max() < 1e9):
+            return False
+        norms = self._right.store(False).norms
+        relative = self._right.rounding(False) < 1e-3 * self.sizes
+        return bool(1e-18 < norms.max() < 1e30 and np.count_nonzero(relative) > len(relative) / 2)
+
+    def rounding(self, precise: bool) -> Vector:
+        return self._left.rounding(precise)
+
+    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        out = shaped(buffer, len(rows), padded(len(columns)), precise)
+        self._sweep(rows, columns, _NO_WEIGHTS, precise, out)
+        return out[:, : len(columns)]
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
+        return self._sweep(rows, columns, weights, precise, None)
+
+    def _sweep(
+        self, rows: Indices, columns: Indices, weights: Vector, precise: bool, out: Array | None
+    ) -> Vector:
+        encoding, sums = self._encoding, np.zeros(len(rows))
+        sweep = tiles.sweep_sparse if encoding.sparse else tiles.sweep_dense
+        formula, left, right = (
+            encoding.formula_for(precise),
+            self._left.store(precise),
+            self._right.store(precise),
+        )
+
+        def run(part: slice) -> None:
+            scratch = encoding.scratch(precise)
+            block, stride = (scratch.tile, 0) if out is None else (out[part].ravel(), out.shape[1])
+            sweep(formula, left, rows[part], right, columns, weights, sums[part], block, stride, scratch)
+
+        work = len(rows) * len(columns) * self.value_cost * (2.3 if precise else 1)
+        tasks = min(self._threads, int(work / _SMALLEST_TASK))
+        tasks = min(tasks * int(work / (_LARGEST_TASK * self._threads) + 1), len(rows) // _FEWEST_ROWS)
+        if tasks <= 1:
+            run(slice(None))
+        else:
+            step = padded(-(-len(rows) // tasks), tiles.TILE_ROWS)
+            parallel_map(run, [slice(top, top + step) for top in range(0, len(rows), step)], self._threads)
+        return sums
