@@ -1,0 +1,156 @@
+"""The working-set loop: which block to solve next, when to check, and when to stop."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.kernels.operator import Operator
+from widemargin.solver.block import BlockSolver
+from widemargin.solver.problem import DualProblem, Solution, Stop
+from widemargin.solver.shard import SMALL, Shard
+
+Listener = Callable[[float], None] | None
+
+LARGEST_BLOCK = 2560
+# A block is left once it has cut the gap to this share: beyond that, the variables outside it matter more.
+_BLOCK_GAIN = 0.15
+# A float32 solve would spend a stricter tolerance on checks.
+_STRICTEST_FAST_TOL = 1e-5
+
+
+@dataclass(frozen=True)
+class Limits:
+    tol: float = 1e-3
+    max_steps: int | None = None
+    # On the clock of time.monotonic.
+    deadline: float = math.inf
+    shrinking: bool = True
+    largest_block: int = LARGEST_BLOCK
+
+
+class _Patience:
+    """Why a solve always ends: the gap must keep halving, within an amount of work that grows with its size."""
+
+    def __init__(self, variables: int) -> None:
+        self._steps_allowed = 10_000_000 + 5_000 * variables
+        self._best, self._steps, self._failed_checks = math.inf, 0, 0
+
+    def note_round(self, gap: float, steps: int) -> None:
+        self._steps += max(steps, 1000)
+        if gap < self._best / 2:
+            self._best, self._steps = gap, 0
+
+    def note_failed_check(self) -> None:
+        self._failed_checks += 1
+
+    def verdict(self) -> Stop | None:
+        if self._failed_checks > 50:
+            return Stop.ROUNDING
+        return Stop.STALLED if self._steps > self._steps_allowed else None
+
+
+class _Solve:
+    def __init__(self, problem: DualProblem, kernel: Operator, limits: Limits, listener: Listener) -> None:
+        self.problem, self.limits, self.listener = problem, limits, listener
+        count = len(problem.linear)
+        precise = count <= SMALL or limits.tol < _STRICTEST_FAST_TOL or not kernel.has_fast_form
+        self.shard = Shard(problem, kernel, limits.shrinking, precise)
+        self.blocks = BlockSolver(kernel, min(count, limits.largest_block))
+        self.patience = _Patience(count)
+        self.steps = self.rounds = 0
+        self.noise = self.spent_at_waking = 0.0
+
+    def run(self) -> Solution:
+        shard, checked_gap = self.shard, math.inf
+        while True:
+            stop = self.descend()
+            shard.check()
+            self.report()
+            self.noise = shard.noise(precise=True)
+            if shard.gap + self.noise <= self.tolerance() and self.noise <= self.tolerance() / 2:
+                stop = Stop.CONVERGED
+            elif stop in (None, Stop.STALLED) and not shard.precise:
+                # A check corrects the gradient, so float32 can go on for as long as each check finds a gain.
+                shard.precise = stop is Stop.STALLED or shard.gap > checked_gap / 3
+                self.patience, checked_gap, stop = _Patience(len(shard.coef)), shard.gap, None
+            elif stop is None and shard.gap <= self.goal():
+                stop = Stop.ROUNDING
+            if stop is not None:
+                return Solution(shard.coef, shard.offsets, shard.gap, self.noise, self.steps, stop)
+            self.patience.note_failed_check()
+
+    def report(self) -> None:
+        if self.listener is not None:
+            self.listener(self.shard.gap / max(self.tolerance() / self.limits.tol, 1e-300))
+
+    def tolerance(self) -> float:
+        unit = self.problem.unit
+        return self.limits.tol * (1.0 if unit is None else unit(self.shard.offsets))
+
+    def goal(self) -> float:
+        """The gap at which to check: the tolerance, or sooner where rounding would hide further progress."""
+        tolerance = self.tolerance()
+        if not self.shard.precise:
+            return max(0.9 * tolerance, self.noise)
+        return 0.99 * tolerance - self.noise if self.noise <= tolerance / 2 else self.noise / 2
+
+    def descend(self) -> Stop | None:
+        """Solve blocks until a check is due, or until there is a reason to stop."""
+        shard, stuck = self.shard, False
+        while True:
+            raise_if_abandoned()
+            self.report()
+            # Variables parked by mistake waste all the work done without them, so that work is kept bounded.
+            review = self.rounds % 4 == 3
+            overdue = review and self.spent() - self.spent_at_waking > 3 * shard.waking_cost()
+            if review:
+                self.noise = shard.noise(shard.precise)
+            if stuck or overdue or not shard.gap > self.goal():
+                shard.wake()
+                self.spent_at_waking = self.spent()
+                if stuck or not shard.gap > self.goal():
+                    return None
+            if stop := self.reason_to_stop():
+                return stop
+            stuck = not self.solve_one_block()
+
+    def spent(self) -> float:
+        return self.shard.spent + self.blocks.spent
+
+    def reason_to_stop(self) -> Stop | None:
+        if self.limits.max_steps is not None and self.steps >= self.limits.max_steps:
+            return Stop.MAX_ITER
+        if time.monotonic() >= self.limits.deadline:
+            return Stop.MAX_TIME
+        # Without bounds the coefficients may grow for ever, and their rounding shows it first.
+        if (
+            self.shard.precise
+            and self.noise > max(self.limits.tol, 1e-4)
+            and np.isinf(self.problem.upper).any()
+        ):
+            return Stop.ROUNDING
+        return self.patience.verdict()
+
+    def solve_one_block(self) -> int:
+        shard, limits = self.shard, self.limits
+        # A block should hold the free variables, which all move together, and as many newcomers.
+        size = min(max(384, 2 * shard.n_free()), limits.largest_block)
+        block = shard.worst_violators(size)
+        gain = 1e-4 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
+        target = max(0.9 * self.goal(), gain * shard.gap)
+        remaining = 1 << 62 if limits.max_steps is None else limits.max_steps - self.steps
+        steps = self.blocks.solve(block, target, remaining, shard.precise)
+        moved = shard.apply(block)
+        self.steps += steps
+        self.rounds += 1
+        self.patience.note_round(shard.gap, steps)
+        return moved
+
+
+def solve(problem: DualProblem, kernel: Operator, limits: Limits, listener: Listener = None) -> Solution:
+    """Solve to a gap that float64 confirms on every variable. `listener` is told the gap each round."""
+    return _Solve(problem, kernel, limits, listener).run()
