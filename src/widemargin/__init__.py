@@ -8,10 +8,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sklearn.svm import LinearSVC as LinearSVC
+    from sklearn.svm import LinearSVR as LinearSVR
+    from sklearn.svm import l1_min_c as l1_min_c
+
     from widemargin.estimators.classifiers import SVC as SVC
+    from widemargin.estimators.classifiers import NuSVC as NuSVC
+    from widemargin.estimators.outliers import SVDD as SVDD
+    from widemargin.estimators.outliers import OneClassSVM as OneClassSVM
+    from widemargin.estimators.regressors import SVR as SVR
+    from widemargin.estimators.regressors import NuSVR as NuSVR
 
 _HOMES = {
     "SVC": "widemargin.estimators.classifiers",
+    "NuSVC": "widemargin.estimators.classifiers",
+    "SVR": "widemargin.estimators.regressors",
+    "NuSVR": "widemargin.estimators.regressors",
+    "OneClassSVM": "widemargin.estimators.outliers",
+    "SVDD": "widemargin.estimators.outliers",
+    # These solve another problem, and not by SMO. They are here so that one import line serves.
+    "LinearSVC": "sklearn.svm",
+    "LinearSVR": "sklearn.svm",
+    "l1_min_c": "sklearn.svm",
 }
 __all__ = list(_HOMES)
 __version__ = "0.1.0"

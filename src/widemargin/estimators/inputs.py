@@ -1,0 +1,106 @@
+"""Checking what callers pass to `fit` and `predict`, once, and without changing it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import sklearn
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from widemargin.arrays import Array, Rows, Vector
+
+
+def _refuse_masked(name: str, values: Any) -> None:
+    if isinstance(values, np.ma.MaskedArray):
+        raise ValueError(
+            f"{name} is a masked array, whose masked cells would be taken for data. "
+            "Drop or fill them, and pass a plain array."
+        )
+
+
+def sparse_type() -> Any:
+    """The CSR class that scikit-learn is set to return."""
+    as_array = sklearn.get_config().get("sparse_interface") == "sparray"
+    return scipy.sparse.csr_array if as_array else scipy.sparse.csr_matrix
+
+
+def _canonical_csr(X: Any) -> Rows:
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D matrix, got a sparse array of shape {X.shape}. Reshape your data.")
+    if X.format in ("csr", "csc"):
+        # A new object on the same arrays: SciPy's checks write to the object, and trust its stale flags.
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+    X = sparse_type()(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _is_plain(X: Any, dimensions: int) -> bool:
+    """Whether X is a finite numeric array. scikit-learn's checks take longer than a small fit does."""
+    if (
+        type(X) not in (np.ndarray, np.memmap)
+        or X.ndim != dimensions
+        or not X.size
+        or X.dtype.kind not in "fiub"
+    ):
+        return False
+    return X.dtype.kind != "f" or bool(np.isfinite(np.einsum("ij->" if dimensions == 2 else "i->", X)))
+
+
+def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
+    """Dense rows or canonical CSR; or, for a kernel function, any samples that can be indexed.
+
+    Dense rows to predict keep their type and order, so that a large array is converted a chunk at a time.
+    """
+    _refuse_masked("X", X)
+    if callable(kernel):
+        return X.tocsr() if scipy.sparse.issparse(X) else X
+    if scipy.sparse.issparse(X):
+        if kernel == "precomputed":
+            raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
+        X = _canonical_csr(X)
+    if not _is_plain(X, 2) or hasattr(estimator, "feature_names_in_"):
+        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64)
+    elif fitting:
+        estimator.n_features_in_ = X.shape[1]
+    elif X.shape[1] != estimator.n_features_in_:
+        validate_data(estimator, X, reset=False)
+    if kernel == "chi2" and X.min() < 0:
+        raise ValueError(
+            f"Negative values in data: the chi2 kernel needs counts or histograms, but X has {X.min()}."
+        )
+    if fitting and kernel == "precomputed" and X.shape[0] != X.shape[1]:
+        raise ValueError(f"Precomputed matrix must be a square matrix. Input is {X.shape[0]}x{X.shape[1]}.")
+    return np.ascontiguousarray(X, np.float64) if fitting and isinstance(X, np.ndarray) else X
+
+
+def check_targets(estimator: Any, y: Any, count: int, dtype: Any = None) -> Array:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    _refuse_masked("y", y)
+    if not _is_plain(y, 1):
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
+    if len(y) != count:
+        raise ValueError(f"X and y have inconsistent numbers of samples: X has {count}, but y has {len(y)}.")
+    return np.ascontiguousarray(y, dtype)
+
+
+def check_weights(sample_weight: Any, count: int) -> Vector:
+    if sample_weight is None:
+        return np.ones(count)
+    _refuse_masked("sample_weight", sample_weight)
+    weights = np.asarray(sample_weight, np.float64)
+    weights = np.full(count, weights) if weights.ndim == 0 else weights.copy()
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows.")
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {bad[0]} has {weights[bad[0]]}."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one weight must be a non-zero number.")
+    return weights

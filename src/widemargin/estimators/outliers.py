@@ -1,0 +1,108 @@
+"""OneClassSVM and SVDD."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn import svm
+
+from widemargin.arrays import Array, Vector
+from widemargin.compiled.threads import thread_count
+from widemargin.estimators.base import KernelMachine
+from widemargin.kernels.functions import Kernel
+from widemargin.model import Model, kernel_diagonal
+from widemargin.training import formulations
+from widemargin.training.fit import Fit, fit_function
+from widemargin.training.trainer import Settings
+
+
+class OneClassSVM(KernelMachine, svm.OneClassSVM):
+    """Outlier detection. At most the share nu of the training rows are flagged.
+
+    Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
+    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model. y is not used."""
+        return super().fit(X, y, sample_weight)
+
+    def _train(
+        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
+    ) -> Fit:
+        diagonal = kernel_diagonal(kernel, X)
+        fit = fit_function(X, diagonal, weights, kernel, self._formulation(diagonal), settings, earlier)
+        [self.n_iter_] = fit.steps
+        return fit
+
+    def _formulation(self, diagonal: Vector) -> formulations.Formulation:
+        return formulations.OneClass(float(self.nu))
+
+    @property
+    def offset_(self) -> Vector:
+        """`decision_function` is `score_samples` less this."""
+        return -self.intercept_
+
+    def decision_function(self, X: Any) -> Vector:
+        """A value for each row that is negative for outliers."""
+        X, threads = self._prepare(X)
+        return self.model_.decision_values(X, threads)[:, 0]
+
+    def score_samples(self, X: Any) -> Vector:
+        """How usual each row is."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """1 for each inlier and -1 for each outlier."""
+        X, threads = self._prepare(X)
+        return 2 * self.model_.winners(X, threads) - 1
+
+
+class SVDD(OneClassSVM):
+    """Support vector data description: the smallest sphere, in the kernel's space, around most of the rows.
+
+    The decision value is `radius_` squared less the squared distance to the centre, and `dual_coef_` gives the
+    centre as a mean of the support vectors. The parameters and methods are `OneClassSVM`'s.
+    """
+
+    def _train(
+        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
+    ) -> Fit:
+        if kernel.function == "precomputed":
+            raise ValueError(
+                "SVDD cannot use a precomputed kernel: a distance to the centre needs K(x, x) for each new row. "
+                "Pass the kernel as a function."
+            )
+        fit = super()._train(X, y, weights, kernel, settings, earlier)
+        # Averaged with the centre's coefficients, 2 K @ coef is twice the centre's squared norm.
+        model, threads = fit.model, thread_count(self.n_jobs)
+        sums = model.decision_values(model.support_vectors, threads)[:, 0] - model.intercept[0]
+        squared_centre = (model.coef[0] * (sums + kernel_diagonal(kernel, model.support_vectors))).sum() / 2
+        self.radius_ = float(np.sqrt(max(model.intercept[0] + squared_centre, 0)))
+        return fit
+
+    def _formulation(self, diagonal: Vector) -> formulations.Formulation:
+        return formulations.Sphere(float(self.nu), float(diagonal.max()))
+
+    @property
+    def offset_(self) -> Vector:
+        """Minus the squared radius, so that `score_samples` is minus the squared distance to the centre."""
+        return np.array([-(self.radius_**2)])

@@ -1,0 +1,91 @@
+"""The values that each parameter may take."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from widemargin.kernels.functions import BUILT_IN
+
+
+class ParameterError(ValueError, TypeError):
+    """Both types, as scikit-learn's is, so that code which catches either keeps working."""
+
+
+def _one_of(*names: str) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, str) and value in names
+
+
+def _positive(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < math.inf
+
+
+def _not_negative(value: Any) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf
+
+
+def _whole(value: Any, lowest: float) -> bool:
+    return isinstance(value, Integral) and int(value) >= lowest
+
+
+_KERNELS = (*BUILT_IN, "precomputed")
+_SWITCH = "True or False", lambda value: isinstance(value, bool | np.bool_)
+_RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "C": ("a positive number", lambda value: isinstance(value, Real) and float(value) > 0),
+    "nu": ("a number above 0 and at most 1", lambda value: _positive(value) and value <= 1),
+    "epsilon": ("a number, 0 or more", _not_negative),
+    "kernel": (
+        f"a function or one of {', '.join(map(repr, _KERNELS))}",
+        lambda value: callable(value) or _one_of(*_KERNELS)(value),
+    ),
+    "degree": ("a whole number, 0 or more", lambda value: _whole(value, 0) and value < 2**31),
+    "gamma": (
+        "'scale', 'auto' or a number, 0 or more",
+        lambda value: _one_of("scale", "auto")(value) or _not_negative(value),
+    ),
+    "coef0": ("a finite number", lambda value: isinstance(value, Real) and math.isfinite(value)),
+    "tol": ("a positive number", _positive),
+    "cache_size": (
+        "'auto' or a positive number of megabytes",
+        lambda value: _one_of("auto")(value) or _positive(value),
+    ),
+    "class_weight": (
+        "None, 'balanced' or a dict from class to weight",
+        lambda value: value is None or isinstance(value, dict) or _one_of("balanced")(value),
+    ),
+    "verbose": (
+        "True, False or a whole number, 0 or more",
+        lambda value: _SWITCH[1](value) or _whole(value, 0),
+    ),
+    "max_iter": ("-1 for no limit, or a whole number of steps", lambda value: _whole(value, -1)),
+    "max_time": (
+        "None or a positive number of seconds",
+        lambda value: value in (None, math.inf) or _positive(value),
+    ),
+    "n_jobs": (
+        "None or a whole number other than 0",
+        lambda value: value is None or (_whole(value, -math.inf) and value != 0),
+    ),
+    "decision_function_shape": ("'ovr' or 'ovo'", _one_of("ovr", "ovo")),
+    "random_state": (
+        "None, a whole number from 0 to 2**32 - 1, or a RandomState",
+        lambda value: (
+            value is None or isinstance(value, np.random.RandomState) or (_whole(value, 0) and value < 2**32)
+        ),
+    ),
+    "shrinking": _SWITCH,
+    "probability": _SWITCH,
+    "break_ties": _SWITCH,
+    "warm_start": _SWITCH,
+}
+
+
+def check_parameters(estimator: Any, names: tuple[str, ...]) -> None:
+    for name in names:
+        wanted, holds = _RULES[name]
+        if not holds(value := getattr(estimator, name)):
+            raise ParameterError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {wanted}. Got {value!r} instead."
+            )

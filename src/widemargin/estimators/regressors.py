@@ -1,0 +1,97 @@
+"""SVR and NuSVR."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import svm
+
+from widemargin.arrays import Vector
+from widemargin.estimators.base import KernelMachine
+from widemargin.estimators.inputs import check_targets
+from widemargin.kernels.functions import Kernel
+from widemargin.model import Model
+from widemargin.training import formulations
+from widemargin.training.fit import Fit, fit_function
+from widemargin.training.trainer import Settings
+
+
+class Regressor(KernelMachine):
+    def _train(
+        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
+    ) -> Fit:
+        targets = check_targets(self, y, len(weights), np.float64)
+        fit = fit_function(X, targets, weights, kernel, self._formulation(), settings, earlier)
+        [self.n_iter_] = fit.steps
+        return fit
+
+    def _formulation(self) -> formulations.Formulation:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> Vector:
+        """The estimate for each row."""
+        X, threads = self._prepare(X)
+        return self.model_.decision_values(X, threads)[:, 0]
+
+
+class SVR(Regressor, svm.SVR):
+    """Support vector regression, in which errors up to epsilon cost nothing.
+
+    Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
+    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _formulation(self) -> formulations.Formulation:
+        return formulations.EpsilonSVR(float(self.C), float(self.epsilon))
+
+
+class NuSVR(Regressor, svm.NuSVR):
+    """Support vector regression, in which nu is the largest share of rows outside the tube.
+
+    Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
+    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _formulation(self) -> formulations.Formulation:
+        if np.isinf(self.C):
+            raise ValueError("NuSVR needs a finite C, since its coefficients add up to a multiple of C.")
+        return formulations.NuSVR(float(self.C), float(self.nu))

@@ -1,0 +1,157 @@
+"""Each kind of kernel machine as data for the one solver, and the way back to a decision function.
+
+`weights` are positive. A problem has one variable for each row, or two: all the first, then all the second.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from widemargin.arrays import Vector
+from widemargin.solver.problem import DualProblem, Solution
+
+
+class Reading(NamedTuple):
+    """How a solution becomes a model: decision = scale * K @ coef + intercept."""
+
+    intercept: float
+    kkt_gap: float
+    scale: float = 1.0
+
+
+class Formulation(ABC):
+    # No coefficient is larger than this times its row's weight.
+    C: float
+
+    @abstractmethod
+    def problem(self, targets: Vector, weights: Vector) -> DualProblem: ...
+
+    def read(self, problem: DualProblem, solution: Solution) -> Reading:
+        return Reading(-float(solution.offsets.mean()), solution.kkt_gap)
+
+
+def fill(total: float, room: Vector) -> Vector:
+    """Amounts within `room` that add up to `total`, in few rows, scattered because rows often come sorted."""
+    order = np.argsort(np.arange(len(room)) * 0.6180339887498949 % 1)
+    room, amounts = np.minimum(room[order], total), np.empty(len(room))
+    filled = np.cumsum(room)
+    # A row that is full but for rounding must sit on its bound, or it would count as free.
+    amounts[order] = np.where(filled <= total * (1 + 1e-13), room, np.clip(total - (filled - room), 0, room))
+    return amounts
+
+
+def _signed_box(bound: Vector, linear: Vector, start: Vector, **rest: Any) -> DualProblem:
+    return DualProblem(linear, np.minimum(bound, 0), np.maximum(bound, 0), start, **rest)
+
+
+@dataclass(frozen=True)
+class CSVC(Formulation):
+    """Soft-margin classification. Targets are -1 and +1."""
+
+    C: float
+
+    def problem(self, targets: Vector, weights: Vector) -> DualProblem:
+        return _signed_box(targets * (self.C * weights), -targets, np.zeros(len(targets)))
+
+
+def _margin(offsets: Vector) -> float:
+    return max(float(offsets[0] - offsets[1]) / 2, 0.0)
+
+
+@dataclass(frozen=True)
+class NuSVC(Formulation):
+    """Classification in which each class holds nu / 2 of the weight. The margin is part of the solution."""
+
+    nu: float
+    C = 1.0
+
+    def problem(self, targets: Vector, weights: Vector) -> DualProblem:
+        start, negative = np.empty(len(targets)), targets < 0
+        for side in negative, ~negative:
+            start[side] = fill(self.nu * weights.sum() / 2, weights[side])
+        groups = negative.astype(np.int8)
+        return _signed_box(
+            targets * weights, np.zeros(len(targets)), targets * start, groups=groups, unit=_margin
+        )
+
+    def read(self, problem: DualProblem, solution: Solution) -> Reading:
+        # A fit that was cut short may have no margin yet. Its signs still mean something.
+        margin = _margin(solution.offsets)
+        scale, gap = (1 / margin, solution.kkt_gap / margin) if margin > 0 else (1.0, np.inf)
+        return Reading(-float(solution.offsets.mean()) * scale, gap, scale)
+
+
+@dataclass(frozen=True)
+class EpsilonSVR(Formulation):
+    """Regression that ignores errors up to epsilon."""
+
+    C: float
+    epsilon: float
+
+    def problem(self, targets: Vector, weights: Vector) -> DualProblem:
+        linear = np.concatenate([self.epsilon - targets, -self.epsilon - targets])
+        return _signed_box(self.C * np.concatenate([weights, -weights]), linear, np.zeros(len(linear)))
+
+
+@dataclass(frozen=True)
+class NuSVR(Formulation):
+    """Regression in which epsilon is part of the solution."""
+
+    C: float
+    nu: float
+
+    def problem(self, targets: Vector, weights: Vector) -> DualProblem:
+        start = fill(self.C * self.nu * weights.sum() / 2, self.C * weights)
+        bound, groups = (
+            self.C * np.concatenate([weights, -weights]),
+            np.arange(2, dtype=np.int8).repeat(len(targets)),
+        )
+        return _signed_box(bound, -np.tile(targets, 2), np.concatenate([start, -start]), groups=groups)
+
+
+@dataclass(frozen=True)
+class OneClass(Formulation):
+    """A plane that parts all but the share nu of the rows from the origin. Targets are K's diagonal."""
+
+    nu: float
+    C = 1.0
+
+    def problem(self, targets: Vector, weights: Vector) -> DualProblem:
+        total = self.nu * float(weights.sum())
+        # With a small nu all decision values are tiny, and an absolute tolerance would fix none of their signs.
+        # The floor is for an offset of zero, as the linear kernel has on centred data.
+        floor = 1e-6 * total * (float(np.abs(targets).mean()) or 1.0)
+
+        def unit(offsets: Vector) -> float:
+            return min(1.0, total / 2, max(abs(offsets[0]), floor))
+
+        return _signed_box(weights, self._linear(targets, total), fill(total, weights), unit=unit)
+
+    def _linear(self, diagonal: Vector, total: float) -> Vector:
+        return np.zeros(len(diagonal))
+
+    def read(self, problem: DualProblem, solution: Solution) -> Reading:
+        # Rows on the boundary lie within half the gap of the offset. Lowering it by that, and by more than
+        # their rounding, leaves outside only rows at their bound, whose share is at most nu.
+        offset = float(solution.offsets[0])
+        allowance = solution.kkt_gap / 2 + 1e-12 * abs(offset) + 20 * solution.noise
+        return Reading(allowance - offset, solution.kkt_gap)
+
+
+@dataclass(frozen=True)
+class Sphere(OneClass):
+    """The smallest sphere around all but the share nu of the rows. A constant diagonal makes it `OneClass`.
+
+    Its coefficients are the centre's, and decision = 2 K @ coef - K(x, x) + intercept.
+    """
+
+    largest_diagonal: float
+
+    def _linear(self, diagonal: Vector, total: float) -> Vector:
+        return total / 2 * (self.largest_diagonal - diagonal)
+
+    def read(self, problem: DualProblem, solution: Solution) -> Reading:
+        plane, scale = super().read(problem, solution), 1 / float(problem.start.sum())
+        return Reading(2 * scale * plane.intercept + self.largest_diagonal, 2 * scale * plane.kkt_gap, scale)
