@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from widemargin.estimators.outliers import OneClassSVM as OneClassSVM
     from widemargin.estimators.regressors import SVR as SVR
     from widemargin.estimators.regressors import NuSVR as NuSVR
+    from widemargin.storage import load as load
+    from widemargin.storage import save as save
 
 _HOMES = {
     "SVC": "widemargin.estimators.classifiers",
@@ -26,6 +28,8 @@ _HOMES = {
     "NuSVR": "widemargin.estimators.regressors",
     "OneClassSVM": "widemargin.estimators.outliers",
     "SVDD": "widemargin.estimators.outliers",
+    "save": "widemargin.storage",
+    "load": "widemargin.storage",
     # These solve another problem, and not by SMO. They are here so that one import line serves.
     "LinearSVC": "sklearn.svm",
     "LinearSVR": "sklearn.svm",

@@ -12,12 +12,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from widemargin import __version__
+from widemargin.cli.demo import demo
 from widemargin.cli.messages import tell
+from widemargin.cli.predict import predict
+from widemargin.cli.train import train
 
 # Plain help: drawing it with Rich would take longer than all the rest of `--help`.
 app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
+app.command()(demo)
+app.command()(train)
+app.command()(predict)
 
 
 @app.callback(invoke_without_command=True)

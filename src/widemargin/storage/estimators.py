@@ -1,0 +1,65 @@
+"""Saving and loading fitted estimators."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.estimators.classifiers import SVC, NuSVC
+from widemargin.estimators.outliers import SVDD, OneClassSVM
+from widemargin.estimators.parameters import check_parameters
+from widemargin.estimators.regressors import SVR, NuSVR
+from widemargin.files import FilePath
+from widemargin.storage.archive import read_archive, reporting_damage, write_archive
+from widemargin.storage.models import model_from_record, model_to_record, require
+
+# A file picks its class from here, so it can never name other code to run.
+_CLASSES = {cls.__name__: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)}
+
+
+def save(estimator: Any, path: FilePath) -> None:
+    """Write a fitted estimator as plain arrays and JSON, whole or not at all. Later releases can load it."""
+    cls = type(estimator)
+    if cls not in _CLASSES.values():
+        raise TypeError(
+            f"A model file holds one of widemargin's {', '.join(_CLASSES)}, "
+            f"but this is a {cls.__module__}.{cls.__qualname__}."
+        )
+    check_is_fitted(estimator)
+    parameters = estimator.get_params(deep=False)
+    check_parameters(estimator, tuple(parameters))
+    attributes = {name: value for name, value in vars(estimator).items() if _is_fitted_attribute(name)}
+    model = model_to_record(attributes.pop("model_"))
+    write_archive(
+        path, {"class": cls.__name__, "parameters": parameters, "attributes": attributes, "model": model}
+    )
+
+
+def load(path: FilePath) -> Any:
+    """The estimator in a file from `save` or `widemargin train`. Nothing in the file is run as code."""
+    contents = read_archive(path)
+    with reporting_damage(path):
+        require(contents["class"] in _CLASSES, f"the class {contents['class']!r} is unknown")
+        estimator = _CLASSES[contents["class"]](**contents["parameters"])
+        check_parameters(estimator, tuple(contents["parameters"]))
+        attributes = contents["attributes"]
+        require(all(map(_is_fitted_attribute, attributes)), "an attribute's name is not a fitted attribute's")
+        n_features = attributes["n_features_in_"]
+        require(isinstance(n_features, int | np.integer) and n_features > 0, "n_features_in_ is not a count")
+        model = model_from_record(contents["model"], n_features)
+        n_groups = len(model.class_sizes)
+        if is_classifier(estimator):
+            require(
+                n_groups > 1 and attributes["classes_"].shape == (n_groups,),
+                "classes_ does not fit the model",
+            )
+        else:
+            require(n_groups == 1, "only a classifier has classes")
+        require(model.sphere == isinstance(estimator, SVDD), "only SVDD is a sphere")
+        estimator.__dict__.update(attributes, model_=model)
+    return estimator
+
+
+def _is_fitted_attribute(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")

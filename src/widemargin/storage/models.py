@@ -1,0 +1,92 @@
+"""A `Model` as plain values, and back. Compiled code trusts a model's shapes and indices, so all are checked."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.arrays import Array, Rows
+from widemargin.kernels.functions import BUILT_IN, Kernel
+from widemargin.model import Model
+
+
+def require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def model_to_record(model: Model) -> dict[str, Any]:
+    if callable(model.kernel.function):
+        raise ValueError(
+            "A model file cannot hold a kernel that is a Python function. "
+            "Use a built-in or precomputed kernel, or pickle the estimator."
+        )
+    vectors = model.support_vectors
+    if sparse.issparse(vectors):
+        vectors = {
+            "data": vectors.data,
+            "indices": vectors.indices,
+            "indptr": vectors.indptr,
+            "width": int(vectors.shape[1]),
+            "is_matrix": sparse.isspmatrix(vectors),
+        }
+    return {
+        "kernel": asdict(model.kernel),
+        "support_vectors": vectors,
+        "support": model.support,
+        "coef": model.coef,
+        "intercept": model.intercept,
+        "class_sizes": model.class_sizes,
+        "sphere": model.sphere,
+    }
+
+
+def model_from_record(record: dict[str, Any], n_features: int) -> Model:
+    kernel = _kernel(**record["kernel"])
+    class_sizes = _indices(record["class_sizes"], "class_sizes")
+    support = _indices(record["support"], "support")
+    n_classes, n_support = len(class_sizes), len(support)
+    require(n_classes and sum(class_sizes.tolist()) == n_support, "class_sizes does not match support")
+    coef = _floats(record["coef"], "coef", (max(n_classes - 1, 1), n_support))
+    intercept = _floats(record["intercept"], "intercept", (max(math.comb(n_classes, 2), 1),))
+    if kernel.function == "precomputed":
+        require((support < n_features).all(), "support names a row past the training rows")
+        vectors = np.empty((0, 0))
+    else:
+        vectors = _support_vectors(record["support_vectors"], (n_support, n_features))
+    return Model(kernel, vectors, support, coef, intercept, class_sizes, bool(record["sphere"]))
+
+
+def _kernel(function: str, gamma: float, coef0: float, degree: int) -> Kernel:
+    require(function in (*BUILT_IN, "precomputed"), f"the kernel {function!r} is unknown")
+    in_range = 0 <= gamma < math.inf and math.isfinite(coef0) and 0 <= degree < 2**31
+    require(in_range, "the kernel's parameters are out of range")
+    return Kernel(function, float(gamma), float(coef0), int(degree))
+
+
+def _support_vectors(stored: Any, shape: tuple[int, int]) -> Rows:
+    if not isinstance(stored, dict):
+        return _floats(stored, "support_vectors", shape)
+    indices, indptr = _indices(stored["indices"], "indices"), _indices(stored["indptr"], "indptr")
+    data = _floats(stored["data"], "data", indices.shape)
+    require(stored["width"] == shape[1] and (indices < shape[1]).all(), "indices do not fit the features")
+    is_partition = len(indptr) == shape[0] + 1 and indptr[0] == 0 and indptr[-1] == len(data)
+    require(is_partition and (np.diff(indptr) >= 0).all(), "indptr does not divide the values into rows")
+    vectors = (sparse.csr_matrix if stored["is_matrix"] else sparse.csr_array)((data, indices, indptr), shape)
+    require(vectors.has_canonical_format, "indices are repeated or out of order")
+    return vectors
+
+
+def _indices(array: Any, name: str) -> Array:
+    is_vector = isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype.kind == "i"
+    require(is_vector and (array >= 0).all(), f"{name} is not a list of whole numbers, 0 or more")
+    return array.astype(np.intp)
+
+
+def _floats(array: Any, name: str, shape: tuple[int, ...]) -> Array:
+    require(isinstance(array, np.ndarray) and array.dtype == np.float64, f"{name} is not a float64 array")
+    require(array.shape == shape, f"{name} has shape {array.shape}, not {shape}")
+    require(np.isfinite(array).all(), f"{name} is not finite")
+    return np.ascontiguousarray(array)

@@ -1,0 +1,172 @@
+import gzip
+import re
+from pathlib import Path
+
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import svm
+from sklearn.datasets import dump_svmlight_file
+
+import widemargin
+from widemargin.cli import main
+from widemargin.cli.messages import announcing_compilation
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(60, 3)).round(3)
+y = np.where(X[:, 0] + X[:, 1] + 0.5 * rng.normal(size=60) > 0, 1, -1)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder with the same rows in `table` and `sparse`. Gives its two outputs."""
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("table", np.column_stack([X, y]), "%g", "\t")
+    dump_svmlight_file(X, y, "sparse", zero_based=False)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as ending:
+            main(command.split())
+        out, err = capsys.readouterr()
+        assert ending.value.code == status, err
+        return out, re.sub("^Compiling.*\n", "", err)
+
+    return run
+
+
+def labels(text):
+    return [int(line) for line in text.splitlines()]
+
+
+def test_demo(run):
+    out, _ = run("demo")
+    assert float(re.search(r"Test accuracy +([\d.]+)%", out)[1]) > 97
+
+
+@pytest.mark.parametrize("test_file", ["table", "sparse"])
+@pytest.mark.parametrize("training_file", ["table", "sparse"])
+def test_train_and_predict_agree_with_scikit_learn(run, training_file, test_file):
+    expected = svm.SVC(C=3, gamma=0.2).fit(X, y).predict(X)
+    summary, _ = run(f"train {training_file} -o model --kernel RBF -C 3 --gamma 0.2")
+    assert "60 rows, 3 features, 2 classes" in summary
+    out, err = run(f"predict model {test_file}")
+    assert labels(out) == expected.tolist()
+    assert f"({np.sum(expected == y)} of 60 rows)" in err
+    assert run(f"predict model {test_file} -o predictions") == (err, "")
+    assert Path("predictions").read_text() == out
+
+
+def test_the_books_optimum(run, data_folder):
+    Path("book.gz").write_bytes(gzip.compress((data_folder / "book" / "testSet.txt").read_bytes()))
+    run("train book.gz -o model --kernel linear -C 0.6")
+    model = widemargin.load("model")
+    assert sorted(model.support_) == [17, 29, 55]
+    np.testing.assert_allclose(
+        [*model.coef_[0], *model.intercept_], [0.814396, -0.272499, -3.83785], atol=5e-3
+    )
+    assert "100.00%" in run("predict model book.gz")[1]
+
+
+def test_a_table_may_leave_out_the_labels(run):
+    np.savetxt("bare", X, "%g")
+    run("train table -o model")
+    assert run("predict model bare") == (run("predict model table")[0], "")
+
+
+@pytest.mark.parametrize("training_file", ["table", "sparse"])
+def test_narrower_and_wider_files_are_padded_with_zeros(run, training_file):
+    def padded(rows):
+        return np.pad(rows, [(0, 0), (0, 5 - rows.shape[1])])
+
+    reference = svm.SVC(gamma=1).fit(padded(X), y)
+    wider = np.column_stack([X, X[::-1, :2]])
+    assert (reference.predict(wider) != reference.predict(padded(X))).any()
+    run(f"train {training_file} -o model --gamma 1")
+    for rows in X[:, :2], wider:
+        dump_svmlight_file(rows, y, "other", zero_based=False)
+        Path("other").write_text(Path("other").read_text().replace(" 5:", " 99999999:"))
+        assert labels(run("predict model other")[0]) == reference.predict(padded(rows)).tolist()
+
+
+def test_a_file_of_all_zero_rows(run):
+    Path("zeros").write_text("1\n-1\n")
+    run("train sparse -o model")
+    assert labels(run("predict model zeros")[0]) == svm.SVC().fit(X, y).predict(np.zeros((2, 3))).tolist()
+
+
+def test_predict_counts_indices_as_training_did(run):
+    lacking_index_0 = X * [0, 1, 1]
+    dump_svmlight_file(X, y, "from0", zero_based=True)
+    dump_svmlight_file(lacking_index_0, y, "test", zero_based=True)
+    run("train from0 -o model")
+    assert labels(run("predict model test")[0]) == svm.SVC().fit(X, y).predict(lacking_index_0).tolist()
+
+    run("train sparse -o model")
+    assert "line 1: found index 0" in run("predict model from0", status=1)[1]
+    assert run("predict model from0 --first-index 0") == run("predict model sparse")
+
+
+def test_columns_in_another_order_are_refused(run):
+    table = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=y)
+    table.to_csv("named", index=False)
+    table[["a", "c", "b"]].to_csv("swapped", index=False)
+    assert "the last column, 'label'" in run("train named -o model")[0]
+    assert run("predict model named") == run("predict model table")
+    assert "column 2 is 'c', but in training it was 'b'" in run("predict model swapped", status=1)[1]
+
+
+def test_labels_that_the_model_lacks_are_pointed_out(run):
+    dump_svmlight_file(X, y > 0, "other", zero_based=False)
+    run("train sparse -o model")
+    assert "labels that the model never predicts, such as 0" in run("predict model other")[1]
+
+
+def test_models_saved_from_python(run):
+    regressor, classifier = widemargin.SVR().fit(X, y), widemargin.SVC().fit(X, np.where(y > 0, "yes", "no"))
+    for estimator in regressor, classifier:
+        widemargin.save(estimator, "model")
+        assert run("predict model table")[0].split() == list(map(str, estimator.predict(X).tolist()))
+
+
+@pytest.mark.parametrize(
+    ("command", "contents", "status", "cause"),
+    [
+        ("train missing -o new", "", 1, "missing: No such file"),
+        ("train bad -o new", "1 1:1\n\n-1 1:x\n", 1, "bad: line 3: "),
+        ("train bad -o new", "1 1:1\n1 1:2\n", 1, "needs two classes"),
+        ("train bad -o new", "1\t0.5\n2\t1\n", 1, "the label 0.5"),
+        pytest.param(
+            "train bad -o new", "".join(f"{n} 1:1\n" for n in range(1001)), 1, "limit", id="classes"
+        ),
+        ("train table -o table", "", 1, "would be overwritten"),
+        ("train table -o nowhere/new", "", 1, "no folder nowhere"),
+        ("train table -o .", "", 1, "is a folder"),
+        ("train table", "", 2, "Missing option '-o'"),
+        ("train table -o new -C 1,000", "", 2, "'-C': '1,000' is not a positive number"),
+        ("train table -o new -C nan", "", 2, "'-C'"),
+        ("train table -o new --gamma -1", "", 2, "'--gamma'"),
+        ("train table -o new --kernel gauss", "", 2, "'linear', 'poly'"),
+        ("predict table model", "", 1, "table is not a widemargin model file"),
+        ("predict model bad -o new", "1 2\n", 1, "columns is 2, but the model takes 3"),
+        ("predict model table -o model", "", 1, "would be overwritten"),
+        ("fit table", "", 2, "No such command"),
+    ],
+)
+def test_a_fault_gets_one_line_and_changes_no_file(run, command, contents, status, cause):
+    Path("bad").write_text(contents)
+    widemargin.save(widemargin.SVC().fit(X, y), "model")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    out, err = run(command, status)
+    assert out == ""
+    assert re.fullmatch(f"error: .*{cause}.*\n", err)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
+    identity = numba.njit(lambda x: x)
+    for lines_expected in 1, 0:
+        with announcing_compilation():
+            identity(1)
+            identity(1.5)
+        assert capsys.readouterr().err.count("Compiling") == lines_expected
