@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error))
     except ValueError as error:
         _fail(str(error))
     except MemoryError as error:

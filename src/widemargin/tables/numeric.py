@@ -38,17 +38,11 @@ def parse_table(text: str) -> Table:
     separator = _separator(filled[sample])
     width = len(_split(sample, filled[sample], separator).cells)
     rows = [_split(at, line, separator) for at, line in filled.items()]
-    n_headings = next((at for at, row in enumerate(rows) if not _is_heading(row.cells, width)), None)
-    if n_headings is None:
+    n_headings = _count_headings(rows, width, separator)
+    if n_headings == len(rows):
         raise ValueError("found no rows of numbers.")
-
-    for at, cells in rows[n_headings:]:
-        if len(cells) != width:
-            raise ValueError(
-                f"line {at}: the number of columns is {len(cells)}, but {width} on line {sample}."
-            )
-    header = _header(rows[n_headings - 1], width, separator) if n_headings else None
-    return Table(_numbers(rows[n_headings:], separator), header)
+    numbers = _numbers(rows[n_headings:], width, separator)
+    return Table(numbers, _header(rows[n_headings - 1], width, separator) if n_headings else None)
 
 
 def _separator(line: str) -> str:
@@ -74,6 +68,16 @@ def _split(at: int, line: str, separator: str) -> _Row:
     return _Row(at, cells)
 
 
+def _count_headings(rows: list[_Row], width: int, separator: str) -> int:
+    for position, row in enumerate(rows):
+        if not _is_heading(row.cells, width):
+            return position
+        # This is the header, so text below it is a fault. Split at spaces, a title can be as wide by chance.
+        if len(row.cells) == width and separator != " ":
+            return position + 1
+    return len(rows)
+
+
 def _is_heading(cells: list[str], width: int) -> bool:
     """Whether this is a title or a header. A faulty first row must be reported, not skipped as one."""
     is_number = [NUMBER.fullmatch(cell.replace(",", ".")) is not None for cell in cells]
@@ -93,7 +97,7 @@ def _header(row: _Row, width: int, separator: str) -> list[str] | None:
     return row.cells
 
 
-def _numbers(rows: list[_Row], separator: str) -> Vector:
+def _numbers(rows: list[_Row], width: int, separator: str) -> Vector:
     cells = [cell for row in rows for cell in row.cells]
     # Some comma cannot be a thousands separator, and no number has a decimal point.
     has_decimal_commas = (
@@ -103,11 +107,14 @@ def _numbers(rows: list[_Row], separator: str) -> Vector:
     )
     numbers = array("d")
     for row in rows:
+        if len(row.cells) != width:
+            raise ValueError(f"line {row.line}: the number of columns is {len(row.cells)}, not {width}.")
         for column, cell in enumerate(row.cells, start=1):
-            if "," in cell and not has_decimal_commas:
+            if "," in cell and not has_decimal_commas and NUMBER.fullmatch(cell.replace(",", "")):
                 raise ValueError(
                     f"line {row.line}: the comma in {quoted(cell)} is ambiguous. "
                     "Write numbers with a decimal point and no thousands separator."
                 )
-            numbers.append(parse_number(cell.replace(",", "."), f"line {row.line}: column {column}"))
-    return np.array(numbers).reshape(len(rows), -1)
+            spelled = cell.replace(",", ".") if has_decimal_commas else cell
+            numbers.append(parse_number(spelled, f"line {row.line}: column {column}"))
+    return np.array(numbers).reshape(-1, width)
