@@ -15,6 +15,7 @@ from widemargin import __version__
 from widemargin.cli.demo import demo
 from widemargin.cli.messages import tell
 from widemargin.cli.predict import predict
+from widemargin.cli.trace import trace
 from widemargin.cli.train import train
 
 # Plain help: drawing it with Rich would take longer than all the rest of `--help`.
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(train)
 app.command()(predict)
+app.command()(trace)
 
 
 @app.callback(invoke_without_command=True)

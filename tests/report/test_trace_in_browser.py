@@ -1,0 +1,121 @@
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from widemargin.kernels.functions import Kernel
+from widemargin.report.trace import Settings, sample, trace
+from widemargin.textbook import smo_platt
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-gpu"])
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a trace. The test fails if the page logs anything, throws, or asks for another file."""
+    page, path, trouble, requests = browser.new_page(offline=True), tmp_path / "smo.html", [], []
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def show(X, y, title="data", **settings):
+        path.write_text(trace(X, y, title, Settings(**settings)).page, encoding="utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert (trouble, requests) == ([], [path.as_uri()])
+
+
+def test_the_controls(show):
+    page = show(*sample(curved=False), max_passes=2)
+    heading, slider = page.locator("#heading"), page.locator("#slider")
+    expect(heading).to_have_text("How SMO works")
+    page.click("#step")
+    expect(heading).to_have_text("Pair 1, sweep 1 (all rows)")
+    expect(page.locator("#marks .pair")).to_have_count(2)
+    page.keyboard.press("ArrowRight")
+    expect(heading).to_contain_text("Pair 2,")
+    slider.fill("30")
+    page.click("#back")
+    expect(heading).to_contain_text("Pair 29,")
+
+    page.uncheck("#skips")
+    for _ in range(4):
+        page.click("#step")
+        expect(page.locator("#verdict")).to_have_text("moved")
+
+    page.select_option("#speed", label="Slow")
+    page.click("#play")
+    expect(page.locator("#play")).to_have_text("Pause")
+    page.click("#play")
+    expect(page.locator("#play")).to_have_text("Play")
+    page.select_option("#speed", label="Fast")
+    page.click("#play")
+    expect(heading).to_contain_text("The end", timeout=60_000)
+    expect(page.locator("#play")).to_have_text("Play")
+    expect(page.locator("#story")).to_contain_text("2 sweeps in a row changed nothing")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "laplacian"])
+def test_the_picture_is_of_the_model_that_python_found(show, kernel):
+    X, y = sample(curved=kernel != "linear")
+    page = show(X, y, solver="platt", kernel=kernel, gamma=0.4, coef0=1, degree=2)
+    page.click("#end")
+    result = smo_platt(X, y, 1, 1e-3, kernel=Kernel(kernel, 0.4, 1, 2), random_state=0)
+
+    # Read everything back in pixels, and let the drawn points say what a pixel means.
+    centres = """shapes => shapes.map(shape => shape.getBBox())
+        .map(box => [box.x + box.width / 2, box.y + box.height / 2, 1])"""
+    to_data = np.linalg.lstsq(page.locator("#points > *").evaluate_all(centres), X)[0]
+    rings = page.locator("#marks .ring").evaluate_all(centres) @ to_data
+    assert rings == pytest.approx(result.support_vectors, abs=1e-3)
+    vertices = """paths => paths.flatMap(path => path.getAttribute("d").slice(1).split("L"))
+        .map(point => [...point.split(",").map(Number), 1])"""
+    for style, levels in [("boundary", {0}), ("optimum", {0}), ("margin", {-1, 1})]:
+        f = result.decision_function(page.locator(f"#lines .{style}").evaluate_all(vertices) @ to_data)
+        assert set(f.round()) == levels
+        assert f == pytest.approx(f.round(), abs=0.03)
+    expect(page.locator("#figures")).to_contain_text(f"W = {result.objective:.6g}")
+
+
+@pytest.mark.parametrize("solver", ["simple", "platt"])
+def test_every_frame_draws_and_each_skip_is_explained(show, solver):
+    # Coinciding points, and a second column that never varies.
+    X = np.column_stack([[0, 0, 0, 1, 1, 2, 3, 0, 2, 4], np.zeros(10)])
+    page = show(X, np.array([-1, 1, -1, -1, 1, 1, 1, -1, -1, 1]), solver=solver, max_passes=5, seed=3)
+    seen = page.evaluate(
+        """() => frames.map((_, at) => (jump(at), [
+            document.querySelector("#verdict").textContent, document.querySelector("main").innerHTML]))"""
+    )
+    explanations = {"moved": "W gains", "L==H": "leave the box", "eta>=0": "no peak on this line"}
+    explanations["j not moving enough"] = "already is"
+    assert {verdict for verdict, _ in seen[1:-1]} == set(explanations)
+    assert all(explanations[verdict] in markup for verdict, markup in seen[1:-1])
+    assert not any(word in markup for _, markup in seen for word in ("NaN", "undefined", "Infinity"))
+
+
+def test_a_files_name_stays_text_and_the_page_fits_a_phone(show):
+    name = "</script><!--<b id=bold>$style&amp;" + "é" * 80 + ".csv"
+    page = show(*sample(curved=False), title=name, max_passes=1)
+    expect(page.locator("h1")).to_have_text(f"Simplified SMO on {name}")
+    expect(page.locator("#bold")).to_have_count(0)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.click("#step")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator("#plot .frame").bounding_box()["width"] < 360
