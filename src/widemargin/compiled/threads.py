@@ -13,6 +13,10 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Nanoseconds. Waking a thread takes a good part of the first, and Ctrl-C waits for the second.
+_SMALLEST_TASK, _LARGEST_TASK = 150e3, 30e6
+# A task has its own set-up, which in the tile loops costs about as much as 25 rows do.
+_FEWEST_ROWS = 96
 
 
 class _Shared:
@@ -95,6 +99,17 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item], threads:
     if failures:
         raise failures[0]
     return results
+
+
+def share_out(task: Callable[[slice], None], rows: int, work: float, threads: int, multiple: int = 1) -> None:
+    """Run `task` on slices that cover the rows. `work` is the nanoseconds that they take together."""
+    parts = min(threads, int(work / _SMALLEST_TASK)) * int(work / (_LARGEST_TASK * threads) + 1)
+    parts = min(parts, rows // _FEWEST_ROWS)
+    if parts <= 1:
+        task(slice(None))
+    else:
+        step = -(-rows // (parts * multiple)) * multiple
+        parallel_map(task, [slice(top, top + step) for top in range(0, rows, step)], threads)
 
 
 @functools.cache

@@ -208,22 +208,27 @@ def _pack_margins(right: Store, columns: Indices, weights: Vector, first: int, s
     return count
 
 
+@inlined
+def _named(operands: Any, buffers: Any) -> tuple[Formula, Store, Store, Scratch]:
+    """These arrive as plain tuples, which Numba takes from Python several times sooner than named ones."""
+    return Formula(*operands[0]), Store(*operands[1]), Store(*operands[2]), Scratch(*buffers)
+
+
 # Both sweeps add K[rows, columns] @ weights to `sums`. Given a `stride`, they also write the values to `block`.
 
 
 @compiled
 def sweep_dense(
-    formula: Formula,
-    left: Store,
+    operands: Any,
+    buffers: Any,
     rows: Indices,
-    right: Store,
     columns: Indices,
     weights: Vector,
     sums: Vector,
     block: Array,
     stride: int,
-    scratch: Scratch,
 ) -> None:
+    formula, left, right, scratch = _named(operands, buffers)
     span, width, strip = len(scratch.norms), right.width, lanes(block)
     term = PRODUCT if formula.expanded else formula.term
     out = block if stride else scratch.tile
@@ -244,17 +249,16 @@ def sweep_dense(
 
 @compiled
 def sweep_sparse(
-    formula: Formula,
-    left: Store,
+    operands: Any,
+    buffers: Any,
     rows: Indices,
-    right: Store,
     columns: Indices,
     weights: Vector,
     sums: Vector,
     block: Array,
     stride: int,
-    scratch: Scratch,
 ) -> None:
+    formula, left, right, scratch = _named(operands, buffers)
     span, panel, lines, fixed = len(scratch.norms), scratch.panel, scratch.lines, len(scratch.direct) + 1
     out, zero = block if stride else scratch.tile, filled(load_wide(panel, 0), 0.0)
     for first in range(0, len(columns), span):

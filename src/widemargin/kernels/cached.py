@@ -40,7 +40,8 @@ class Cached(Operator):
     def __init__(self, source: Operator, room_bytes: int) -> None:
         self._source, self._room_bytes = source, room_bytes
         self.has_fast_form, self.sizes = source.has_fast_form, source.sizes
-        self.value_cost = 1.0
+        # A block's members are mostly new, but a product's columns are soon all held.
+        self.value_cost = source.value_cost / 2
         self._everyone = np.arange(len(self.sizes))
         self._start_afresh(not source.has_fast_form)
 
@@ -52,6 +53,9 @@ class Cached(Operator):
 
     def rounding(self, precise: bool) -> Vector:
         return self._source.rounding(precise)
+
+    def product_cost(self, rows: int, columns: int) -> float:
+        return float(rows * columns)
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         # Blocks come in the precision that the solve is in. A lone check in float64 is only a product.

@@ -94,11 +94,11 @@ class Encoding:
             self._formulas[precise] = self.formula._replace(expanded=bool(expanded))
         return self._formulas[precise]
 
-    def scratch(self, precise: bool) -> Scratch:
-        """The calling thread's buffers, for columns among the reference rows."""
+    def scratch(self, precise: bool) -> tuple[Array, ...]:
+        """The calling thread's `Scratch`, for columns among the reference rows."""
         held = vars(self._per_thread).setdefault("scratch", {})
         if precise not in held:
-            held[precise] = self._new_scratch(np.dtype(float_type(precise)))
+            held[precise] = tuple(self._new_scratch(np.dtype(float_type(precise))))
         return held[precise]
 
     def _new_scratch(self, dtype: np.dtype) -> Scratch:

@@ -1,20 +1,17 @@
 """The operator for built-in kernels: values are computed in registers when they are needed."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled import tiles
-from widemargin.compiled.threads import parallel_map
+from widemargin.compiled.threads import share_out
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import EncodedRows, Encoding
 from widemargin.kernels.operator import Operator, shaped
 
-# Nanoseconds. Waking a thread takes a good part of the first, and Ctrl-C waits for the second.
-_SMALLEST_TASK, _LARGEST_TASK = 150e3, 30e6
-# Each task packs the columns again, which costs about as much as 25 rows do.
-_FEWEST_ROWS = 96
 _NO_WEIGHTS = np.zeros(0)
 
 
@@ -25,6 +22,7 @@ class Tiled(Operator):
         self._encoding, self._threads = encoding, threads
         self._right = encoding.reference
         self._left = self._right if X is None else EncodedRows(encoding, X)
+        self._operands: dict[bool, tuple[Any, ...]] = {}
         self.value_cost, self.sizes = encoding.value_cost, self._right.sizes
 
     def with_threads(self, threads: int) -> "Tiled":
@@ -57,23 +55,16 @@ class Tiled(Operator):
     ) -> Vector:
         encoding, sums = self._encoding, np.zeros(len(rows))
         sweep = tiles.sweep_sparse if encoding.sparse else tiles.sweep_dense
-        formula, left, right = (
-            encoding.formula_for(precise),
-            self._left.store(precise),
-            self._right.store(precise),
-        )
+        if precise not in self._operands:
+            named = encoding.formula_for(precise), self._left.store(precise), self._right.store(precise)
+            self._operands[precise] = tuple(map(tuple, named))
+        operands = self._operands[precise]
 
         def run(part: slice) -> None:
             scratch = encoding.scratch(precise)
-            block, stride = (scratch.tile, 0) if out is None else (out[part].ravel(), out.shape[1])
-            sweep(formula, left, rows[part], right, columns, weights, sums[part], block, stride, scratch)
+            block, stride = (scratch[0], 0) if out is None else (out[part].ravel(), out.shape[1])
+            sweep(operands, scratch, rows[part], columns, weights, sums[part], block, stride)
 
         work = len(rows) * len(columns) * self.value_cost * (2.3 if precise else 1)
-        tasks = min(self._threads, int(work / _SMALLEST_TASK))
-        tasks = min(tasks * int(work / (_LARGEST_TASK * self._threads) + 1), len(rows) // _FEWEST_ROWS)
-        if tasks <= 1:
-            run(slice(None))
-        else:
-            step = padded(-(-len(rows) // tasks), tiles.TILE_ROWS)
-            parallel_map(run, [slice(top, top + step) for top in range(0, len(rows), step)], self._threads)
+        share_out(run, len(rows), work, self._threads, tiles.TILE_ROWS)
         return sums

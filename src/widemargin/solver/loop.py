@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.vectors import padded
 from widemargin.kernels.operator import Operator
 from widemargin.solver.block import BlockSolver
 from widemargin.solver.problem import DualProblem, Solution, Stop
@@ -60,6 +61,8 @@ class _Solve:
         precise = count <= SMALL or limits.tol < _STRICTEST_FAST_TOL or not kernel.has_fast_form
         self.shard = Shard(problem, kernel, limits.shrinking, precise)
         self.blocks = BlockSolver(kernel, min(count, limits.largest_block))
+        # A smaller block would cost less to compute than the bookkeeping of its round.
+        self.least_block = padded(max(128, math.isqrt(int((100e3 + 5 * count) / kernel.value_cost))))
         self.patience = _Patience(count)
         self.steps = self.rounds = 0
         self.noise = self.spent_at_waking = 0.0
@@ -80,7 +83,9 @@ class _Solve:
             elif stop is None and shard.gap <= self.goal():
                 stop = Stop.ROUNDING
             if stop is not None:
-                return Solution(shard.coef, shard.offsets, shard.gap, self.noise, self.steps, stop)
+                return Solution(
+                    shard.coef, shard.offsets, shard.gap, self.noise, self.steps, stop, shard.products()
+                )
             self.patience.note_failed_check()
 
     def report(self) -> None:
@@ -138,7 +143,7 @@ class _Solve:
     def solve_one_block(self) -> int:
         shard, limits = self.shard, self.limits
         # A block should hold the free variables, which all move together, and as many newcomers.
-        size = min(max(384, 2 * shard.n_free()), limits.largest_block)
+        size = min(max(self.least_block, 2 * shard.n_free), limits.largest_block)
         block = shard.worst_violators(size)
         gain = 1e-4 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
         target = max(0.9 * self.goal(), gain * shard.gap)

@@ -2,13 +2,23 @@
 
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from widemargin.arrays import Array, Vector
 
 
-@dataclass(frozen=True)
-class DualProblem:
+class Products(NamedTuple):
+    """K @ coef for some coefficients, each sum within its drift of the float64 value."""
+
+    coef: Vector
+    sums: Vector
+    drift: Vector
+
+    def scaled(self, factor: float) -> "Products":
+        return Products(self.coef * factor, self.sums * factor, self.drift * factor)
+
+
+class DualProblem(NamedTuple):
     """Minimise coef' K coef / 2 + linear' coef over lower <= coef <= upper.
 
     The sum of coef over each group stays what it is at `start`, which is feasible.
@@ -22,6 +32,8 @@ class DualProblem:
     groups: Array | None = None
     # The size of one unit of the decision function, given each group's offset. Gaps are measured in it.
     unit: Callable[[Vector], float] | None = None
+    # Left by a related problem. The first gradient then costs only the coefficients that differ from these.
+    known: Products | None = None
 
 
 class Stop(enum.Enum):
@@ -33,8 +45,7 @@ class Stop(enum.Enum):
     STALLED = enum.auto()
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     coef: Vector
     # The gradient that each group's free variables share at the optimum.
     offsets: Vector
@@ -43,3 +54,4 @@ class Solution:
     noise: float
     steps: int
     stop: Stop
+    products: Products

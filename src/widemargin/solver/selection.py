@@ -1,9 +1,9 @@
-"""The passes over a shard's active variables: finding the extremes, choosing a block, and shrinking."""
+"""The passes over a shard's variables: finding the extremes, choosing a block, shrinking and checking."""
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
-from widemargin.compiled.jit import compiled
+from widemargin.compiled.jit import brief
 from widemargin.compiled.vectors import at
 
 # A variable's status is these bits, plus its group times GROUP.
@@ -12,10 +12,13 @@ FREE = CAN_RISE | CAN_FALL
 BINS = 512
 
 
-@compiled
-def find_extremes(active: Indices, gradient: Vector, status: Array, extremes: Vector) -> None:
-    """For each group: the lowest gradient that can rise, and the highest that can fall."""
-    for group in range(len(extremes)):
+@brief
+def find_extremes(
+    active: Indices, gradient: Vector, status: Array, extremes: Vector, offsets: Vector
+) -> float:
+    """Return the gap. Note each group's lowest gradient that can rise, highest that can fall, and their middle."""
+    gap = 0.0
+    for group in range(len(offsets)):
         lowest, highest = np.inf, -np.inf
         rises, falls = CAN_RISE + group * GROUP, CAN_FALL + group * GROUP
         for variable in active:
@@ -25,10 +28,15 @@ def find_extremes(active: Indices, gradient: Vector, status: Array, extremes: Ve
                 lowest = slope
             if ((bits & ~CAN_RISE) == falls) & (slope > highest):
                 highest = slope
-        extremes[group, 0], extremes[group, 1] = lowest, highest
+        extremes[2 * group], extremes[2 * group + 1] = lowest, highest
+        offsets[group] = (
+            highest if lowest == np.inf else lowest if highest == -np.inf else (lowest + highest) / 2
+        )
+        gap = max(gap, highest - lowest)
+    return gap
 
 
-@compiled
+@brief
 def rank_violations(
     active: Indices,
     gradient: Vector,
@@ -40,10 +48,12 @@ def rank_violations(
 ) -> int:
     """Sort the active variables into bins, by the gap that each makes with its group's opposite extreme.
 
-    Each group and direction has a row of `counts`. Bin 0 is for the extreme itself, and the last but one for
-    variables that are nearly violating. The last holds those more than `margin` from it, which can be
-    parked: their number is returned.
+    Each group and direction has `BINS` of `counts`. Bin 0 is for the extreme itself, and the last but two for
+    variables that are nearly violating. The last holds those more than `margin` from it, which can be parked:
+    their number is returned.
     """
+    for rank in range(len(counts)):
+        counts[rank] = 0
     for place in range(len(active)):
         variable = at(active, place)
         slope, bits = at(gradient, variable), at(status, variable)
@@ -54,23 +64,54 @@ def rank_violations(
         behind, gap = min(up, down), max(highest - lowest, 1e-300)
         depth = min(behind / gap, 1.0) * (BINS - 4) + (behind > 0) if behind <= gap + margin else BINS - 1.0
         rank = (2 * group + (down < up)) * BINS + int(depth)
-        ranks[place] = rank
+        ranks[np.uintp(place)] = rank
         counts[np.uintp(rank)] += 1
     parkable = 0
-    for side in range(len(counts) // BINS):
+    for side in range(len(extremes)):
         parkable += counts[side * BINS + BINS - 1]
     return parkable
 
 
-@compiled
-def choose_block(
-    active: Indices, ranks: Array, counts: Array, room: int, chosen: Array, block: Indices
-) -> int:
-    """Fill `block` with the variables already `chosen` and `room` more, and return its length.
+@brief
+def split_off_parkable(active: Indices, ranks: Array, staying: Indices, parked: Indices) -> None:
+    """Deal the active variables into the two lists, and keep the ranks in step with the first."""
+    stayed = 0
+    for place in range(len(active)):
+        if ranks[place] & BINS - 1 == BINS - 1:
+            parked[place - stayed] = active[place]
+        else:
+            staying[stayed], ranks[stayed] = active[place], ranks[place]
+            stayed += 1
 
-    The room is shared evenly between groups and directions, so that every variable finds partners. Within a
-    bin that does not fit, variables are taken at even intervals: rows often come sorted, and tied.
+
+@brief
+def choose_block(
+    active: Indices,
+    ranks: Array,
+    counts: Array,
+    status: Array,
+    last_moved: Indices,
+    chosen: Array,
+    block: Indices,
+) -> int:
+    """Fill `block`, and return its length. `chosen` is all false, before and after.
+
+    Up to half goes to the free variables that just moved, since they will move again when their neighbours
+    do. The rest is shared evenly between groups and directions, so that every variable finds partners.
+    Ties are broken as if at random: rows often come sorted.
     """
+    free = 0
+    for variable in last_moved:
+        free += status[variable] & FREE == FREE
+    room, credit = len(block), 0
+    for variable in last_moved:
+        if status[variable] & FREE == FREE:
+            credit += min(free, len(block) // 2)
+            if credit >= free:
+                chosen[variable] = True
+                credit -= free
+                room -= 1
+
     sides = len(counts) // (2 * BINS)
     quotas = counts[sides * BINS :]
     for turn in range(2):
@@ -81,6 +122,7 @@ def choose_block(
                 quotas[rank] += extra
                 share -= extra
                 room -= extra
+
     length = 0
     for place in range(len(active)):
         variable, rank = at(active, place), at(ranks, place)
@@ -91,28 +133,31 @@ def choose_block(
             quotas[rank] -= take
         if take and length < len(block):
             block[length] = variable
-            chosen[variable] = False
             length += 1
+    for variable in last_moved:
+        chosen[variable] = False
     return length
 
 
-@compiled
+@brief
 def find_doubtful(gradient: Vector, drift: Vector, status: Array, n_groups: int, doubtful: Indices) -> int:
     """List the variables whose gradient has drifted, and could in truth be an extreme. Return their number."""
     length = 0
     for group in range(n_groups):
         lowest, highest = np.inf, -np.inf
+        rises, falls = CAN_RISE + group * GROUP, CAN_FALL + group * GROUP
         for variable in range(len(status)):
-            if status[variable] >> 2 == group:
-                if status[variable] & CAN_RISE and gradient[variable] + drift[variable] < lowest:
-                    lowest = gradient[variable] + drift[variable]
-                if status[variable] & CAN_FALL and gradient[variable] - drift[variable] > highest:
-                    highest = gradient[variable] - drift[variable]
+            bits, slope, error = at(status, variable), at(gradient, variable), at(drift, variable)
+            if ((bits & ~CAN_FALL) == rises) & (slope + error < lowest):
+                lowest = slope + error
+            if ((bits & ~CAN_RISE) == falls) & (slope - error > highest):
+                highest = slope - error
         for variable in range(len(status)):
+            bits, slope, error = at(status, variable), at(gradient, variable), at(drift, variable)
             # Written so that NaN, from a float32 overflow, is doubtful.
-            low = status[variable] & CAN_RISE and not gradient[variable] - drift[variable] > lowest
-            high = status[variable] & CAN_FALL and not gradient[variable] + drift[variable] < highest
-            if (low or high) and status[variable] >> 2 == group and drift[variable] != 0:
+            low = ((bits & ~CAN_FALL) == rises) & (not slope - error > lowest)
+            high = ((bits & ~CAN_RISE) == falls) & (not slope + error < highest)
+            if (low | high) & (error != 0):
                 doubtful[length] = variable
                 length += 1
     return length

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
-from widemargin.compiled.jit import compiled
+from widemargin.compiled.jit import brief
 from widemargin.compiled.vectors import at
 from widemargin.kernels.operator import Operator
 from widemargin.solver import selection
 from widemargin.solver.block import Block
-from widemargin.solver.problem import DualProblem
-from widemargin.solver.selection import BINS, CAN_FALL, FREE, GROUP
+from widemargin.solver.problem import DualProblem, Products
+from widemargin.solver.selection import BINS, CAN_FALL, CAN_RISE, FREE, GROUP
 
 # This many variables are solved as one block, to the end: a round's bookkeeping would cost more than it saved.
 SMALL = 320
@@ -26,7 +26,42 @@ class _Parked(NamedTuple):
     coef: Vector
 
 
-@compiled
+@brief
+def _take_over(
+    variables: Indices,
+    values: Vector,
+    coef: Vector,
+    lower: Vector,
+    upper: Vector,
+    groups: Array,
+    status: Array,
+) -> int:
+    """Set some coefficients and their status. Return the change in the number of free variables."""
+    freed = 0
+    for place in range(len(variables)):
+        variable, value = np.uintp(variables[place]), values[place]
+        bits = (value < upper[variable]) * CAN_RISE + (value > lower[variable]) * CAN_FALL
+        freed += int(bits == FREE) - int(status[variable] & FREE == FREE)
+        coef[variable], status[variable] = value, bits + groups[variable] * GROUP
+    return freed
+
+
+@brief
+def _find_moves(
+    variables: Indices, now: Vector, then: Vector, sizes: Vector, columns: Indices, moves: Vector
+) -> tuple[int, float]:
+    """List the variables whose value `now` differs from `then`. Return their number, and their rounding load."""
+    length, load = 0, 0.0
+    for place in range(len(variables)):
+        variable = at(variables, place)
+        move = at(now, place) - at(then, variable)
+        columns[np.uintp(length)], moves[np.uintp(length)] = variable, move
+        length += move != 0
+        load += abs(move) * at(sizes, variable)
+    return length, load
+
+
+@brief
 def _add_product(
     variables: Indices, sums: Vector, rounding: Vector, load: float, gradient: Vector, drift: Vector
 ) -> None:
@@ -36,110 +71,113 @@ def _add_product(
         drift[variable] += at(rounding, variable) * load
 
 
+@brief
+def _noise(
+    coef: Vector, base: Vector, sizes: Vector, rounding: Vector, status: Array, last_moved: Indices
+) -> float:
+    squares = worst = 0.0
+    for variable in range(len(coef)):
+        term = (at(coef, variable) - at(base, variable)) * at(sizes, variable)
+        squares += term * term
+        worst = max(worst, at(rounding, variable) if at(status, variable) & FREE == FREE else 0.0)
+    for variable in last_moved:
+        worst = max(worst, at(rounding, variable))
+    return worst * np.sqrt(squares) / 10
+
+
 class Shard:
     """All the variables of one problem, in this process's memory."""
 
     def __init__(self, problem: DualProblem, kernel: Operator, shrinking: bool, precise: bool) -> None:
         self._problem, self._kernel, self._shrinking = problem, kernel, shrinking
         self.precise = precise
-        count = len(problem.linear)
+        count, n_groups = len(problem.linear), 1 if problem.groups is None else 2
         self._groups = np.zeros(count, np.int8) if problem.groups is None else problem.groups
-        self.coef, self._gradient = problem.start.copy(), problem.linear.copy()
-        # A bound on how far rounding has moved each gradient from its float64 value.
-        self._drift = np.zeros(count)
-        self._status = _status(self.coef, problem.lower, problem.upper, self._groups)
         self._active = self._everyone = np.arange(count)
         self._parked: list[_Parked] = []
-        self._extremes = np.empty((1 if problem.groups is None else 2, 2))
-        self._ranks, self._chosen = np.empty(count, np.int16), np.zeros(count, bool)
         self._last_moved: Indices = self._everyone[:0]
+        self._checked = self._zeros = np.zeros(count)
+        self._extremes, self.offsets = np.empty(2 * n_groups), np.empty(n_groups)
+        self._ranks, self._counts = np.empty(count, np.int16), np.empty(4 * n_groups * BINS, np.int32)
+        self._chosen, self._columns, self._moves = (
+            np.zeros(count, bool),
+            np.empty(count, np.intp),
+            np.empty(count),
+        )
         # Nanoseconds spent on products, by the cost model.
         self.spent = 0.0
-        self._checked = np.zeros(count)
-        self._catch_up(self._everyone, self._checked)
+
+        self.coef, self._status, self.n_free = np.empty(count), np.zeros(count, np.int8), 0
+        self._set(self._everyone, problem.start)
+        known = problem.known or Products(self._zeros, self._zeros, self._zeros)
+        # The drift bounds how far rounding has moved each gradient from its float64 value.
+        self._gradient, self._drift = problem.linear + known.sums, known.drift.copy()
+        self._catch_up(self._everyone, known.coef, precise)
         self._find_extremes()
 
     @property
     def n_active(self) -> int:
         return len(self._active)
 
-    def n_free(self) -> int:
-        return int(np.count_nonzero(self._status & FREE == FREE))
+    def products(self) -> Products:
+        """What a related problem can start from. No variable may be parked."""
+        return Products(
+            self.coef, self._gradient - self._problem.linear, self._drift + 2e-16 * abs(self._gradient)
+        )
 
     def noise(self, precise: bool) -> float:
         """The likely error in the gap from rounding alone. Errors of separate terms mostly cancel.
 
         In float32 that is the error since the last check. In float64 no check can remove it.
         """
-        deciding = self._status & FREE == FREE
-        deciding[self._last_moved] = True
-        terms = self._kernel.sizes * (self.coef if precise else self.coef - self._checked)
-        rounding = float(self._kernel.rounding(precise)[deciding].max(initial=0))
-        return rounding * float(np.einsum("i,i", terms, terms)) ** 0.5 / 10
+        base, kernel = self._zeros if precise else self._checked, self._kernel
+        return _noise(self.coef, base, kernel.sizes, kernel.rounding(precise), self._status, self._last_moved)
 
     def worst_violators(self, size: int) -> Block:
         """Park the variables that are far from violating, and offer up to `size` of the others."""
-        if self.n_active > min(size, SMALL):
-            counts = np.zeros(4 * len(self._extremes) * BINS, np.intp)
-            margin = self._margin()
-            state = self._gradient, self._status, self._extremes
-            parkable = selection.rank_violations(self._active, *state, margin, self._ranks, counts)
-            ranked = self._active
-            if parkable > _WORTH_PARKING * self.n_active:
-                stays = self._ranks[: self.n_active] & BINS - 1 != BINS - 1
-                self._parked.append(_Parked(ranked[~stays], self.coef.copy()))
-                self._active = ranked[stays]
+        if len(self._active) > min(size, SMALL):
+            self._rank_and_park()
         variables = self._active
-        if self.n_active > size:
-            # Free variables that just moved will move again when their neighbours do.
-            kept = self._last_moved[self._status[self._last_moved] & FREE == FREE]
-            if len(kept) > size // 2:
-                kept = kept[np.linspace(0, len(kept) - 1, size // 2).astype(np.intp)]
-            self._chosen[kept] = True
+        if len(variables) > size:
+            state = self._ranks, self._counts, self._status, self._last_moved, self._chosen
             variables = np.empty(size, np.intp)
-            room = size - len(kept)
-            variables = variables[
-                : selection.choose_block(ranked, self._ranks, counts, room, self._chosen, variables)
-            ]
+            variables = variables[: selection.choose_block(self._active, *state, variables)]
         groups, problem = self._groups[variables], self._problem
-        gradient = self._gradient[variables] - self.offsets[groups]
-        return Block(
-            variables,
-            gradient,
-            self.coef[variables],
-            problem.lower[variables],
-            problem.upper[variables],
-            groups,
+        gradient = self._gradient[variables] - (
+            self.offsets if problem.groups is None else self.offsets[groups]
         )
+        bounds = problem.lower[variables], problem.upper[variables]
+        return Block(variables, gradient, self.coef[variables], *bounds, groups)
 
-    def _margin(self) -> float:
+    def _rank_and_park(self) -> None:
         # A group that is nearly solved will be disturbed by as much as the other one still has to move.
-        if not self._shrinking:
-            return np.inf
-        return self.gap / 2 if len(self._extremes) > 1 else 0.0
+        margin = (len(self.offsets) - 1) * self.gap / 2 if self._shrinking else np.inf
+        state = self._gradient, self._status, self._extremes
+        parkable = selection.rank_violations(self._active, *state, margin, self._ranks, self._counts)
+        if parkable > _WORTH_PARKING * len(self._active):
+            staying, parked = np.empty(len(self._active) - parkable, np.intp), np.empty(parkable, np.intp)
+            selection.split_off_parkable(self._active, self._ranks, staying, parked)
+            self._parked.append(_Parked(parked, self.coef.copy()))
+            self._active = staying
 
     def apply(self, block: Block) -> int:
         """Take over a block's coefficients, and return how many moved."""
-        moves = block.coef - self.coef[block.variables]
-        moved = moves.nonzero()[0]
-        self._last_moved = block.variables[moved]
-        self.coef[block.variables] = block.coef
-        self._status[block.variables] = _status(block.coef, block.lower, block.upper, block.groups)
-        self._add(self._active, self._last_moved, moves[moved], self.precise)
+        moved, moves, load = self._find_moves(block.variables, block.coef, self.coef)
+        self._set(block.variables, block.coef)
+        self._add(self._active, moved, moves, load, self.precise)
+        self._last_moved = moved.copy()
         self._find_extremes()
         return len(moved)
 
     def waking_cost(self) -> float:
-        shapes = (
-            (len(batch.variables), int(np.count_nonzero(batch.coef != self.coef))) for batch in self._parked
-        )
-        return sum(self._kernel.product_cost(*shape) for shape in shapes)
+        changed = (len(self._find_moves(self._everyone, self.coef, batch.coef)[0]) for batch in self._parked)
+        return sum(map(self._kernel.product_cost, (len(batch.variables) for batch in self._parked), changed))
 
     def wake(self) -> None:
         """Bring the parked variables up to date, and make them active."""
         if self._parked:
             for batch in self._parked:
-                self._catch_up(*batch)
+                self._catch_up(*batch, self.precise)
             self._parked, self._active = [], self._everyone
             self._find_extremes()
 
@@ -149,45 +187,36 @@ class Shard:
         Only a variable whose gradient could be an extreme, given its drift, needs computing again.
         """
         self.wake()
-        self._checked = self.coef.copy()
-        state = self._gradient, self._drift, self._status, len(self._extremes)
-        doubtful = np.empty(len(self.coef), np.intp)
-        self._recompute(doubtful[: selection.find_doubtful(*state, doubtful)])
+        self._checked, doubtful = self.coef.copy(), np.empty(len(self.coef), np.intp)
+        state = self._gradient, self._drift, self._status, len(self.offsets)
+        doubtful = doubtful[: selection.find_doubtful(*state, doubtful)]
+        self._gradient[doubtful] = self._problem.linear[doubtful]
+        self._catch_up(doubtful, self._zeros, True)
+        self._drift[doubtful] = 0
         if not np.isfinite(self._gradient).all():
             raise ValueError(
                 "The kernel values overflow float64. Scale the data, or lower gamma, degree or C."
             )
-
-    def _recompute(self, variables: Indices) -> None:
-        support = self.coef.nonzero()[0]
-        self._gradient[variables] = self._problem.linear[variables]
-        self._add(variables, support, self.coef[support], True)
-        self._drift[variables] = 0
         self._find_extremes()
 
-    def _catch_up(self, variables: Indices, then: Vector) -> None:
-        changed = (self.coef != then).nonzero()[0]
-        self._add(variables, changed, self.coef[changed] - then[changed], self.precise)
+    def _set(self, variables: Indices, values: Vector) -> None:
+        bounds = self._problem.lower, self._problem.upper
+        self.n_free += _take_over(variables, values, self.coef, *bounds, self._groups, self._status)
 
-    def _add(self, variables: Indices, columns: Indices, weights: Vector, precise: bool) -> None:
+    def _find_moves(self, variables: Indices, now: Vector, then: Vector) -> tuple[Indices, Vector, float]:
+        length, load = _find_moves(variables, now, then, self._kernel.sizes, self._columns, self._moves)
+        return self._columns[:length], self._moves[:length], load
+
+    def _catch_up(self, variables: Indices, then: Vector, precise: bool) -> None:
+        self._add(variables, *self._find_moves(self._everyone, self.coef, then), precise)
+
+    def _add(self, variables: Indices, columns: Indices, moves: Vector, load: float, precise: bool) -> None:
         if len(variables) and len(columns):
             kernel = self._kernel
-            load = float(np.abs(kernel.sizes[columns] * weights).sum())
-            sums = kernel.product(variables, columns, weights, precise)
+            sums = kernel.product(variables, columns, moves, precise)
             _add_product(variables, sums, kernel.rounding(precise), load, self._gradient, self._drift)
             self.spent += kernel.product_cost(len(variables), len(columns))
 
     def _find_extremes(self) -> None:
-        selection.find_extremes(self._active, self._gradient, self._status, self._extremes)
-        extremes = self._extremes.tolist()
-        self.gap: float = max(0.0, *(highest - lowest for lowest, highest in extremes))
-        self.offsets = np.array([_middle(*pair) for pair in extremes])
-
-
-def _status(coef: Vector, lower: Vector, upper: Vector, groups: Array) -> Array:
-    return (coef < upper).view(np.int8) + (coef > lower).view(np.int8) * CAN_FALL + groups * GROUP
-
-
-def _middle(lowest: float, highest: float) -> float:
-    finite = [extreme for extreme in (lowest, highest) if abs(extreme) != np.inf]
-    return sum(finite) / max(1, len(finite))
+        state = self._gradient, self._status, self._extremes, self.offsets
+        self.gap: float = selection.find_extremes(self._active, *state)

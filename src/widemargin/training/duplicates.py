@@ -1,9 +1,11 @@
 """Identical rows as one row with their summed weight. Left apart, copies of one violator fill a whole block."""
 
+import math
+
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
-from widemargin.compiled.jit import compiled
+from widemargin.compiled.jit import brief, compiled
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
 from widemargin.kernels.operator import read_only
@@ -49,7 +51,7 @@ class Merged:
         self.rows = present = weights.nonzero()[0]
         self.weights: Array = weights
         self._row_weights = weights
-        self._copies = present[:0]
+        self._next: Indices | None = None
         if store is None:
             return
         self._firsts = np.arange(len(weights))
@@ -60,33 +62,45 @@ class Merged:
         if distinct.all():
             return
         self.rows, self.weights = present[distinct], np.bincount(self._firsts, weights, len(weights))
-        self._copies = present[np.argsort(self._firsts[present], kind="stable")]
         self._counts = np.bincount(self._firsts[present], minlength=len(weights))
-        self._starts = np.cumsum(self._counts) - self._counts
+        in_turn = present[np.argsort(self._firsts[present], kind="stable")]
+        self._next = np.full(len(weights), -1)
+        self._next[in_turn[:-1]] = np.where(np.diff(self._firsts[in_turn]) == 0, in_turn[1:], -1)
 
     def gather(self, rows: Indices, coef: Vector) -> Array:
         """Coefficients of the caller's rows, summed onto the rows that stand for them."""
-        return np.bincount(self._firsts[rows] if len(self._copies) else rows, coef, len(self.weights))
+        return np.bincount(rows if self._next is None else self._firsts[rows], coef, len(self.weights))
 
     def scatter(self, rows: Indices, coef: Vector, C: float) -> tuple[Indices, Vector]:
-        """The reverse. Copies are filled one after another, which gives the fewest support vectors."""
-        if not len(self._copies) or np.isinf(C):
-            return rows, coef
-        counts = self._counts[rows]
-        owner, heads = np.repeat(np.arange(len(rows)), counts), np.cumsum(counts) - counts
-        copies = self._copies[np.arange(len(owner)) + (self._starts[rows] - heads)[owner]]
-        weights = self._row_weights[copies]
-        before = np.empty(len(copies))
-        _weight_before(owner, weights, before)
-        amounts = np.clip(np.abs(coef)[owner] - C * before, 0, C * weights)
-        amounts = np.where((np.abs(coef) == C * self.weights[rows])[owner], C * weights, amounts)
-        return copies[amounts > 0], (np.sign(coef)[owner] * amounts)[amounts > 0]
+        """The reverse, without the zeros. Copies are filled in turn, which gives the fewest support vectors."""
+        if self._next is None or np.isinf(C):
+            return rows[coef != 0], coef[coef != 0]
+        room = int(self._counts[rows].sum())
+        copies, shares = np.empty(room, np.intp), np.empty(room)
+        length = _deal_out(rows, coef, C, self.weights, self._row_weights, self._next, copies, shares)
+        return copies[:length].copy(), shares[:length].copy()
 
 
-@compiled
-def _weight_before(owner: Indices, weights: Vector, before: Vector) -> None:
-    """A running sum that restarts for each owner: differences of one long sum would lose small weights."""
-    for place in range(len(owner)):
-        before[place] = (
-            before[place - 1] + weights[place - 1] if place and owner[place - 1] == owner[place] else 0.0
-        )
+@brief
+def _deal_out(
+    rows: Indices,
+    coef: Vector,
+    C: float,
+    totals: Vector,
+    weights: Vector,
+    next_copy: Indices,
+    copies: Indices,
+    shares: Vector,
+) -> int:
+    length = 0
+    for place in range(len(rows)):
+        copy, amount, dealt = rows[place], abs(coef[place]), 0.0
+        # Rounding must not take a copy off the bound that its merged row is on.
+        amount = np.inf if amount == C * totals[copy] else amount
+        while copy >= 0 and amount > C * dealt:
+            copies[length] = copy
+            shares[length] = math.copysign(min(amount - C * dealt, C * weights[copy]), coef[place])
+            length += 1
+            dealt += weights[copy]
+            copy = next_copy[copy]
+    return length

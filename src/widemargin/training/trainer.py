@@ -133,7 +133,7 @@ class Trainer:
             )
 
         coef = solution.coef.reshape(-1, count).sum(axis=0)
-        support, coef = self.merged.scatter(rows[coef != 0], coef[coef != 0], formulation.C)
+        support, coef = self.merged.scatter(rows, coef, formulation.C)
         intercept, gap, scale = formulation.read(problem, solution)
         return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop)
 

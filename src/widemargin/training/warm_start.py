@@ -1,7 +1,5 @@
 """Turning an earlier solution into a feasible start for a problem that has changed."""
 
-import dataclasses
-
 import numpy as np
 
 from widemargin.arrays import Vector
@@ -42,4 +40,4 @@ def started_from(problem: DualProblem, row_coef: Vector) -> DualProblem:
             room = np.abs(limit - coef[members])
             amounts = fill(abs(lacking), room)
             coef[members] = np.where(amounts == room, limit, coef[members] + np.sign(lacking) * amounts)
-    return dataclasses.replace(problem, start=np.clip(coef, lower, upper))
+    return problem._replace(start=np.clip(coef, lower, upper))
