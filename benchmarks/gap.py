@@ -87,7 +87,9 @@ def sums_to(coef: np.ndarray, total: float, rounding: np.dtype) -> bool:
     return abs(coef.sum() - total) <= SUM_DRIFT[rounding] * np.abs(coef).sum()
 
 
-def class_pairs(model: Any, X: Any, y: np.ndarray, dual: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+def class_pairs(
+    model: Any, X: Any, y: np.ndarray, dual: np.ndarray, expansion: Any
+) -> Iterator[tuple[np.ndarray, ...]]:
     """For each pair of classes: its rows' signs, coefficients and K @ coef."""
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) == 2:
@@ -98,7 +100,7 @@ def class_pairs(model: Any, X: Any, y: np.ndarray, dual: np.ndarray) -> Iterator
     owner, slots = labels[support], np.arange(len(classes) - 1)
     against[support[:, None], slots + (slots >= owner[:, None])] = dual.T
 
-    expansion, sums = Expansion(model, X), np.empty_like(against)
+    sums = np.empty_like(against)
     members = [np.flatnonzero(labels == label) for label in range(len(classes))]
     for label, rows in enumerate(members):
         weights = against[support] * (owner == label)[:, None]
@@ -142,7 +144,7 @@ def regression_gap(model: Any, coef: np.ndarray, errors: np.ndarray, rounding: n
     return group_gap(np.stack([errors, errors]), parts, signs * model.C, rounding)
 
 
-def kkt_gap(model: Any, X: Any, y: np.ndarray) -> float:
+def kkt_gap(model: Any, X: Any, y: np.ndarray, expand: Any = Expansion) -> float:
     """The worst gap of a model fitted on X and y, in the units of its decision function.
 
     A model fitted on float32 input is allowed float32 rounding in what counts as at a bound.
@@ -150,11 +152,11 @@ def kkt_gap(model: Any, X: Any, y: np.ndarray) -> float:
     rounding, X = X.dtype, X.astype(np.float64, copy=False)
     dual = dense(model.dual_coef_).astype(np.float64)
     if type(model).__name__ in ("SVC", "NuSVC"):
-        pairs = class_pairs(model, X, y, dual)
+        pairs = class_pairs(model, X, y, dual, expand(model, X))
         return float(max(pair_gap(model, signs, coef, sums, rounding) for signs, coef, sums in pairs))
     coef = np.zeros(X.shape[0])
     coef[model.support_] = dual[0]
-    sums = Expansion(model, X).at(X, dual[0])
+    sums = expand(model, X).at(X, dual[0])
     if type(model).__name__ != "OneClassSVM":
         return float(regression_gap(model, coef, sums - y, rounding))
     if not sums_to(coef, model.nu * len(coef), rounding):

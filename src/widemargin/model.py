@@ -147,7 +147,7 @@ class Model:
     def _exact(self, X: Any, threads: int) -> Vector:
         function, count = self.kernel.function, count_samples(X)
         if self._is_tiled:
-            sums = self._tiled_sums(Tiled(self._encoding, X, threads), np.arange(count), True)
+            sums = self._precise_sums(X, threads)
         elif not len(self.support):
             sums = np.zeros((count, len(self.intercept)))
         elif function == "linear":
@@ -164,6 +164,9 @@ class Model:
                 "The kernel values overflow float64. Scale these rows as the training rows were."
             )
         return sums + self.intercept
+
+    def _precise_sums(self, X: Any, threads: int) -> Vector:
+        return self._tiled_sums(Tiled(self._encoding, X, threads), np.arange(X.shape[0]), True)
 
     def _tiled_sums(self, kernel: Tiled, rows: Indices, precise: bool) -> Vector:
         columns = np.arange(len(self.support))

@@ -1,6 +1,7 @@
 """Checks of options that several commands share. They run before any slow work."""
 
 import math
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,24 @@ FirstIndex = Annotated[
         metavar="0|1",
         help="Where the indices in a LIBSVM file count from, if that is not plain from the file.",
     ),
+]
+
+
+class DeviceName(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+def _usable(device: DeviceName) -> DeviceName:
+    if device == DeviceName.cuda:
+        from widemargin.kernels.card import Card
+
+        Card()
+    return device
+
+
+Device = Annotated[
+    DeviceName, typer.Option(case_sensitive=False, callback=_usable, help="'cuda' is an NVIDIA GPU.")
 ]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from widemargin.cli.messages import announcing_compilation, show_summary, tell
-from widemargin.cli.options import FirstIndex, check_output
+from widemargin.cli.options import Device, DeviceName, FirstIndex, check_output
 from widemargin.files import is_stream, write_atomically
 
 
@@ -21,6 +21,7 @@ def predict(
         typer.Option("-o", "--output", metavar="OUT", help="Write here rather than to standard output."),
     ] = None,
     first_index: FirstIndex = None,
+    device: Device = DeviceName.cpu,
 ) -> None:
     """Predict a label for each row of FILE, one a line."""
     if output:
@@ -33,7 +34,7 @@ def predict(
     from widemargin.cli.widths import match_widths
     from widemargin.tables.examples import Layout, read_for_prediction
 
-    estimator = load(model)
+    estimator = load(model).set_params(device=device.value)
     layout = Layout(**getattr(estimator, "file_layout_", {}))
     if first_index is not None:
         layout = replace(layout, first_index=first_index)

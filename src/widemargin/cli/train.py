@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from widemargin.cli.messages import announcing_compilation, show_summary, tell
-from widemargin.cli.options import FirstIndex, check_output, positive_number
+from widemargin.cli.options import Device, DeviceName, FirstIndex, check_output, positive_number
 from widemargin.files import is_stream, naming
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def train(
         typer.Option(parser=_gamma, metavar="X", help="A number, 'scale' (the default) or 'auto'."),
     ] = None,
     first_index: FirstIndex = None,
+    device: Device = DeviceName.cpu,
 ) -> None:
     """Train a classifier on FILE and save it."""
     check_output(output, file)
@@ -59,8 +60,10 @@ def train(
         from widemargin import SVC, save
         from widemargin.cli.summaries import fit_and_describe
 
-        classifier = SVC(kernel=kernel.value, C=C, gamma=gamma or "scale")
-        facts = fit_and_describe(classifier, examples.X, labels)
+        classifier = SVC(kernel=kernel.value, C=C, gamma=gamma or "scale", device=device.value)
+        # LIBSVM text is read as sparse, which a card does not take.
+        needs_dense = device == DeviceName.cuda and hasattr(examples.X, "toarray")
+        facts = fit_and_describe(classifier, examples.X.toarray() if needs_dense else examples.X, labels)
     classifier.file_layout_ = asdict(examples.layout)
     if examples.layout.header:
         facts = {"Label": f"the last column, {examples.layout.header[-1]!r}"} | facts

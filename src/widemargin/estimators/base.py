@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.compiled.threads import thread_count
+from widemargin.device_model import on_device
 from widemargin.estimators.inputs import check_samples, check_weights
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.progress import progress_bar
@@ -51,6 +52,7 @@ class KernelMachine:
     max_time: float | None
     n_jobs: int | None
     warm_start: bool
+    device: str
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         # scikit-learn's constructor also sets the attributes that its other classes take as parameters.
@@ -90,6 +92,7 @@ class KernelMachine:
                 shrinking=bool(self.shrinking),
                 cache_megabytes=None if isinstance(self.cache_size, str) else self.cache_size,
                 n_jobs=self.n_jobs,
+                device=self.device,
                 report=report,
             )
             fit = self._train(X, y, weights, kernel, settings, earlier)
@@ -130,6 +133,10 @@ class KernelMachine:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return check_samples(self, X, self.model_.kernel.function, fitting=False), thread_count(self.n_jobs)
+
+    @property
+    def _predictor(self) -> Model:
+        return on_device(self.model_, self.device)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)

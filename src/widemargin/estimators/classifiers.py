@@ -79,10 +79,10 @@ class Classifier(KernelMachine):
         """For two classes, a value that is positive for `classes_[1]`. For more, see `decision_function_shape`."""
         X, threads = self._prepare(X)
         if len(self.classes_) == 2:
-            return self.model_.decision_values(X, threads)[:, 0]
+            return self._predictor.decision_values(X, threads)[:, 0]
         if self.decision_function_shape == "ovr":
-            return self.model_.class_scores(X, threads)
-        return self.model_.decision_values(X, threads)
+            return self._predictor.class_scores(X, threads)
+        return self._predictor.decision_values(X, threads)
 
     def predict(self, X: Any) -> Array:
         """The class of each row."""
@@ -90,15 +90,15 @@ class Classifier(KernelMachine):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and len(self.classes_) > 2:
-            return self.classes_[self.model_.class_scores(X, threads).argmax(axis=1)]
-        return self.classes_[self.model_.winners(X, threads)]
+            return self.classes_[self._predictor.class_scores(X, threads).argmax(axis=1)]
+        return self.classes_[self._predictor.winners(X, threads)]
 
 
 class SVC(Classifier, svm.SVC):
     """Support vector classification, in which C is the cost of a row on the wrong side of the margin.
 
     Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
-    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    (seconds), `warm_start` and `device`. After `fit`, `kkt_gap_` is the checked distance from optimality.
     """
 
     def __init__(
@@ -122,6 +122,7 @@ class SVC(Classifier, svm.SVC):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -133,7 +134,7 @@ class NuSVC(Classifier, svm.NuSVC):
     """Support vector classification, in which nu is the largest share of rows on the wrong side of the margin.
 
     Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
-    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    (seconds), `warm_start` and `device`. After `fit`, `kkt_gap_` is the checked distance from optimality.
     """
 
     def __init__(
@@ -157,6 +158,7 @@ class NuSVC(Classifier, svm.NuSVC):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 

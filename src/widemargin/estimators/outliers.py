@@ -7,6 +7,7 @@ from sklearn import svm
 
 from widemargin.arrays import Array, Vector
 from widemargin.compiled.threads import thread_count
+from widemargin.device_model import on_device
 from widemargin.estimators.base import KernelMachine
 from widemargin.kernels.functions import Kernel
 from widemargin.model import Model, kernel_diagonal
@@ -19,7 +20,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
     """Outlier detection. At most the share nu of the training rows are flagged.
 
     Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
-    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    (seconds), `warm_start` and `device`. After `fit`, `kkt_gap_` is the checked distance from optimality.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -64,7 +66,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
     def decision_function(self, X: Any) -> Vector:
         """A value for each row that is negative for outliers."""
         X, threads = self._prepare(X)
-        return self.model_.decision_values(X, threads)[:, 0]
+        return self._predictor.decision_values(X, threads)[:, 0]
 
     def score_samples(self, X: Any) -> Vector:
         """How usual each row is."""
@@ -73,7 +75,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
     def predict(self, X: Any) -> Array:
         """1 for each inlier and -1 for each outlier."""
         X, threads = self._prepare(X)
-        return 2 * self.model_.winners(X, threads) - 1
+        return 2 * self._predictor.winners(X, threads) - 1
 
 
 class SVDD(OneClassSVM):
@@ -93,7 +95,7 @@ class SVDD(OneClassSVM):
             )
         fit = super()._train(X, y, weights, kernel, settings, earlier)
         # Averaged with the centre's coefficients, 2 K @ coef is twice the centre's squared norm.
-        model, threads = fit.model, thread_count(self.n_jobs)
+        model, threads = on_device(fit.model, self.device), thread_count(self.n_jobs)
         sums = model.decision_values(model.support_vectors, threads)[:, 0] - model.intercept[0]
         squared_centre = (model.coef[0] * (sums + kernel_diagonal(kernel, model.support_vectors))).sum() / 2
         self.radius_ = float(np.sqrt(max(model.intercept[0] + squared_centre, 0)))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.kernels.card import DEVICES
 from widemargin.kernels.functions import BUILT_IN
 
 
@@ -68,6 +69,7 @@ _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
         "None or a whole number other than 0",
         lambda value: value is None or (_whole(value, -math.inf) and value != 0),
     ),
+    "device": ("'cpu' or 'cuda'", _one_of(*DEVICES)),
     "decision_function_shape": ("'ovr' or 'ovo'", _one_of("ovr", "ovo")),
     "random_state": (
         "None, a whole number from 0 to 2**32 - 1, or a RandomState",

@@ -30,14 +30,14 @@ class Regressor(KernelMachine):
     def predict(self, X: Any) -> Vector:
         """The estimate for each row."""
         X, threads = self._prepare(X)
-        return self.model_.decision_values(X, threads)[:, 0]
+        return self._predictor.decision_values(X, threads)[:, 0]
 
 
 class SVR(Regressor, svm.SVR):
     """Support vector regression, in which errors up to epsilon cost nothing.
 
     Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
-    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    (seconds), `warm_start` and `device`. After `fit`, `kkt_gap_` is the checked distance from optimality.
     """
 
     def __init__(
@@ -57,6 +57,7 @@ class SVR(Regressor, svm.SVR):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -68,7 +69,7 @@ class NuSVR(Regressor, svm.NuSVR):
     """Support vector regression, in which nu is the largest share of rows outside the tube.
 
     Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
-    (seconds) and `warm_start`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    (seconds), `warm_start` and `device`. After `fit`, `kkt_gap_` is the checked distance from optimality.
     """
 
     def __init__(
@@ -88,6 +89,7 @@ class NuSVR(Regressor, svm.NuSVR):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 

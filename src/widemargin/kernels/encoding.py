@@ -22,8 +22,6 @@ _TERM_AND_SHAPE = {
     "laplacian": (tiles.ABSOLUTE_DIFFERENCE, tiles.DECAY),
     "chi2": (tiles.CHI_SQUARED, tiles.DECAY),
 }
-# Below this share of non-zeros, skipping the zeros beats the dense loop.
-_SPARSE_DENSITY = 0.3
 # A distance is expanded only over norms up to this, in units of 1 / gamma: it loses as many roundings.
 _LARGEST_EXPANDED = 64.0
 # Roundings in the scalar shape, the weight and the sum over one panel.
@@ -46,6 +44,11 @@ class Encoding:
     X is a C-ordered float64 array or canonical CSR.
     """
 
+    # Below this share of non-zeros, skipping the zeros beats the dense loop.
+    sparse_density = 0.3
+    # With fewer features, expanding a distance saves too little.
+    narrowest_expanded = 40
+
     def __init__(self, kernel: Kernel, X: Rows) -> None:
         term, shape = _TERM_AND_SHAPE[str(kernel.function)]
         linear = kernel.function == "linear"
@@ -59,7 +62,7 @@ class Encoding:
         self.sparse = scipy.sparse.issparse(X)
         if not self.sparse:
             sample = X[:: len(X) // 64 + 1]
-            self.sparse = self.width >= 16 and np.count_nonzero(sample) < _SPARSE_DENSITY * sample.size
+            self.sparse = self.width >= 16 and np.count_nonzero(sample) < self.sparse_density * sample.size
             if not self.sparse and kernel.function in ("rbf", "laplacian"):
                 # Distances do not change with a shift, and float32 is finest near zero.
                 self.centre = np.sort(sample, axis=0)[len(sample) // 2]
@@ -88,7 +91,8 @@ class Encoding:
     def formula_for(self, precise: bool) -> Formula:
         if precise not in self._formulas:
             expanded = self.sparse and self.formula.shape == tiles.DECAY
-            if not self.sparse and self.formula.term == tiles.SQUARED_DIFFERENCE and self.width >= 40:
+            wide = self.width >= self.narrowest_expanded
+            if not self.sparse and self.formula.term == tiles.SQUARED_DIFFERENCE and wide:
                 largest = float(self.reference.store(precise).norms.max())
                 expanded = self.formula.gamma * largest <= (_LARGEST_EXPANDED if precise else 16)
             self._formulas[precise] = self.formula._replace(expanded=bool(expanded))

@@ -10,6 +10,7 @@ from widemargin.arrays import Vector
 
 BUILT_IN = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "tanimoto")
 USES_GAMMA = ("poly", "rbf", "sigmoid", "laplacian", "chi2")
+DECAYING = ("rbf", "laplacian", "chi2")
 
 
 @dataclass(frozen=True)
@@ -23,24 +24,35 @@ class Kernel:
 
     def matrix(self, X: Vector, Z: Vector) -> Vector:
         """The value of a built-in kernel for each row of X against each row of Z, both dense."""
+        if self.function in DECAYING:
+            distances = np.array([self.term(x, Z).sum(axis=1) for x in X]).reshape(len(X), len(Z))
+            return self.shape(distances, None)
+        norms = (X**2).sum(axis=1)[:, None] + (Z**2).sum(axis=1) if self.function == "tanimoto" else None
+        return self.shape(X @ Z.T, norms)
+
+    def term(self, x: Any, z: Any, xp: Any = np) -> Any:
+        """What one feature adds to a decaying kernel's distance. `xp` is NumPy, or a module like it."""
+        difference = x - z
+        if self.function == "laplacian":
+            return xp.abs(difference)
+        square = difference * difference
+        return square if self.function == "rbf" else square / xp.where(x + z > 0, x + z, 1)
+
+    def shape(self, total: Any, norms: Any, xp: Any = np) -> Any:
+        """The value from a distance or an inner product. Tanimoto also needs the two squared norms' sum."""
         match self.function:
             case "linear":
-                return X @ Z.T
+                return total
             case "poly":
-                return (self.gamma * (X @ Z.T) + self.coef0) ** self.degree
+                return (self.gamma * total + self.coef0) ** self.degree
             case "sigmoid":
-                return np.tanh(self.gamma * (X @ Z.T) + self.coef0)
-            case "rbf":
-                return self._decay(X, Z, lambda x: (x - Z) ** 2)
-            case "laplacian":
-                return self._decay(X, Z, lambda x: np.abs(x - Z))
-            case "chi2":
-                return self._decay(X, Z, lambda x: (x - Z) ** 2 / np.where(x + Z > 0, x + Z, 1))
+                return xp.tanh(self.gamma * total + self.coef0)
+            case "rbf" | "laplacian" | "chi2":
+                return xp.exp(-self.gamma * total)
             case "tanimoto":
-                shared = X @ Z.T
-                union = (X**2).sum(axis=1)[:, None] + (Z**2).sum(axis=1) - shared
+                union = norms - total
                 # Two empty fingerprints are identical.
-                return np.divide(shared, union, out=np.ones(shared.shape), where=union > 0)
+                return xp.where(union > 0, total / xp.where(union > 0, union, 1), 1)
         raise ValueError(f"Unknown kernel {self.function!r}. Choose from {', '.join(BUILT_IN)}.")
 
     def diagonal(self, squared_norms: Vector) -> Vector:
@@ -51,7 +63,3 @@ class Kernel:
             argument = self.gamma * squared_norms + self.coef0
             return argument**self.degree if self.function == "poly" else np.tanh(argument)
         return np.ones(len(squared_norms))
-
-    def _decay(self, X: Vector, Z: Vector, terms: Callable[[Vector], Vector]) -> Vector:
-        distances = np.array([terms(x).sum(axis=1) for x in X]).reshape(len(X), len(Z))
-        return np.exp(-self.gamma * distances)

@@ -13,6 +13,7 @@ from widemargin.arrays import Indices, Vector
 from widemargin.compiled.threads import parallel_map, thread_count
 from widemargin.kernels.cached import WORTH_CACHING, Cached
 from widemargin.kernels.custom import Custom, evaluate
+from widemargin.kernels.device import OnDevice
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Linear, gram_matrix
@@ -40,6 +41,7 @@ class Settings:
     shrinking: bool = True
     cache_megabytes: float | None = None
     n_jobs: int | None = None
+    device: str = "cpu"
     # Told a problem's position, the number of problems, and that problem's gap. Any thread may call it.
     report: Callable[[int, int, float], None] | None = None
 
@@ -74,7 +76,10 @@ class Trainer:
 
         store, gram_bytes = None, 8 * count**2
         self._kernel: Operator
-        if kernel.function == "precomputed":
+        if settings.device == "cuda":
+            self._kernel = OnDevice(kernel, X)
+            store = self._kernel.encoding.reference.store(True) if count > SMALL else None
+        elif kernel.function == "precomputed":
             self._kernel = Precomputed(X)
         elif callable(kernel.function) and count <= _FEW_ROWS and gram_bytes <= self._room / 2:
             self._kernel, self._room = Precomputed(evaluate(kernel.function, X, X)), self._room - gram_bytes
