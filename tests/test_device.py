@@ -23,6 +23,8 @@ from widemargin.kernels.card import Card, NoCardError
 from widemargin.kernels.device import OnDevice
 from widemargin.kernels.functions import BUILT_IN, Kernel
 from widemargin.kernels.tiled import Tiled
+from widemargin.solver.shard import Shard
+from widemargin.training import trainer
 
 
 class Scope(contextlib.nullcontext):
@@ -175,6 +177,18 @@ def test_data_that_defeats_float32(xp, kind, C, gamma):
     X = awkward(kind, 600)
     y = X[:, 4] % 1 + X[:, 5] % 1 + np.random.default_rng(3).normal(0, 0.2, 600) > 1
     assert kkt_gap(SVC(C=C, gamma=gamma, device="cuda").fit(X, y), X, y) <= 1e-3
+
+
+@pytest.mark.parametrize("estimator", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
+def test_a_large_fit_works_on_its_worst_violators_and_reaches_the_optimum(xp, monkeypatch, estimator):
+    monkeypatch.setattr(trainer, "_MOST_ACTIVE_ON_CARD", 100)
+    narrowed, narrow = [], Shard.narrow
+    monkeypatch.setattr(
+        Shard, "narrow", lambda *arguments: narrowed.append(narrow(*arguments)) or narrowed[-1]
+    )
+    X, y = classes(700)
+    assert kkt_gap(estimator(device="cuda").fit(X, y), X, y) <= 1e-3
+    assert any(narrowed)
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])

@@ -31,6 +31,8 @@ class Limits:
     deadline: float = math.inf
     shrinking: bool = True
     largest_block: int = LARGEST_BLOCK
+    # Where products cost less than the shard's own passes, rounds work on this many violators at a time.
+    most_active: int | None = None
 
 
 class _Patience:
@@ -65,7 +67,7 @@ class _Solve:
         self.least_block = padded(max(128, math.isqrt(int((100e3 + 5 * count) / kernel.value_cost))))
         self.patience = _Patience(count)
         self.steps = self.rounds = 0
-        self.noise = self.spent_at_waking = 0.0
+        self.noise = self.spent_at_waking = self.waking_gap = 0.0
 
     def run(self) -> Solution:
         shard, checked_gap = self.shard, math.inf
@@ -114,9 +116,9 @@ class _Solve:
             overdue = review and self.spent() - self.spent_at_waking > 3 * shard.waking_cost()
             if review:
                 self.noise = shard.noise(shard.precise)
-            if stuck or overdue or not shard.gap > self.goal():
+            if stuck or overdue or not shard.gap > max(self.goal(), self.waking_gap):
                 shard.wake()
-                self.spent_at_waking = self.spent()
+                self.spent_at_waking, self.waking_gap = self.spent(), 0.0
                 if stuck or not shard.gap > self.goal():
                     return None
             if stop := self.reason_to_stop():
@@ -142,6 +144,9 @@ class _Solve:
 
     def solve_one_block(self) -> int:
         shard, limits = self.shard, self.limits
+        most = limits.most_active
+        if most and limits.shrinking and shard.n_active > 4 * most and shard.narrow(most):
+            self.waking_gap = _BLOCK_GAIN * shard.gap
         # A block should hold the free variables, which all move together, and as many newcomers.
         size = min(max(self.least_block, 2 * shard.n_free), limits.largest_block)
         block = shard.worst_violators(size)

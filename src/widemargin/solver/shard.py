@@ -137,17 +137,28 @@ class Shard:
         """Park the variables that are far from violating, and offer up to `size` of the others."""
         if len(self._active) > min(size, SMALL):
             self._rank_and_park()
-        variables = self._active
-        if len(variables) > size:
-            state = self._ranks, self._counts, self._status, self._last_moved, self._chosen
-            variables = np.empty(size, np.intp)
-            variables = variables[: selection.choose_block(self._active, *state, variables)]
+        variables = self._choose(size, self._last_moved) if len(self._active) > size else self._active
         groups, problem = self._groups[variables], self._problem
         gradient = self._gradient[variables] - (
             self.offsets if problem.groups is None else self.offsets[groups]
         )
         bounds = problem.lower[variables], problem.upper[variables]
         return Block(variables, gradient, self.coef[variables], *bounds, groups)
+
+    def narrow(self, size: int) -> bool:
+        """Park all but `size` of the free variables and worst violators. Return whether that took any violators."""
+        self._rank_and_park()
+        if len(self._active) <= size:
+            return False
+        kept = self._choose(size, self._active)
+        self._parked.append(_Parked(np.setdiff1d(self._active, kept, assume_unique=True), self.coef.copy()))
+        self._active = kept
+        return True
+
+    def _choose(self, size: int, favoured: Indices) -> Indices:
+        state = self._ranks, self._counts, self._status, favoured, self._chosen
+        variables = np.empty(size, np.intp)
+        return variables[: selection.choose_block(self._active, *state, variables)]
 
     def _rank_and_park(self) -> None:
         # A group that is nearly solved will be disturbed by as much as the other one still has to move.

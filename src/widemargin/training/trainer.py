@@ -29,6 +29,8 @@ from widemargin.training.warm_start import started_from
 
 # A kernel function is called once for all pairs up to this many rows.
 _FEW_ROWS = 2048
+# The host's passes over more variables than this would take longer than the card's products.
+_MOST_ACTIVE_ON_CARD = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,10 @@ class Trainer:
             raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
         self.merged = Merged(store, targets, weights)
         block = memory.largest_block(self._room)
-        self._limits = Limits(settings.tol, settings.max_steps, deadline, settings.shrinking, block)
+        most_active = _MOST_ACTIVE_ON_CARD if settings.device == "cuda" else None
+        self._limits = Limits(
+            settings.tol, settings.max_steps, deadline, settings.shrinking, block, most_active
+        )
 
     def solve_all(
         self, formulation: Formulation, tasks: Sequence[Callable[[], Task]], size: int
@@ -103,7 +108,9 @@ class Trainer:
         """Solve tasks of up to `size` rows. Each is built when its turn comes, as together they may be large."""
         block_bytes = memory.block_bytes(min(2 * size, self._limits.largest_block))
         # One problem to a thread wastes the least, when there are enough of them to share out evenly.
-        at_once = self._threads if len(tasks) >= 2 * self._threads and not self._serial else 1
+        # A card's products use no threads.
+        enough = len(tasks) >= 2 * self._threads or self._settings.device == "cuda"
+        at_once = self._threads if enough and not self._serial else 1
         at_once = max(1, min(at_once, self._room // block_bytes))
         kernel = self._kernel.with_threads(self._threads // at_once)
         room = max(0, self._room // at_once - block_bytes)
