@@ -94,7 +94,10 @@ class Model:
         """A column for each class: its votes, plus under a third for its summed decision values."""
 
         def scores(chunk: Any, threads: int) -> Vector:
-            votes, _, sums = self._votes(self._exact(chunk, threads))
+            values = self._exact(chunk, threads)
+            # A value of exactly 0 is a vote for the first class here, as it is in scikit-learn's scores.
+            values[values == 0] = 1e-300
+            votes, _, sums = self._votes(values)
             return votes + sums / (3 * (np.abs(sums) + 1))
 
         return self._in_chunks(scores, X, threads, np.empty((count_samples(X), len(self.class_sizes))))
