@@ -18,7 +18,7 @@ from widemargin.estimators.inputs import check_samples, check_weights
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.progress import progress_bar
 from widemargin.kernels.custom import count_samples
-from widemargin.kernels.functions import USES_GAMMA, Kernel
+from widemargin.kernels.functions import BUILT_IN, USES_GAMMA, Kernel
 from widemargin.kernels.operator import read_only
 from widemargin.model import Model
 from widemargin.solver.problem import Stop
@@ -119,6 +119,10 @@ class KernelMachine:
             cause = f"it reached max_time={self.max_time}. Raise that, or fit again with warm_start=True"
         elif Stop.MAX_ITER in fit.stops:
             cause = f"it reached max_iter={self.max_iter}. Raise that, or scale the data"
+        elif np.isinf(fit.kkt_gap):
+            cause = f"it found no margin, so the model means little. {self._likely_cause()}"
+        elif Stop.STALLED in fit.stops and self.kernel not in BUILT_IN:
+            cause = f"it stopped making progress. Check that the kernel is symmetric. {self._likely_cause()}"
         elif Stop.STALLED in fit.stops:
             cause = f"it stopped making progress. {self._likely_cause()}"
         else:

@@ -29,7 +29,7 @@ class Classifier(KernelMachine):
     def _train(
         self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
     ) -> Fit:
-        if self.probability:
+        if self.probability and self.probability != "deprecated":
             raise ValueError(
                 "probability=True is not available yet. Use CalibratedClassifierCV(ensemble=False)."
             )
@@ -86,9 +86,9 @@ class Classifier(KernelMachine):
 
     def predict(self, X: Any) -> Array:
         """The class of each row."""
-        X, threads = self._prepare(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        X, threads = self._prepare(X)
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_[self._predictor.class_scores(X, threads).argmax(axis=1)]
         return self.classes_[self._predictor.winners(X, threads)]
@@ -175,4 +175,7 @@ class NuSVC(Classifier, svm.NuSVC):
         return formulations.NuSVC(float(self.nu))
 
     def _likely_cause(self) -> str:
-        return "Either the classes overlap too much to leave a margin at this nu, or the scale of the data is too large"
+        return (
+            "Either the classes overlap too much to leave a margin at this nu (raise nu, or use SVC), "
+            "or the scale of the data is too large"
+        )

@@ -101,6 +101,10 @@ def check_weights(sample_weight: Any, count: int) -> Vector:
         raise ValueError(
             f"sample_weight must be finite and not negative, but row {bad[0]} has {weights[bad[0]]}."
         )
+    if weights.max() > 1e150:
+        raise ValueError(
+            f"sample_weight reaches {weights.max():g}, which overflows float64 in a fit. Scale it."
+        )
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be a non-zero number.")
     return weights

@@ -78,7 +78,8 @@ _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
         ),
     ),
     "shrinking": _SWITCH,
-    "probability": _SWITCH,
+    # "deprecated" is scikit-learn's default, and so comes with its `get_params()`. It means False.
+    "probability": ("True or False", lambda value: _SWITCH[1](value) or _one_of("deprecated")(value)),
     "break_ties": _SWITCH,
     "warm_start": _SWITCH,
 }
