@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from sklearn.svm import LinearSVR as LinearSVR
     from sklearn.svm import l1_min_c as l1_min_c
 
+    from widemargin.conversion import from_sklearn as from_sklearn
+    from widemargin.conversion import patch_sklearn as patch_sklearn
+    from widemargin.conversion import to_sklearn as to_sklearn
+    from widemargin.conversion import unpatch_sklearn as unpatch_sklearn
     from widemargin.estimators.classifiers import SVC as SVC
     from widemargin.estimators.classifiers import NuSVC as NuSVC
     from widemargin.estimators.outliers import SVDD as SVDD
@@ -30,6 +34,10 @@ _HOMES = {
     "SVDD": "widemargin.estimators.outliers",
     "save": "widemargin.storage",
     "load": "widemargin.storage",
+    "from_sklearn": "widemargin.conversion",
+    "patch_sklearn": "widemargin.conversion",
+    "to_sklearn": "widemargin.conversion",
+    "unpatch_sklearn": "widemargin.conversion",
     # These solve another problem, and not by SMO. They are here so that one import line serves.
     "LinearSVC": "sklearn.svm",
     "LinearSVR": "sklearn.svm",
