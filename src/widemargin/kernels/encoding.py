@@ -37,6 +37,12 @@ def _compress(X: Vector) -> tuple[Vector, Array, Array]:
     return X.ravel()[places], starts, places % X.shape[1]
 
 
+def dense_if_full(X: Rows) -> Rows:
+    """A sparse matrix with few zeros is quicker as an array, and then gives the very bits that one would."""
+    full = scipy.sparse.issparse(X) and X.nnz >= Encoding.sparse_density * X.shape[0] * X.shape[1]
+    return X.toarray() if full else X
+
+
 class Encoding:
     """The layout that suits a kernel on some reference rows: the training rows, or the support vectors.
 
@@ -59,6 +65,7 @@ class Encoding:
         self.centre: Vector | None = None
         self.known_features: Array | None = None
         self.direct_features: Array = _NO_FEATURES
+        X = dense_if_full(X)
         self.sparse = scipy.sparse.issparse(X)
         if not self.sparse:
             sample = X[:: len(X) // 64 + 1]

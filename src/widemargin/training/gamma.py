@@ -4,12 +4,13 @@ import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Rows, Vector
+from widemargin.kernels.encoding import dense_if_full
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def scale_gamma(X: Rows, weights: Vector) -> float:
     """1 / (features x the variance of all cells). A row counts as often as its weight says."""
-    width = X.shape[1]
+    X, width = dense_if_full(X), X.shape[1]
     shares = weights / weights.sum() / width
     if scipy.sparse.issparse(X):
         lengths = np.diff(X.indptr)
