@@ -82,7 +82,7 @@ class _Solve:
                 # A check corrects the gradient, so float32 can go on for as long as each check finds a gain.
                 shard.precise = stop is Stop.STALLED or shard.gap > checked_gap / 3
                 self.patience, checked_gap, stop = _Patience(len(shard.coef)), shard.gap, None
-            elif stop is None and shard.gap <= self.goal():
+            elif stop is None and not shard.gap > self.goal():
                 stop = Stop.ROUNDING
             if stop is not None:
                 return Solution(
