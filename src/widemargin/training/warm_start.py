@@ -17,16 +17,15 @@ def started_from(problem: DualProblem, row_coef: Vector) -> DualProblem:
         return problem
     groups = np.zeros(len(coef), np.int8) if problem.groups is None else problem.groups
     wanted = np.bincount(groups, problem.start)
-    if wanted.any():
+    fullness = np.abs(coef) / np.abs(bound)
+    fullest = fullness.max()
+    if np.count_nonzero(fullness > fullest * (1 - 1e-9)) > np.count_nonzero(coef) / 2:
+        # When most support vectors sat on their bound, most will sit on the new one.
+        coef /= fullest
+    elif wanted.any():
         # The nu forms fix the scale, which a fitted model may have lost.
         held = np.bincount(groups, coef)
         coef *= np.divide(wanted, held, out=np.ones(len(held)), where=held != 0)[groups]
-    else:
-        # When most support vectors sat on their bound, most will sit on the new one.
-        fullness = np.abs(coef) / np.abs(bound)
-        fullest = fullness.max()
-        if fullest > 0 and np.count_nonzero(fullness > fullest * (1 - 1e-9)) > np.count_nonzero(coef) / 2:
-            coef /= fullest
     coef = np.where(np.abs(coef) > np.abs(bound) * (1 - 1e-9), bound, coef)
 
     for group, total in enumerate(wanted):
