@@ -51,7 +51,8 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
     ) -> Fit:
         diagonal = kernel_diagonal(kernel, X)
-        fit = fit_function(X, diagonal, weights, kernel, self._formulation(diagonal), settings, earlier)
+        formulation = self._formulation(diagonal[weights > 0])
+        fit = fit_function(X, diagonal, weights, kernel, formulation, settings, earlier)
         [self.n_iter_] = fit.steps
         return fit
 
