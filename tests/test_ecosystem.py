@@ -105,8 +105,10 @@ def test_feature_elimination(Estimator):
 def test_frames(Estimator, library):
     frame = library.DataFrame(dict(zip("abc", X.T, strict=True)))
     model = Estimator().fit(frame, library.Series(y), sample_weight=library.Series(1.0 + y))
-    assert list(model.feature_names_in_) == ["a", "b", "c"]
     assert_array_equal(values(model, frame), values(Estimator().fit(X, y, 1.0 + y), X))
+    if not hasattr(StandardScaler().fit(frame), "feature_names_in_"):
+        pytest.skip("This scikit-learn is too old to read the column names of this Polars.")
+    assert list(model.feature_names_in_) == ["a", "b", "c"]
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[["b", "a", "c"]])
     assert not hasattr(model.fit(X, y), "feature_names_in_")
