@@ -32,14 +32,15 @@ class _Shared:
 class _Job(threading.local):
     # One list for each `parallel_map` that this thread is working for, which holds its failures.
     failures: tuple[list[BaseException], ...] = ()
+    crew: "_Crew | None" = None
 
 
 _shared, _job = _Shared(), _Job()
 
 
 def _renew_after_fork() -> None:
-    global _shared
-    _shared = _Shared()
+    global _shared, _job
+    _shared, _job = _Shared(), _Job()
     _usable_cores.cache_clear()
 
 
@@ -70,29 +71,58 @@ def raise_if_abandoned() -> None:
         raise CancelledError
 
 
-def parallel_map(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
-    """`task` for each item, in order. The calling thread works too, so a busy pool never blocks it."""
+class _Crew:
+    """The threads that an outermost `parallel_map` may use and is not using. Those nested in it borrow them."""
+
+    def __init__(self, idle: int) -> None:
+        self.idle, self._lock = idle, threading.Lock()
+
+    def borrow(self, wanted: int) -> int:
+        with self._lock:
+            granted = max(0, min(wanted, self.idle))
+            self.idle -= granted
+        return granted
+
+    def give_back(self) -> None:
+        with self._lock:
+            self.idle += 1
+
+
+def parallel_map(
+    task: Callable[[Item], Result], items: Sequence[Item], threads: int, at_once: int | None = None
+) -> list[Result]:
+    """`task` for each item, in order. The calling thread works too, so a busy pool never blocks it.
+
+    `threads` bounds this call and all nested in it together. `at_once` bounds this call's own items.
+    """
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
     failures: list[BaseException] = []
-    lineage = (*_job.failures, failures)
+    lineage, outermost = (*_job.failures, failures), _job.crew is None
+    crew = _job.crew or _Crew(threads - 1)
 
-    def work() -> None:
-        outer, _job.failures = _job.failures, lineage
+    def work(then_idle: bool) -> None:
+        outer = _job.failures, _job.crew
         try:
+            _job.failures, _job.crew = lineage, crew
             for index in waiting:
                 raise_if_abandoned()
                 results[index] = task(items[index])
         except BaseException as failure:
             failures.append(failure)
         finally:
-            _job.failures = outer
+            _job.failures, _job.crew = outer
+            if then_idle:
+                crew.give_back()
 
-    helpers = [_shared.pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
     try:
-        work()
+        wanted = min(at_once or threads, len(items)) - 1
+        helpers = [_shared.pool.submit(work, True) for _ in range(crew.borrow(wanted))]
+        work(outermost)
         for helper in helpers:
-            if not helper.cancel():
+            if helper.cancel():
+                crew.give_back()
+            else:
                 helper.result()
     except BaseException as interruption:
         failures.append(interruption)
@@ -103,6 +133,7 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item], threads:
 
 def share_out(task: Callable[[slice], None], rows: int, work: float, threads: int, multiple: int = 1) -> None:
     """Run `task` on slices that cover the rows. `work` is the nanoseconds that they take together."""
+    threads = threads if _job.crew is None else min(threads, 1 + _job.crew.idle)
     parts = min(threads, int(work / _SMALLEST_TASK)) * int(work / (_LARGEST_TASK * threads) + 1)
     parts = min(parts, rows // _FEWEST_ROWS)
     if parts <= 1:

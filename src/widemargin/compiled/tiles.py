@@ -28,7 +28,7 @@ from widemargin.compiled.vectors import (
 )
 
 PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARED = (np.intp(term) for term in range(4))
-POWER, DECAY, TANH, TANIMOTO = range(4)
+POWER, DECAY, TANH, TANIMOTO, DISTANCE = range(5)
 # Twelve accumulators, two panel registers and two spare fill AVX2's sixteen.
 TILE_ROWS = 6
 _LOG2_E = math.log2(math.e)
@@ -43,6 +43,11 @@ class Formula(NamedTuple):
     gamma: float
     coef0: float
     degree: int
+
+    def bare(self) -> "Formula":
+        """The formula for the distance or inner product itself, before gamma comes in."""
+        shape = {DECAY: DISTANCE, TANIMOTO: TANIMOTO}.get(self.shape, POWER)
+        return self._replace(shape=shape, gamma=1.0, coef0=0.0, degree=1)
 
 
 class Store(NamedTuple):
@@ -167,10 +172,10 @@ def _measure_sparse(term: int, left: Store, row: int, scratch: Scratch) -> None:
 
 @inlined
 def _shape(formula: Formula, value: Any, norms: Any) -> Any:
-    if formula.shape == DECAY:
+    if formula.shape == DECAY or formula.shape == DISTANCE:
         if formula.expanded:
             value = larger(fma(value, -2.0, norms), 0.0)
-        return exp2(value * (-_LOG2_E * formula.gamma))
+        return exp2(value * (-_LOG2_E * formula.gamma)) if formula.shape == DECAY else value
     if formula.shape == TANIMOTO:
         return where(norms - value > 0.0, value / (norms - value), 1.0)
     value = fma(value, formula.gamma, formula.coef0)
@@ -184,6 +189,15 @@ def _shape(formula: Formula, value: Any, norms: Any) -> Any:
         value = value * value
         degree >>= 1
     return power
+
+
+@compiled
+def shape_in_place(fields: Any, measures: Vector, count: int) -> None:
+    """Turn the first `count` distances or inner products into kernel values. `fields` are a `Formula`'s."""
+    formula = Formula(*fields)
+    for place in range(0, count, lanes(measures)):
+        value = load(measures, place)
+        store(measures, place, _shape(formula, value, value))
 
 
 @inlined

@@ -1,7 +1,10 @@
-"""Counting the votes of one-against-one decision functions."""
+"""From one-against-one decision functions to classes: counting votes, and coupling probabilities."""
 
-from widemargin.arrays import Vector
+import math
+
+from widemargin.arrays import Indices, Vector
 from widemargin.compiled.jit import compiled
+from widemargin.compiled.vectors import at
 
 
 @compiled
@@ -25,3 +28,47 @@ def count_votes(values: Vector, rounding: Vector, loads: Vector, tallies: Vector
                 sums[first] += value
                 sums[second] -= value
                 pair += 1
+
+
+@compiled
+def couple(chances: Vector, place: Indices, system: Vector, probabilities: Vector) -> None:
+    """Class probabilities that best agree with each pair's chance of its first class (Wu, Lin and Weng, 2004).
+
+    They minimise the sum of (r[j, i] p[i] - r[i, j] p[j])^2, that is p' Q p, over p that add up to 1. So p is
+    proportional to the solution of (Q + 1) p = 1. A class has its `place` in the square `system`, whose last
+    row holds the right side; the classes with place -1 are left out.
+    """
+    size = system.shape[1]
+    for row in range(len(chances)):
+        for line in range(size + 1):
+            for column in range(size):
+                system[line, column] = 1.0
+        pair = 0
+        for first in range(len(place)):
+            for second in range(first + 1, len(place)):
+                i, j = place[first], place[second]
+                if i >= 0 and j >= 0:
+                    # A chance of exactly 0 or 1 could make the system singular.
+                    r = min(max(chances[row, pair], 1e-7), 1 - 1e-7)
+                    system[i, i] += (1 - r) ** 2
+                    system[j, j] += r**2
+                    system[j, i] -= r * (1 - r)
+                pair += 1
+        # Cholesky's method. Running it through the last row too does the forward substitution.
+        for line in range(size + 1):
+            current = system[line]
+            for column in range(min(line + 1, size)):
+                above, rest = system[column], current[column]
+                for earlier in range(column):
+                    rest -= at(current, earlier) * at(above, earlier)
+                current[column] = math.sqrt(max(rest, 1e-300)) if column == line else rest / above[column]
+        solution, total = system[size], 0.0
+        for line in range(size - 1, -1, -1):
+            solution[line] /= system[line, line]
+            for earlier in range(line):
+                solution[earlier] -= solution[line] * system[line, earlier]
+            total += max(solution[line], 1e-14)
+        for label in range(len(place)):
+            probabilities[row, label] = (
+                max(solution[place[label]], 1e-14) / total if place[label] >= 0 else 0.0
+            )

@@ -37,10 +37,10 @@ def _compress(X: Vector) -> tuple[Vector, Array, Array]:
     return X.ravel()[places], starts, places % X.shape[1]
 
 
-def dense_if_full(X: Rows) -> Rows:
-    """A sparse matrix with few zeros is quicker as an array, and then gives the very bits that one would."""
-    full = scipy.sparse.issparse(X) and X.nnz >= Encoding.sparse_density * X.shape[0] * X.shape[1]
-    return X.toarray() if full else X
+def dense_if_small(X: Rows) -> Rows:
+    """A sparse matrix that fits one panel is quicker as an array, and then gives the very bits that one would."""
+    small = scipy.sparse.issparse(X) and 8 * X.shape[0] * X.shape[1] <= _PANEL_BYTES
+    return X.toarray() if small else X
 
 
 class Encoding:
@@ -65,7 +65,7 @@ class Encoding:
         self.centre: Vector | None = None
         self.known_features: Array | None = None
         self.direct_features: Array = _NO_FEATURES
-        X = dense_if_full(X)
+        X = dense_if_small(X)
         self.sparse = scipy.sparse.issparse(X)
         if not self.sparse:
             sample = X[:: len(X) // 64 + 1]

@@ -56,10 +56,6 @@ class Operator(ABC):
     def product_cost(self, rows: int, columns: int) -> float:
         return rows * columns * self.value_cost
 
-    def with_threads(self, threads: int) -> "Operator":
-        """The same matrix, computed on this many threads. The values do not depend on it."""
-        return self
-
 
 class Selection(Operator):
     """The square matrix of some rows of another, in a given order. A row may occur more than once."""
@@ -141,7 +137,7 @@ class GivenValues(Operator):
 
 
 class Precomputed(GivenValues):
-    """A C-ordered float64 matrix that is held whole after all: the caller's, or a small one."""
+    """A C-ordered float64 matrix that is held whole after all, as the caller gave it."""
 
     value_cost = 2.0
 

@@ -16,19 +16,17 @@ _NO_WEIGHTS = np.zeros(0)
 
 
 class Tiled(Operator):
-    """K between some rows and an encoding's reference rows. By default the rows are those too."""
+    """K between some rows and an encoding's reference rows. By default the rows are those too.
 
-    def __init__(self, encoding: Encoding, X: Rows = None, threads: int = 1) -> None:
-        self._encoding, self._threads = encoding, threads
+    If `bare`, its values are the distances or inner products that the kernel is a function of.
+    """
+
+    def __init__(self, encoding: Encoding, X: Rows = None, threads: int = 1, bare: bool = False) -> None:
+        self._encoding, self._threads, self._bare = encoding, threads, bare
         self._right = encoding.reference
         self._left = self._right if X is None else EncodedRows(encoding, X)
         self._operands: dict[bool, tuple[Any, ...]] = {}
         self.value_cost, self.sizes = encoding.value_cost, self._right.sizes
-
-    def with_threads(self, threads: int) -> "Tiled":
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _threads=threads)
-        return twin
 
     @cached_property
     def has_fast_form(self) -> bool:  # type: ignore[override]
@@ -56,7 +54,12 @@ class Tiled(Operator):
         encoding, sums = self._encoding, np.zeros(len(rows))
         sweep = tiles.sweep_sparse if encoding.sparse else tiles.sweep_dense
         if precise not in self._operands:
-            named = encoding.formula_for(precise), self._left.store(precise), self._right.store(precise)
+            formula = encoding.formula_for(precise)
+            named = (
+                formula.bare() if self._bare else formula,
+                self._left.store(precise),
+                self._right.store(precise),
+            )
             self._operands[precise] = tuple(map(tuple, named))
         operands = self._operands[precise]
 

@@ -10,6 +10,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.threads import serial_blas
 from widemargin.compiled.vectors import at
+from widemargin.kernels.operator import gather
 
 # These two keep one step to a fraction of a second.
 MAX_FREE = 2304
@@ -45,6 +46,9 @@ def _follow_path(
     constraints' directions, orthonormal in that metric, so one costs no new factorisation.
     """
     count, n_groups = len(coef), groups[-1] + 1
+    for row in range(count):  # LAPACK fills only the upper half.
+        for column in range(row):
+            inverse[row, column] = inverse[column, row]
     held = 0
     for constraint in range(len(basis)):
         # A constraint fixes the sum over first:stop, which is a group or a single variable.
@@ -95,8 +99,8 @@ def take_newton_step(
 
     free = free[np.argsort(groups[free], kind="stable")]
     member = (groups[free] - groups[free[0]]).astype(np.int8)
-    rows = kernel[free]
-    hessian = rows.take(free, axis=1).astype(np.float64, copy=False)
+    hessian = np.empty((len(free), len(free)))
+    gather(kernel, free, free, hessian)
     # The ridge outweighs the rounding of the kernel values, and turns a flat direction into a long, finite one.
     ridge = 2e-7 * np.sqrt(len(free)) if kernel.dtype == np.float32 else 1e-11
     diagonal = hessian.diagonal()
@@ -108,9 +112,7 @@ def take_newton_step(
         if indefinite:
             return
         path = -lapack.dpotrs(factor, gradient[free], lower=True)[0]
-        half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
-        inverse = np.add(half, half.T, order="C")
-        np.fill_diagonal(inverse, half.diagonal())
+        inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
         basis = np.empty((min(len(free), _MAX_BOUNDS_MET), len(free)))
         _follow_path(inverse, path, moved, low.copy(), high.copy(), member, basis)
 
@@ -118,7 +120,9 @@ def take_newton_step(
         for group in range(member[-1] + 1):
             freest = np.argmax(np.where(member == group, np.minimum(high - moved, moved - low), -1))
             moved[freest] -= (moved - start)[member == group].sum()
-        change = np.einsum("i,ij->j", moved - start, rows)[: len(coef)]
+        moves = np.zeros(len(coef))
+        moves[free] = moved - start
+        change = np.einsum("i,ij->j", moves, kernel)[: len(coef)]
         gain = -(moved - start) @ (gradient[free] + change[free] / 2)
     if gain > 0 and np.all((low <= moved) & (moved <= high)):
         coef[free] = moved

@@ -1,0 +1,62 @@
+"""The operator for many problems on the same wide rows: every pair of rows is measured once, and kept."""
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices, Vector
+from widemargin.compiled import tiles
+from widemargin.compiled.threads import parallel_map, raise_if_abandoned
+from widemargin.compiled.vectors import padded
+from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.operator import GivenValues, gather, shaped
+from widemargin.kernels.tiled import Tiled
+
+_STRIPE = 384
+# A product works through this many values at a time, which stay in the processor's cache.
+_VALUES_AT_ONCE = 1 << 16
+
+
+def measure_all_pairs(encoding: Encoding, threads: int) -> Vector:
+    """Distances or inner products, which no gamma has touched yet. The encoding is for the largest gamma."""
+    bare, everyone = Tiled(encoding, threads=threads, bare=True), np.arange(encoding.reference.count)
+    measures = np.empty((len(everyone), len(everyone)))
+
+    def fill_stripe(start: int) -> None:
+        stripe = slice(start, start + _STRIPE)
+        measures[start:, stripe] = values = bare.block(everyone[start:], everyone[stripe], True)
+        measures[stripe, start:] = values.T
+
+    parallel_map(fill_stripe, range(0, len(everyone), _STRIPE), threads)
+    return measures
+
+
+class Resident(GivenValues):
+    """A symmetric matrix of measures, with the kernel's shape applied on the way out.
+
+    Shaping costs about as much as reading, and lets all gammas share one matrix.
+    """
+
+    value_cost = 2.0
+
+    def __init__(self, measures: Vector, diagonal: Vector, formula: tiles.Formula | None = None) -> None:
+        super().__init__(diagonal)
+        self._measures = measures
+        self._formula = formula and tuple(formula._replace(expanded=False))
+
+    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        count = len(rows) * len(columns)
+        buffer = np.empty(padded(count)) if buffer is None else buffer
+        out = shaped(buffer, len(rows), len(columns), True)
+        gather(self._measures, rows, columns, out)
+        if self._formula is not None:
+            tiles.shape_in_place(self._formula, buffer, count)
+        return out
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
+        # By symmetry a column is a line of the matrix, which is read in order.
+        sums, step = np.zeros(len(rows)), _VALUES_AT_ONCE // max(1, len(rows)) + 1
+        buffer = np.empty(padded(len(rows) * min(step, len(columns))))
+        for start in range(0, len(columns), step):
+            raise_if_abandoned()
+            lines = self.block(columns[start : start + step], rows, True, buffer)
+            sums += np.einsum("j,ji->i", weights[start : start + step], lines)
+        return sums
