@@ -11,7 +11,6 @@ import widemargin
 
 PRIVATE = "It uses a private attribute."
 DEPRECATION = "It tests scikit-learn's deprecation of `probability`."
-PROBABILITY = "probability=True is not built yet."
 NEGATIVE_WEIGHT = "Corrected on purpose: a negative weight is refused."
 
 # A pattern for the test's name, the exception that it must end in, and the reason.
@@ -19,14 +18,8 @@ EXPECTED_FAILURES = {
     "test_tweak_params": (AssertionError, PRIVATE),
     "test_gamma_scale": (AttributeError, PRIVATE),
     "test_svc_raises_error_internal_representation": (AttributeError, PRIVATE),
-    "test_probability_raises_futurewarning*": ((pytest.fail.Exception, ValueError), DEPRECATION),
-    "test_svc_nusvc_probA_probB_deprecated*": ((AttributeError, ValueError), DEPRECATION),
-    "test_probability[[]*": (ValueError, PROBABILITY),
-    "test_hasattr_predict_proba*": (ValueError, PROBABILITY),
-    "test_svc[[]*": (ValueError, PROBABILITY),
-    "test_unsorted_indices*": (ValueError, PROBABILITY),
-    "test_sparse_svc_clone_with_callable_kernel*": (ValueError, PROBABILITY),
-    "test_consistent_proba*": (ValueError, PROBABILITY),
+    "test_probability_raises_futurewarning*": (pytest.fail.Exception, DEPRECATION),
+    "test_svc_nusvc_probA_probB_deprecated*": (pytest.fail.Exception, DEPRECATION),
     "test_negative_weights_svc_leave_two_labels*partial-mask-label-1*": (ValueError, NEGATIVE_WEIGHT),
     "test_negative_weight_equal_coeffs*partial-mask-label-1*": (ValueError, NEGATIVE_WEIGHT),
     "test_bad_input*": (

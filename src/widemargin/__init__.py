@@ -20,14 +20,22 @@ if TYPE_CHECKING:
     from widemargin.estimators.classifiers import NuSVC as NuSVC
     from widemargin.estimators.outliers import SVDD as SVDD
     from widemargin.estimators.outliers import OneClassSVM as OneClassSVM
+    from widemargin.estimators.permutation import permutation_test_score as permutation_test_score
     from widemargin.estimators.regressors import SVR as SVR
     from widemargin.estimators.regressors import NuSVR as NuSVR
+    from widemargin.estimators.tuned import SVCCV as SVCCV
+    from widemargin.estimators.tuned import SVRCV as SVRCV
+    from widemargin.report.search_plot import plot_search as plot_search
     from widemargin.storage import load as load
     from widemargin.storage import save as save
 
 _HOMES = {
     "SVC": "widemargin.estimators.classifiers",
     "NuSVC": "widemargin.estimators.classifiers",
+    "SVCCV": "widemargin.estimators.tuned",
+    "SVRCV": "widemargin.estimators.tuned",
+    "permutation_test_score": "widemargin.estimators.permutation",
+    "plot_search": "widemargin.report.search_plot",
     "SVR": "widemargin.estimators.regressors",
     "NuSVR": "widemargin.estimators.regressors",
     "OneClassSVM": "widemargin.estimators.outliers",

@@ -32,6 +32,7 @@ _PLAIN = (
     "n_iter_",
     "shape_fit_",
 )
+_SPELLINGS = ("probability", False), ("probability", "deprecated"), ("cache_size", "auto")
 _displaced: dict[str, type] = {}
 
 
@@ -102,10 +103,8 @@ def _counterpart(source: Any, classes: dict[Any, Any]) -> Any:
             f"{type(source).__name__} cannot be converted: it is a subclass, whose own behaviour would be lost."
         )
     target, state = classes[type(source)](), vars(source)
-    if state.get("probability") not in (None, False, "deprecated"):
-        raise ValueError("A model with probability=True cannot be converted yet.")
     # The two sides spell "no probabilities" differently, and only ours knows cache_size="auto".
-    own_default = "probability", *(["cache_size"] if state["cache_size"] == "auto" else [])
+    own_default = {name for name, value in _SPELLINGS if state.get(name) == value}
     names = {*target.get_params(deep=False), *_PLAIN}.difference(own_default)
     vars(target).update({name: state[name] for name in names & state.keys()})
     return target
@@ -139,7 +138,9 @@ def _to_ours(source: Any) -> Any:
         )
     gamma = float(source._gamma) if source.kernel in USES_GAMMA else 0.0
     kernel = Kernel(source.kernel, gamma, float(source.coef0), int(source.degree))
-    target.model_, target.kkt_gap_ = Model(kernel, vectors, support, coef, source.intercept_, sizes), np.nan
+    sigmoids = np.array([source._probA, source._probB]) if len(source._probA) and len(sizes) > 1 else None
+    model = Model(kernel, vectors, support, coef, source.intercept_, sizes, sigmoids=sigmoids)
+    target.model_, target.kkt_gap_ = model, np.nan
     return target
 
 
@@ -170,6 +171,7 @@ def _to_theirs(source: Any) -> Any:
         columns, starts = np.indices(coef.shape)[1].ravel(), np.arange(len(coef) + 1) * coef.shape[1]
         coef = type(vectors)((coef.ravel(), columns, starts), shape=coef.shape)
     # LIBSVM's binary model is positive for the first class, and its regressions count two classes.
+    sigmoids = np.empty((2, 0)) if model.sigmoids is None else model.sigmoids
     sign = -1 if len(sizes) == 2 else 1
     vars(target).update(
         kernel=kernel.function,
@@ -183,9 +185,9 @@ def _to_theirs(source: Any) -> Any:
         _intercept_=sign * model.intercept,
         _n_support=sizes if len(sizes) > 1 else sizes.repeat(2),
         _gamma=kernel.gamma,
-        _probA=np.empty(0),
-        _probB=np.empty(0),
-        _effective_probability=False,
+        _probA=sigmoids[0].copy(),
+        _probB=sigmoids[1].copy(),
+        _effective_probability=model.sigmoids is not None,
     )
     if isinstance(source, OneClassSVM):
         target.offset_ = source.offset_

@@ -5,7 +5,7 @@ float64 when rounding could have changed its label. Either way a row's result do
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -15,10 +15,11 @@ import scipy.sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled.threads import parallel_map, serial_blas
-from widemargin.compiled.voting import count_votes
+from widemargin.compiled.voting import count_votes, couple
 from widemargin.kernels.custom import count_samples, evaluate, evaluate_diagonal, take_samples
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
+from widemargin.kernels.operator import Operator
 from widemargin.kernels.tiled import Tiled
 
 # Rows are converted and evaluated in chunks of about this many numbers.
@@ -59,6 +60,9 @@ class Model:
     class_sizes: Indices
     # The decision value is 2 K @ coef - K(x, x) + intercept, rather than K @ coef + intercept.
     sphere: bool = False
+    # Rows A and B, for a classifier with probabilities. The first class of a pair has chance
+    # 1 / (1 + exp(A * value + B)), with the value's sign as LIBSVM has it: positive for the first class.
+    sigmoids: Vector | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
@@ -67,17 +71,27 @@ class Model:
     def _classes(self) -> list[slice]:
         return [slice(*ends) for ends in itertools.pairwise([0, *np.cumsum(self.class_sizes).tolist()])]
 
-    def pair(self, first: int, second: int) -> tuple[Indices, Vector]:
-        """The support vectors of two classes, by position, and their coefficients against each other."""
-        low, high = self._classes[first], self._classes[second]
-        return np.r_[low, high], np.concatenate([self.coef[second - 1, low], self.coef[first, high]])
+    def functions(self) -> Iterator[tuple[Indices, Vector]]:
+        """For each decision function: its support vectors, by position, and their coefficients."""
+        places = np.arange(len(self.support))
+        if len(self.coef) == 1:
+            yield places, self.coef[0]
+            return
+        for (first, low), (second, high) in itertools.combinations(enumerate(self._classes), 2):
+            coef = self.coef[second - 1, low], self.coef[first, high]
+            yield np.concatenate([places[low], places[high]]), np.concatenate(coef)
+
+    @property
+    def values_held(self) -> int:
+        """How many numbers one row needs at a time, while its kernel values become decision values."""
+        return 4 * len(self.intercept) + int(self.class_sizes.max())
 
     @cached_property
     def weights(self) -> Rows:
         """The linear kernel's w, a row for each decision function. Sparse if the support vectors are."""
         coef: Any = self.coef
         if len(coef) > 1:
-            places, values = zip(*itertools.starmap(self.pair, self._pairs.T), strict=True)
+            places, values = zip(*self.functions(), strict=True)
             starts = np.cumsum([0, *map(len, places)])
             shape = len(places), len(self.support)
             coef = scipy.sparse.csr_array((np.concatenate(values), np.concatenate(places), starts), shape)
@@ -92,19 +106,40 @@ class Model:
 
     def class_scores(self, X: Any, threads: int = 1) -> Vector:
         """A column for each class: its votes, plus under a third for its summed decision values."""
-
-        def scores(chunk: Any, threads: int) -> Vector:
-            values = self._exact(chunk, threads)
-            # A value of exactly 0 is a vote for the first class here, as it is in scikit-learn's scores.
-            values[values == 0] = 1e-300
-            votes, _, sums = self._votes(values)
-            return votes + sums / (3 * (np.abs(sums) + 1))
-
-        return self._in_chunks(scores, X, threads, np.empty((count_samples(X), len(self.class_sizes))))
+        out = np.empty((count_samples(X), len(self.class_sizes)))
+        return self._in_chunks(lambda *chunk: self.scores_from(self._exact(*chunk)), X, threads, out)
 
     def winners(self, X: Any, threads: int = 1) -> Indices:
         """The first class with the most votes. For a single function, 1 where it is not negative and else 0."""
         return self._in_chunks(self._screened_winners, X, threads, np.empty(count_samples(X), np.intp))
+
+    def probabilities(self, X: Any, threads: int = 1) -> Vector:
+        """A column for each class. The model must have sigmoids."""
+        out = np.empty((count_samples(X), len(self.class_sizes)))
+        return self._in_chunks(lambda *chunk: self._probabilities_from(self._exact(*chunk)), X, threads, out)
+
+    def scores_from(self, values: Vector) -> Vector:
+        # A value of exactly 0 is a vote for the first class here, as it is in scikit-learn's scores.
+        votes, _, sums = self._votes(np.where(values == 0, 1e-300, values))
+        return votes + sums / (3 * (np.abs(sums) + 1))
+
+    def winners_from(self, values: Vector) -> Indices:
+        return self._decide(values)[0]
+
+    def _probabilities_from(self, values: Vector) -> Vector:
+        assert self.sigmoids is not None
+        (slopes, offsets), binary = self.sigmoids, len(self.coef) == 1
+        exponents = values * (-slopes if binary else slopes) + offsets
+        with np.errstate(over="ignore"):
+            chances = 1 / (1 + np.exp(np.hstack([exponents, -exponents]) if binary else exponents))
+        if binary:
+            return chances
+        # A class that had no weight has no support vectors, and no probability.
+        present = self.class_sizes > 0 if self.class_sizes.any() else self.class_sizes == 0
+        place, size = np.where(present, np.cumsum(present) - 1, -1), np.count_nonzero(present)
+        out = np.empty((len(values), len(place)))
+        couple(chances, place, np.empty((size + 1, size)), out)
+        return out
 
     def _in_chunks(self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array) -> Array:
         count, function = len(out), self.kernel.function
@@ -112,9 +147,7 @@ class Model:
             raise ValueError(
                 f"X has {X.shape[1]} features, but the model has {self.support_vectors.shape[1]}."
             )
-        held = 2 * len(self.intercept)
-        if callable(function) or function == "precomputed" or len(self.coef) > 1:
-            held += int(self.class_sizes.max())
+        held = self.values_held if callable(function) or len(self.coef) > 1 else 2
         if not callable(function):
             stays_sparse = scipy.sparse.issparse(X) and (not self._is_tiled or self._encoding.sparse)
             held += X.nnz // count if stays_sparse else X.shape[1]
@@ -129,9 +162,9 @@ class Model:
                 chunk = take_samples(X, np.arange(start, stop)) if callable(function) else X[start:stop]
             if not callable(function) and not scipy.sparse.issparse(chunk):
                 chunk = np.ascontiguousarray(chunk, np.float64)
-            out[start:stop] = compute(chunk, threads // outer)
+            out[start:stop] = compute(chunk, threads)
 
-        parallel_map(run, range(0, count, step), outer)
+        parallel_map(run, range(0, count, step), threads, outer)
         return out
 
     @cached_property
@@ -169,10 +202,13 @@ class Model:
         return sums + self.intercept
 
     def _precise_sums(self, X: Any, threads: int) -> Vector:
-        return self._tiled_sums(Tiled(self._encoding, X, threads), np.arange(X.shape[0]), True)
+        return self._own_sums(Tiled(self._encoding, X, threads), X.shape[0], True)
 
-    def _tiled_sums(self, kernel: Tiled, rows: Indices, precise: bool) -> Vector:
-        columns = np.arange(len(self.support))
+    def _own_sums(self, kernel: Operator, count: int, precise: bool) -> Vector:
+        return self.kernel_sums(kernel, np.arange(count), np.arange(len(self.support)), precise)
+
+    def kernel_sums(self, kernel: Operator, rows: Indices, columns: Indices, precise: bool) -> Vector:
+        """K[rows, columns] @ coef for each function, where the operator has the support vectors at `columns`."""
         if len(self.coef) == 1:
             return kernel.product(rows, columns, self.coef[0].copy(), precise)[:, None]
         return self._pair_sums(lambda part: kernel.block(rows, columns[part], precise))
@@ -211,12 +247,12 @@ class Model:
         count = count_samples(X)
         work = count * len(self.support) * self._encoding.value_cost if self._is_tiled else 0
         if work < _WORTH_SCREENING or self._loads is None:
-            return self._decide(self._exact(X, threads))[0]
+            return self.winners_from(self._exact(X, threads))
         kernel = Tiled(self._encoding, X, threads)
-        values = self._tiled_sums(kernel, np.arange(count), False) + self.intercept
+        values = self._own_sums(kernel, count, False) + self.intercept
         winners, certain = self._decide(values, kernel.rounding(False), self._loads)
         if len(doubtful := np.flatnonzero(~certain)):
-            winners[doubtful] = self._decide(self._exact(X[doubtful], threads))[0]
+            winners[doubtful] = self.winners_from(self._exact(X[doubtful], threads))
         return winners
 
     def _decide(self, values: Vector, *error: Vector) -> tuple[Indices, Array]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -22,9 +23,10 @@ from widemargin.kernels.functions import BUILT_IN, USES_GAMMA, Kernel
 from widemargin.kernels.operator import read_only
 from widemargin.model import Model
 from widemargin.solver.problem import Stop
-from widemargin.training.fit import Fit
-from widemargin.training.gamma import scale_gamma
-from widemargin.training.trainer import Settings
+from widemargin.training.fit import Fit, fit_model
+from widemargin.training.formulations import Formulation
+from widemargin.training.gamma import NamedGammas
+from widemargin.training.trainer import Settings, Trainer
 
 
 @functools.cache
@@ -34,6 +36,16 @@ def _declared_parameters(cls: type) -> tuple[str, ...]:
         base for base in cls.__mro__ if base.__module__.startswith("widemargin.") and "__init__" in vars(base)
     )
     return tuple(inspect.signature(ours).parameters)
+
+
+@contextlib.contextmanager
+def unchanged_on_failure(estimator: Any) -> Iterator[None]:
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 class KernelMachine:
@@ -61,58 +73,75 @@ class KernelMachine:
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was."""
-        before = dict(vars(self))
-        try:
-            fit = self._fit(X, y, sample_weight)
-        except BaseException:
-            self.__dict__ = before
-            raise
+        return self._fit(X, y, sample_weight, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        with unchanged_on_failure(self):
+            earlier = vars(self).get("model_") if self.warm_start else None
+            X, targets, weights, kernel, _ = self._set_up(X, y, sample_weight)
+            groups = self._check_groups(groups, len(weights))
+            training_weights = self._training_weights(targets, weights)
+            formulation = self._formulation(targets, training_weights)
+            bar = progress_bar(type(self).__name__, self.tol) if self.verbose else contextlib.nullcontext()
+            with bar as report:
+                trainer = Trainer(X, targets, kernel, self._settings(report), self._n_classes, self._n_fits)
+                fit = fit_model(trainer, targets, training_weights, formulation, earlier)
+                self._adopt(fit, targets, weights, groups)
         if self.fit_status_:
-            warnings.warn(self._explain(fit), ConvergenceWarning, stacklevel=2)
+            warnings.warn(self._explain(fit), ConvergenceWarning, stacklevel=3)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Fit:
+    def _set_up(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Vector, Kernel, NamedGammas]:
+        """Check everything, and note what the inputs say: the features, and any classes."""
         check_parameters(self, _declared_parameters(type(self)))  # type: ignore[arg-type]
-        earlier = vars(self).get("model_") if self.warm_start else None
         for name in "n_features_in_", "feature_names_in_":
             vars(self).pop(name, None)
         X = check_samples(self, X, self.kernel, fitting=True)
-        count = count_samples(X)
-        weights = check_weights(sample_weight, count)
-        kernel = Kernel(self.kernel, self._resolve_gamma(X, weights), float(self.coef0), int(self.degree))
-        with (
-            progress_bar(type(self).__name__, self.tol)
-            if self.verbose
-            else contextlib.nullcontext() as report
-        ):
-            settings = Settings(
-                tol=float(self.tol),
-                max_steps=None if self.max_iter == -1 else int(self.max_iter),
-                max_seconds=self.max_time,
-                shrinking=bool(self.shrinking),
-                cache_megabytes=None if isinstance(self.cache_size, str) else self.cache_size,
-                n_jobs=self.n_jobs,
-                device=self.device,
-                report=report,
-            )
-            fit = self._train(X, y, weights, kernel, settings, earlier)
-        self.model_, self.kkt_gap_ = fit.model, float(fit.kkt_gap)
-        self.fit_status_ = int(fit.stops != {Stop.CONVERGED} or not fit.kkt_gap <= self.tol)
-        self.shape_fit_ = getattr(X, "shape", (count,))
-        return fit
+        weights, gammas = check_weights(sample_weight, count_samples(X)), NamedGammas(X)
+        gamma = gammas.resolve(self.gamma, weights) if self.kernel in USES_GAMMA else 0.0
+        kernel = Kernel(self.kernel, gamma, float(self.coef0), int(self.degree))
+        return X, self._targets(X, y, kernel), weights, kernel, gammas
 
-    def _train(
-        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
-    ) -> Fit:
-        """Check y, solve, and set the attributes that only this kind of estimator has."""
+    def _settings(self, report: Any = None) -> Settings:
+        return Settings(
+            tol=float(self.tol),
+            max_steps=None if self.max_iter == -1 else int(self.max_iter),
+            max_seconds=self.max_time,
+            shrinking=bool(self.shrinking),
+            cache_megabytes=None if isinstance(self.cache_size, str) else self.cache_size,
+            n_jobs=self.n_jobs,
+            device=self.device,
+            report=report,
+        )
+
+    # What each kind of estimator fills in.
+
+    @property
+    def _n_classes(self) -> int:
+        return 0
+
+    @property
+    def _n_fits(self) -> int:
+        return 1
+
+    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
         raise NotImplementedError
 
-    def _resolve_gamma(self, X: Any, weights: Vector) -> float:
-        if self.kernel not in USES_GAMMA:
-            return 0.0
-        if isinstance(self.gamma, str):
-            return scale_gamma(X, weights) if self.gamma == "scale" else 1 / X.shape[1]
-        return float(self.gamma)
+    def _check_groups(self, groups: Any, count: int) -> Array | None:
+        return None
+
+    def _training_weights(self, targets: Array, weights: Vector) -> Vector:
+        return weights
+
+    def _formulation(self, targets: Array, weights: Vector) -> Formulation:
+        raise NotImplementedError
+
+    def _adopt(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
+        """Set the fitted attributes."""
+        self.model_, self.kkt_gap_ = fit.model, float(fit.kkt_gap)
+        self.fit_status_ = int(fit.stops != {Stop.CONVERGED} or not fit.kkt_gap <= self.tol)
+        self.shape_fit_ = getattr(fit.trainer.X, "shape", (len(weights),))
+        self.n_iter_: Any = fit.steps[0]
 
     def _explain(self, fit: Fit) -> str:
         if Stop.MAX_TIME in fit.stops:

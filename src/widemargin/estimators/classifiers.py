@@ -1,20 +1,26 @@
 """SVC and NuSVC."""
 
-from typing import Any
+import dataclasses
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from sklearn import svm
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.arrays import Array, Vector
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.inputs import check_targets
+from widemargin.estimators.splits import calibration_splits, check_groups
+from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
-from widemargin.model import Model
 from widemargin.training import formulations
-from widemargin.training.fit import Fit, fit_classifier
-from widemargin.training.trainer import Settings
+from widemargin.training.calibration import calibrate
+from widemargin.training.fit import Fit
+from widemargin.training.folds import make_fold
 
 # One against one solves a problem for each pair: twelve million at this limit.
 MAX_CLASSES = 5000
@@ -24,32 +30,61 @@ class Classifier(KernelMachine):
     class_weight: Any
     decision_function_shape: str
     break_ties: bool
-    probability: bool
+    probability: Any
+    cv: Any
+    random_state: Any
 
-    def _train(
-        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
-    ) -> Fit:
-        if self.probability and self.probability != "deprecated":
-            raise ValueError(
-                "probability=True is not available yet. Use CalibratedClassifierCV(ensemble=False)."
-            )
-        labels = self._encode_classes(check_targets(self, y, len(weights)))
-        self.class_weight_ = self._class_weights(np.bincount(labels, weights))
-        weights = weights * self.class_weight_[labels]
-        totals = np.bincount(labels, weights)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+
+        With `probability=True`, rows with the same value in `groups` stay in one calibration fold.
+        """
+        return self._fit(X, y, sample_weight, groups)
+
+    @property
+    def _n_classes(self) -> int:
+        return len(self.classes_)
+
+    @property
+    def _calibrates(self) -> bool:
+        return bool(self.probability) and self.probability != "deprecated"
+
+    @property
+    def _n_fits(self) -> int:
+        return 4 if self._calibrates else 1
+
+    def _check_groups(self, groups: Any, count: int) -> Array | None:
+        if groups is not None and not self._calibrates:
+            raise ValueError("groups divide the rows for calibration, so they need probability=True.")
+        return check_groups(groups, count)
+
+    def _training_weights(self, targets: Array, weights: Vector) -> Vector:
+        if self.class_weight is None:
+            return weights
+        return weights * self._class_weights(np.bincount(targets, weights, self._n_classes))[targets]
+
+    def _class_totals(self, targets: Array, weights: Vector) -> Array:
+        totals = np.bincount(targets, weights, self._n_classes)
         if np.count_nonzero(totals) < 2:
             raise ValueError(
                 "Fewer than two classes have a positive weight. Check sample_weight and class_weight."
             )
-        formulation = self._formulation(totals)
-        fit = fit_classifier(X, labels, len(totals), weights, kernel, formulation, settings, earlier)
+        return totals
+
+    def _adopt(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
+        super()._adopt(fit, targets, weights, groups)
+        self.class_weight_ = self._class_weights(np.bincount(targets, weights, self._n_classes))
         self.n_iter_ = np.minimum(fit.steps, 2**31 - 1).astype(np.int32)
-        return fit
+        if self._calibrates:
+            weights = weights * (self.class_weight_[targets] > 0)
+            splits = calibration_splits(self.cv, self.random_state, targets, weights, groups)
+            folds = [make_fold(*split, weights, partial(self._training_weights, targets)) for split in splits]
+            self.model_ = dataclasses.replace(
+                self.model_, sigmoids=calibrate(fit, targets, weights, folds, self.tol)
+            )
 
-    def _formulation(self, class_totals: Array) -> formulations.Formulation:
-        raise NotImplementedError
-
-    def _encode_classes(self, y: Array) -> Array:
+    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
+        y = check_targets(self, y, count_samples(X))
         if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
             check_classification_targets(y)
         self.classes_ = np.unique(y)
@@ -93,6 +128,30 @@ class Classifier(KernelMachine):
             return self.classes_[self._predictor.class_scores(X, threads).argmax(axis=1)]
         return self.classes_[self._predictor.winners(X, threads)]
 
+    @available_if(lambda self: self._calibrates)
+    def predict_proba(self, X: Any) -> Vector:
+        """A column for each of `classes_`. The likeliest class need not be the one that `predict` gives."""
+        X, threads = self._prepare(X)
+        if self.model_.sigmoids is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._predictor.probabilities(X, threads)
+
+    @available_if(lambda self: self._calibrates)
+    def predict_log_proba(self, X: Any) -> Vector:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def probA_(self) -> Vector:
+        """The slope of each pair's sigmoid, as LIBSVM defines it. Empty without probabilities."""
+        return np.empty(0) if self.model_.sigmoids is None else self.model_.sigmoids[0].copy()
+
+    @property
+    def probB_(self) -> Vector:
+        """The offset of each pair's sigmoid."""
+        return np.empty(0) if self.model_.sigmoids is None else self.model_.sigmoids[1].copy()
+
 
 class SVC(Classifier, svm.SVC):
     """Support vector classification, in which C is the cost of a row on the wrong side of the margin.
@@ -115,6 +174,7 @@ class SVC(Classifier, svm.SVC):
         verbose: bool | int = False,
         max_iter: int = -1,
         probability: bool = False,
+        cv: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
@@ -126,7 +186,8 @@ class SVC(Classifier, svm.SVC):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulation(self, class_totals: Array) -> formulations.Formulation:
+    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
+        self._class_totals(targets, weights)
         return formulations.CSVC(float(self.C))
 
 
@@ -151,6 +212,7 @@ class NuSVC(Classifier, svm.NuSVC):
         verbose: bool | int = False,
         max_iter: int = -1,
         probability: bool = False,
+        cv: Any = None,
         class_weight: dict[Any, float] | str | None = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
@@ -162,7 +224,8 @@ class NuSVC(Classifier, svm.NuSVC):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulation(self, class_totals: Array) -> formulations.Formulation:
+    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
+        class_totals = self._class_totals(targets, weights)
         lightest, heaviest = np.where(class_totals > 0, class_totals, np.inf).argmin(), class_totals.argmax()
         largest_nu = 2 * class_totals[lightest] / (class_totals[lightest] + class_totals[heaviest])
         if self.nu > largest_nu * (1 + 1e-14):

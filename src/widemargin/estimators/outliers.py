@@ -10,10 +10,9 @@ from widemargin.compiled.threads import thread_count
 from widemargin.device_model import on_device
 from widemargin.estimators.base import KernelMachine
 from widemargin.kernels.functions import Kernel
-from widemargin.model import Model, kernel_diagonal
+from widemargin.model import kernel_diagonal
 from widemargin.training import formulations
-from widemargin.training.fit import Fit, fit_function
-from widemargin.training.trainer import Settings
+from widemargin.training.fit import Fit
 
 
 class OneClassSVM(KernelMachine, svm.OneClassSVM):
@@ -47,16 +46,10 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         """Fit the model. y is not used."""
         return super().fit(X, y, sample_weight)
 
-    def _train(
-        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
-    ) -> Fit:
-        diagonal = kernel_diagonal(kernel, X)
-        formulation = self._formulation(diagonal[weights > 0])
-        fit = fit_function(X, diagonal, weights, kernel, formulation, settings, earlier)
-        [self.n_iter_] = fit.steps
-        return fit
+    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
+        return kernel_diagonal(kernel, X)
 
-    def _formulation(self, diagonal: Vector) -> formulations.Formulation:
+    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
         return formulations.OneClass(float(self.nu))
 
     @property
@@ -86,24 +79,26 @@ class SVDD(OneClassSVM):
     centre as a mean of the support vectors. The parameters and methods are `OneClassSVM`'s.
     """
 
-    def _train(
-        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
-    ) -> Fit:
+    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
         if kernel.function == "precomputed":
             raise ValueError(
                 "SVDD cannot use a precomputed kernel: a distance to the centre needs K(x, x) for each new row. "
                 "Pass the kernel as a function."
             )
-        fit = super()._train(X, y, weights, kernel, settings, earlier)
+        return super()._targets(X, y, kernel)
+
+    def _adopt(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
+        super()._adopt(fit, targets, weights, groups)
         # Averaged with the centre's coefficients, 2 K @ coef is twice the centre's squared norm.
         model, threads = on_device(fit.model, self.device), thread_count(self.n_jobs)
         sums = model.decision_values(model.support_vectors, threads)[:, 0] - model.intercept[0]
-        squared_centre = (model.coef[0] * (sums + kernel_diagonal(kernel, model.support_vectors))).sum() / 2
+        squared_centre = (
+            model.coef[0] * (sums + kernel_diagonal(model.kernel, model.support_vectors))
+        ).sum() / 2
         self.radius_ = float(np.sqrt(max(model.intercept[0] + squared_centre, 0)))
-        return fit
 
-    def _formulation(self, diagonal: Vector) -> formulations.Formulation:
-        return formulations.Sphere(float(self.nu), float(diagonal.max()))
+    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
+        return formulations.Sphere(float(self.nu), float(targets[weights > 0].max()))
 
     @property
     def offset_(self) -> Vector:

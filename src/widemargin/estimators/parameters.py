@@ -1,7 +1,7 @@
 """The values that each parameter may take."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -77,6 +77,14 @@ _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
             value is None or isinstance(value, np.random.RandomState) or (_whole(value, 0) and value < 2**32)
         ),
     ),
+    "cv": (
+        "None, a number of folds from 2, a splitter or a list of splits",
+        lambda value: (
+            value is None
+            or _whole(value, 2)
+            or (not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)))
+        ),
+    ),
     "shrinking": _SWITCH,
     # "deprecated" is scikit-learn's default, and so comes with its `get_params()`. It means False.
     "probability": ("True or False", lambda value: _SWITCH[1](value) or _one_of("deprecated")(value)),
@@ -85,10 +93,14 @@ _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
 }
 
 
+def check_value(estimator: Any, name: str, value: Any) -> None:
+    wanted, holds = _RULES[name]
+    if not holds(value):
+        raise ParameterError(
+            f"The {name!r} parameter of {type(estimator).__name__} must be {wanted}. Got {value!r} instead."
+        )
+
+
 def check_parameters(estimator: Any, names: tuple[str, ...]) -> None:
     for name in names:
-        wanted, holds = _RULES[name]
-        if not holds(value := getattr(estimator, name)):
-            raise ParameterError(
-                f"The {name!r} parameter of {type(estimator).__name__} must be {wanted}. Got {value!r} instead."
-            )
+        check_value(estimator, name, getattr(estimator, name))

@@ -1,23 +1,18 @@
-"""The progress bar that `verbose` shows."""
+"""The progress bars that `verbose` shows."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 
 @contextlib.contextmanager
 def progress_bar(title: str, tol: float) -> Iterator[Callable[[int, int, float], None]]:
     """A bar on standard error. A problem advances as its gap falls towards `tol`, on a logarithmic scale."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = TextColumn(title), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     worst: dict[int, float] = {}
     done: dict[int, float] = {}
-    with Progress(
-        *columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False
-    ) as bar:
-        task = bar.add_task("starting", total=None)
+    with _bar(title) as (bar, task):
 
         def report(problem: int, problems: int, gap: float) -> None:
             distance = math.log(min(max(gap / tol, 1.0), 1e30))
@@ -28,3 +23,26 @@ def progress_bar(title: str, tol: float) -> Iterator[Callable[[int, int, float],
             bar.update(task, total=problems, advance=done[problem] - before, description=description)
 
         yield report
+
+
+@contextlib.contextmanager
+def counting_bar(noun: str, total: int | None) -> Iterator[Callable[[], None]]:
+    """A bar on standard error that counts finished pieces of work. Their total may be unknown."""
+    with _bar(noun) as (bar, task):
+        done = itertools.count(1)
+        bar.update(task, total=total)
+        yield lambda: bar.update(
+            task, advance=1, description=f"{next(done)}" + (f" of {total}" if total else "")
+        )
+
+
+@contextlib.contextmanager
+def _bar(title: str) -> Iterator[tuple[Any, Any]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn(title), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False
+    ) as bar:
+        yield bar, bar.add_task("starting", total=None)

@@ -5,27 +5,17 @@ from typing import Any
 import numpy as np
 from sklearn import svm
 
-from widemargin.arrays import Vector
+from widemargin.arrays import Array, Vector
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.inputs import check_targets
+from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
-from widemargin.model import Model
 from widemargin.training import formulations
-from widemargin.training.fit import Fit, fit_function
-from widemargin.training.trainer import Settings
 
 
 class Regressor(KernelMachine):
-    def _train(
-        self, X: Any, y: Any, weights: Vector, kernel: Kernel, settings: Settings, earlier: Model | None
-    ) -> Fit:
-        targets = check_targets(self, y, len(weights), np.float64)
-        fit = fit_function(X, targets, weights, kernel, self._formulation(), settings, earlier)
-        [self.n_iter_] = fit.steps
-        return fit
-
-    def _formulation(self) -> formulations.Formulation:
-        raise NotImplementedError
+    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
+        return check_targets(self, y, count_samples(X), np.float64)
 
     def predict(self, X: Any) -> Vector:
         """The estimate for each row."""
@@ -61,7 +51,7 @@ class SVR(Regressor, svm.SVR):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulation(self) -> formulations.Formulation:
+    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
         return formulations.EpsilonSVR(float(self.C), float(self.epsilon))
 
 
@@ -93,7 +83,7 @@ class NuSVR(Regressor, svm.NuSVR):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _formulation(self) -> formulations.Formulation:
+    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
         if np.isinf(self.C):
             raise ValueError("NuSVR needs a finite C, since its coefficients add up to a multiple of C.")
         return formulations.NuSVR(float(self.C), float(self.nu))

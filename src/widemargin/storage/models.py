@@ -40,6 +40,7 @@ def model_to_record(model: Model) -> dict[str, Any]:
         "intercept": model.intercept,
         "class_sizes": model.class_sizes,
         "sphere": model.sphere,
+        "sigmoids": model.sigmoids,
     }
 
 
@@ -56,7 +57,9 @@ def model_from_record(record: dict[str, Any], n_features: int) -> Model:
         vectors = np.empty((0, 0))
     else:
         vectors = _support_vectors(record["support_vectors"], (n_support, n_features))
-    return Model(kernel, vectors, support, coef, intercept, class_sizes, bool(record["sphere"]))
+    if (sigmoids := record.get("sigmoids")) is not None:
+        sigmoids = _floats(sigmoids, "sigmoids", (2, math.comb(n_classes, 2)))
+    return Model(kernel, vectors, support, coef, intercept, class_sizes, bool(record["sphere"]), sigmoids)
 
 
 def _kernel(function: str, gamma: float, coef0: float, degree: int) -> Kernel:

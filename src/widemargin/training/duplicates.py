@@ -1,6 +1,7 @@
 """Identical rows as one row with their summed weight. Left apart, copies of one violator fill a whole block."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,15 +9,12 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import brief, compiled
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
-from widemargin.kernels.operator import read_only
 
 
 @compiled
-def _find_firsts(
-    store: Store, bits: Array, targets: Array, rows: Indices, table: Indices, firsts: Indices
-) -> None:
+def _find_firsts(store: Store, bits: Array, targets: Array, table: Indices, firsts: Indices) -> None:
     sparse = len(store.starts) > 0
-    for row in rows:
+    for row in range(len(firsts)):
         first, stop = entries(store, row)
         digest = targets[row]
         for entry in range(first, stop):
@@ -43,42 +41,54 @@ def _find_firsts(
                 break
 
 
-class Merged:
-    """The distinct rows with a positive weight. Rows with different targets are distinct."""
+class Merged(NamedTuple):
+    """The distinct rows that have some weight, each standing for its copies."""
 
-    def __init__(self, store: Store | None, targets: Vector, weights: Vector) -> None:
-        """Without a `store` to compare rows in, only those with no weight are left out."""
-        self.rows = present = weights.nonzero()[0]
-        self.weights: Array = weights
-        self._row_weights = weights
-        self._next: Indices | None = None
-        if store is None:
-            return
-        self._firsts = np.arange(len(weights))
-        table = np.full(1 << (2 * len(present)).bit_length(), -1)
-        bits, target_bits = store.values.view(np.int64), read_only(targets.view(np.int64))
-        _find_firsts(store, bits, target_bits, present, table, self._firsts)
-        distinct = self._firsts[present] == present
-        if distinct.all():
-            return
-        self.rows, self.weights = present[distinct], np.bincount(self._firsts, weights, len(weights))
-        self._counts = np.bincount(self._firsts[present], minlength=len(weights))
-        in_turn = present[np.argsort(self._firsts[present], kind="stable")]
-        self._next = np.full(len(weights), -1)
-        self._next[in_turn[:-1]] = np.where(np.diff(self._firsts[in_turn]) == 0, in_turn[1:], -1)
+    duplicates: "Duplicates"
+    rows: Indices
+    # Both have an entry for every row: the sum over its copies if it is their first, and its own.
+    weights: Array
+    own_weights: Vector
 
     def gather(self, rows: Indices, coef: Vector) -> Array:
         """Coefficients of the caller's rows, summed onto the rows that stand for them."""
-        return np.bincount(rows if self._next is None else self._firsts[rows], coef, len(self.weights))
+        firsts = self.duplicates.firsts
+        return np.bincount(rows if firsts is None else firsts[rows], coef, len(self.weights))
 
     def scatter(self, rows: Indices, coef: Vector, C: float) -> tuple[Indices, Vector]:
         """The reverse, without the zeros. Copies are filled in turn, which gives the fewest support vectors."""
-        if self._next is None or np.isinf(C):
-            return rows[coef != 0], coef[coef != 0]
-        room = int(self._counts[rows].sum())
+        rows, coef, known = rows[coef != 0], coef[coef != 0], self.duplicates
+        if known.firsts is None:
+            return rows, coef
+        room = int(known.counts[rows].sum())
         copies, shares = np.empty(room, np.intp), np.empty(room)
-        length = _deal_out(rows, coef, C, self.weights, self._row_weights, self._next, copies, shares)
-        return copies[:length].copy(), shares[:length].copy()
+        length = _deal_out(
+            rows, coef, min(C, 1e200), self.weights, self.own_weights, known.next, copies, shares
+        )
+        return copies[:length], shares[:length]
+
+
+class Duplicates:
+    """Which rows are copies of an earlier one, with the same target. Without both arguments, none are."""
+
+    def __init__(self, store: Store | None, targets: Array | None) -> None:
+        self.firsts: Indices | None = None
+        if store is None or targets is None:
+            return
+        firsts, table = np.empty(len(targets), np.intp), np.full(1 << (2 * len(targets)).bit_length(), -1)
+        _find_firsts(
+            store, store.values.view(np.int64), targets.astype(np.float64).view(np.int64), table, firsts
+        )
+        self.counts = np.bincount(firsts, minlength=len(firsts))
+        if not self.counts.all():
+            in_turn = np.flatnonzero(self.counts[firsts] > 1)
+            in_turn = in_turn[np.argsort(firsts[in_turn], kind="stable")]
+            self.firsts, self.next = firsts, np.full(len(firsts), -1)
+            self.next[in_turn[:-1]] = np.where(np.diff(firsts[in_turn]) == 0, in_turn[1:], -1)
+
+    def merge(self, weights: Vector) -> Merged:
+        totals = weights if self.firsts is None else np.bincount(self.firsts, weights, len(weights))
+        return Merged(self, totals.nonzero()[0], totals, weights)
 
 
 @brief
@@ -100,7 +110,7 @@ def _deal_out(
         while copy >= 0 and amount > C * dealt:
             copies[length] = copy
             shares[length] = math.copysign(min(amount - C * dealt, C * weights[copy]), coef[place])
-            length += 1
+            length += weights[copy] > 0
             dealt += weights[copy]
             copy = next_copy[copy]
     return length

@@ -1,113 +1,145 @@
 """Fitting a whole model: a single decision function, or one for each pair of classes."""
 
+import dataclasses
 import itertools
-from functools import partial
-from typing import Any, NamedTuple
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
-from widemargin.kernels.functions import Kernel
+from widemargin.arrays import Array, Indices, Vector
 from widemargin.model import Model, keep_support_vectors
 from widemargin.solver.problem import Stop
+from widemargin.training.duplicates import Merged
 from widemargin.training.formulations import Formulation, Sphere
-from widemargin.training.trainer import Result, Settings, Task, Trainer
+from widemargin.training.trainer import Result, Task, Trainer
+
+_HELD_OUT_VALUES = 1 << 21
 
 
-class Fit(NamedTuple):
-    model: Model
-    kkt_gap: float
-    # Pair steps taken for each decision function.
-    steps: list[int]
-    stops: set[Stop]
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A result for each decision function, and the model that they make."""
+
+    trainer: Trainer
+    results: list[Result]
+    # The model without its support vectors, which a fold can do without.
+    outline: Model
+    formulation: Formulation
+
+    @cached_property
+    def model(self) -> Model:
+        vectors = keep_support_vectors(self.trainer.kernel, self.trainer.X, self.outline.support)
+        return dataclasses.replace(self.outline, support_vectors=vectors)
+
+    @property
+    def kkt_gap(self) -> float:
+        return max(result.kkt_gap for result in self.results)
+
+    @property
+    def steps(self) -> list[int]:
+        return [result.steps for result in self.results]
+
+    @property
+    def stops(self) -> set[Stop]:
+        return {result.stop for result in self.results}
+
+    def values_at(self, rows: Indices, tol: float) -> Iterator[tuple[Indices, Vector]]:
+        """Decision values of some of the trainer's rows, in chunks, with a likely error below `tol`."""
+        operator, model = self.trainer.operator, self.outline
+        precise = not operator.has_fast_form
+        if not precise:
+            terms = model.coef * operator.sizes[model.support]
+            precise = not operator.rounding(False)[rows].max() * np.sqrt((terms * terms).sum()) / 10 < tol
+        step = len(rows) if len(model.coef) == 1 else max(96, _HELD_OUT_VALUES // model.values_held)
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            yield some, model.kernel_sums(operator, some, model.support, precise) + model.intercept
 
 
-def _fit(model: Model, results: list[Result]) -> Fit:
-    gap = max(result.kkt_gap for result in results)
-    return Fit(model, gap, [result.steps for result in results], {result.stop for result in results})
-
-
-def _earlier_coef(trainer: Trainer, support: Indices, coef: Vector, rows: Indices) -> Vector:
-    still_there = support < len(trainer.merged.weights)
-    return trainer.merged.gather(support[still_there], coef[still_there])[rows]
-
-
-def fit_function(
-    X: Any,
-    targets: Vector,
+def fit_model(
+    trainer: Trainer,
+    targets: Array,
     weights: Vector,
-    kernel: Kernel,
     formulation: Formulation,
-    settings: Settings,
-    earlier: Model | None = None,
+    earlier: Fit | Model | None = None,
 ) -> Fit:
-    """A regression or a one-class model. `earlier` is a model to start from."""
-    trainer = Trainer(X, targets, weights, kernel, settings)
-    rows = trainer.merged.rows
-    start = None if earlier is None else _earlier_coef(trainer, earlier.support, earlier.coef[0], rows)
-    [result] = trainer.solve_all(formulation, [partial(Task, rows, targets[rows], start)], len(rows))
+    """Fit the rows that have a weight. A classifier's targets are labels that count from 0.
+
+    `earlier` only saves time. A `Model` may be any; a `Fit` must come from this trainer.
+    """
+    merged = trainer.duplicates.merge(weights)
+    starts = _starts(earlier, max(1, math.comb(trainer.n_classes, 2)), len(weights))
+    if trainer.n_classes:
+        results = _solve_pairs(trainer, targets, merged, formulation, starts)
+        return Fit(trainer, results, _one_against_one(trainer, targets, results), formulation)
+    task = partial(Task, merged.rows, targets[merged.rows], starts[0])
+    [result] = results = trainer.solve_all(formulation, merged, [task])
     order = np.argsort(result.support)
     support, coef, intercept = result.support[order], result.coef[None, order], np.array([result.intercept])
-    vectors, sizes = keep_support_vectors(kernel, X, support), np.array([len(support)])
-    model = Model(kernel, vectors, support, coef, intercept, sizes, isinstance(formulation, Sphere))
-    return _fit(model, [result])
-
-
-def fit_classifier(
-    X: Any,
-    labels: Indices,
-    n_classes: int,
-    weights: Vector,
-    kernel: Kernel,
-    formulation: Formulation,
-    settings: Settings,
-    earlier: Model | None = None,
-) -> Fit:
-    """One against one. Labels count from 0, and at least two classes have some weight."""
-    trainer = Trainer(X, labels.astype(np.float64), weights, kernel, settings)
-    rows = trainer.merged.rows
-    rows = rows[np.argsort(labels[rows], kind="stable")]
-    members = np.split(rows, np.cumsum(np.bincount(labels[rows], minlength=n_classes))[:-1])
-    # A positive value means the pair's first class, except that a binary model's means the second.
-    first_sign = -1.0 if n_classes == 2 else 1.0
-
-    def task(first: int, second: int) -> Task:
-        rows = np.concatenate([members[first], members[second]])
-        signs = np.where(labels[rows] == first, first_sign, -first_sign)
-        if earlier is None or len(earlier.class_sizes) != n_classes:
-            return Task(rows, signs)
-        places, coef = earlier.pair(first, second)
-        return Task(rows, signs, _earlier_coef(trainer, earlier.support[places], coef, rows))
-
-    pairs = list(itertools.combinations(range(n_classes), 2))
-    contested = [pair for pair in pairs if len(members[pair[0]]) and len(members[pair[1]])]
-    size = sum(sorted(map(len, members))[-2:])
-    solved = dict(
-        zip(
-            contested,
-            trainer.solve_all(formulation, [partial(task, *pair) for pair in contested], size),
-            strict=True,
-        )
+    sizes, sphere = np.array([len(support)]), isinstance(formulation, Sphere)
+    return Fit(
+        trainer, results, Model(trainer.kernel, None, support, coef, intercept, sizes, sphere), formulation
     )
 
-    def walkover(first: int) -> Result:
-        return Result(rows[:0], np.zeros(0), 1.0 if len(members[first]) else -1.0, 0.0, 0, Stop.CONVERGED)
 
-    results = [solved.get(pair) or walkover(pair[0]) for pair in pairs]
-    return _fit(_one_against_one(X, labels, n_classes, kernel, results), results)
+def _starts(earlier: Fit | Model | None, functions: int, count: int) -> list[Result] | list[None]:
+    if isinstance(earlier, Fit):
+        return earlier.results
+    if earlier is None or len(earlier.intercept) != functions:
+        return [None] * functions
+    starts = []
+    for places, coef in earlier.functions():
+        support, still_there = earlier.support[places], earlier.support[places] < count
+        starts.append(Result(support[still_there], coef[still_there], 0.0, math.inf, 0, Stop.CONVERGED))
+    return starts
 
 
-def _one_against_one(X: Any, labels: Indices, n_classes: int, kernel: Kernel, results: list[Result]) -> Model:
-    rows = np.concatenate([result.support for result in results])
-    support = np.flatnonzero(np.bincount(rows, minlength=1))
-    support = support[np.argsort(labels[support], kind="stable")]
+def _solve_pairs(
+    trainer: Trainer,
+    labels: Indices,
+    merged: Merged,
+    formulation: Formulation,
+    starts: list[Result] | list[None],
+) -> list[Result]:
+    n_classes, own = trainer.n_classes, labels[merged.rows]
+    members = [merged.rows[own == label] for label in range(n_classes)]
+    # A positive value means the pair's first class, except that a binary model's means the second.
+    first_sign = -1.0 if n_classes == 2 else 1.0
+    pairs = list(itertools.combinations(members, 2))
+
+    def task(place: int) -> Task:
+        first, second = pairs[place]
+        signs = np.full(len(first) + len(second), -first_sign)
+        signs[: len(first)] = first_sign
+        return Task(np.concatenate([first, second]), signs, starts[place])
+
+    def walkover(first: Indices) -> Result:
+        return Result(
+            first[:0], np.zeros(0), first_sign if len(first) else -first_sign, 0.0, 0, Stop.CONVERGED
+        )
+
+    contests = [
+        partial(task, place) for place, (first, second) in enumerate(pairs) if len(first) and len(second)
+    ]
+    solved = iter(trainer.solve_all(formulation, merged, contests))
+    return [next(solved) if len(first) and len(second) else walkover(first) for first, second in pairs]
+
+
+def _one_against_one(trainer: Trainer, labels: Indices, results: list[Result]) -> Model:
+    n_classes, rows = trainer.n_classes, np.concatenate([result.support for result in results])
+    support = np.bincount(rows, minlength=1).nonzero()[0]
+    support = support[labels[support].argsort(kind="stable")]
     place = np.empty(len(labels), np.intp)
     place[support] = np.arange(len(support))
 
-    pair_sums = [first + second for first, second in itertools.combinations(range(n_classes), 2)]
-    rival = np.repeat(pair_sums, [len(result.support) for result in results]) - labels[rows]
+    pair_sums = np.array([first + second for first, second in itertools.combinations(range(n_classes), 2)])
+    rival = pair_sums.repeat([len(result.support) for result in results]) - labels[rows]
     coef = np.zeros((n_classes - 1, len(support)))
     coef[rival - (rival > labels[rows]), place[rows]] = np.concatenate([result.coef for result in results])
     intercept = np.array([result.intercept for result in results])
-    sizes = np.bincount(labels[support], minlength=n_classes)
-    return Model(kernel, keep_support_vectors(kernel, X, support), support, coef, intercept, sizes)
+    return Model(
+        trainer.kernel, None, support, coef, intercept, np.bincount(labels[support], minlength=n_classes)
+    )

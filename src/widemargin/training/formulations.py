@@ -69,8 +69,10 @@ class NuSVC(Formulation):
 
     def problem(self, targets: Vector, weights: Vector) -> DualProblem:
         start, negative = np.empty(len(targets)), targets < 0
+        # A fold may be a row or two short of a nu that the whole data allows.
+        half = min(self.nu * weights.sum() / 2, weights[negative].sum(), weights[~negative].sum())
         for side in negative, ~negative:
-            start[side] = fill(self.nu * weights.sum() / 2, weights[side])
+            start[side] = fill(half, weights[side])
         groups = negative.astype(np.int8)
         return _signed_box(
             targets * weights, np.zeros(len(targets)), targets * start, groups=groups, unit=_margin

@@ -1,29 +1,52 @@
-"""The default gamma."""
+"""What gamma="scale" and gamma="auto" come to."""
+
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Rows, Vector
-from widemargin.kernels.encoding import dense_if_full
+from widemargin.kernels.encoding import dense_if_small
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def scale_gamma(X: Rows, weights: Vector) -> float:
-    """1 / (features x the variance of all cells). A row counts as often as its weight says."""
-    X, width = dense_if_full(X), X.shape[1]
-    shares = weights / weights.sum() / width
-    if scipy.sparse.issparse(X):
-        lengths = np.diff(X.indptr)
-        cell_shares = np.repeat(shares, lengths)
-        mean = np.einsum("i,i", cell_shares, X.data)
-        zeros = np.einsum("i,i", shares, float(width) - lengths)
-        variance = np.einsum("i,i", cell_shares, (X.data - mean) ** 2) + zeros * mean**2
-    else:
-        mean, variance, step = (shares * np.einsum("ij->i", X)).sum(), 0.0, 65536 // width + 1
-        for start in range(0, len(X), step):
-            deviations = X[start : start + step] - mean
-            variance += (shares[start : start + step] * np.einsum("ij,ij->i", deviations, deviations)).sum()
-    if not np.isfinite(variance):
-        raise ValueError("The variance of X overflows float64. Scale the data.")
-    # The variance of constant data comes out as the square of the mean's rounding error.
-    return float(1 / (width * variance)) if variance > max((1e-13 * mean) ** 2, 1e-300) else 1.0
+class NamedGammas:
+    """It goes through X once, however many folds ask."""
+
+    def __init__(self, X: Rows) -> None:
+        self._X = X
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def resolve(self, gamma: float | str, weights: Vector) -> float:
+        """For "scale", 1 / (features x the variance of all cells). A row counts as often as its weight says."""
+        if not isinstance(gamma, str):
+            return float(gamma)
+        if gamma == "auto":
+            return 1 / self._X.shape[1]
+        counted = weights.nonzero()[0]
+        shares, (means, variances) = weights[counted] / weights.sum(), self._row_moments[:, counted]
+        mean = (shares * means).sum()
+        variance = (shares * (variances + (means - mean) ** 2)).sum()
+        if not np.isfinite(variance):
+            raise ValueError("The variance of X overflows float64. Scale the data.")
+        # The variance of constant data comes out as the square of the mean's rounding error.
+        return (
+            float(1 / (self._X.shape[1] * variance)) if variance > max((1e-13 * mean) ** 2, 1e-300) else 1.0
+        )
+
+    @cached_property
+    def _row_moments(self) -> Vector:
+        X, (count, width) = dense_if_small(self._X), self._X.shape
+        if scipy.sparse.issparse(X):
+            lengths = np.diff(X.indptr)
+            owners = np.repeat(np.arange(count), lengths)
+            means = np.bincount(owners, X.data, count) / width
+            squares = (
+                np.bincount(owners, (X.data - means[owners]) ** 2, count)
+                + (float(width) - lengths) * means**2
+            )
+        else:
+            means, squares, step = np.einsum("ij->i", X) / width, np.empty(count), 65536 // width + 1
+            for start in range(0, count, step):
+                deviations = X[start : start + step] - means[start : start + step, None]
+                squares[start : start + step] = np.einsum("ij,ij->i", deviations, deviations)
+        return np.array([means, squares / width])

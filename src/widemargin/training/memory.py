@@ -10,8 +10,8 @@ from widemargin.solver.loop import LARGEST_BLOCK
 
 MEGABYTE = 1 << 20
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
-# A float64 block, and the four copies of it that a Newton step holds.
-_BYTES_PER_BLOCK_VALUE = 40
+# A float64 block, and the matrices of a Newton step.
+_BYTES_PER_BLOCK_VALUE = 20
 
 
 @functools.cache

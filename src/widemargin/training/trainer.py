@@ -1,6 +1,9 @@
-"""One training set under one kernel: it picks the operator, and solves problems on subsets of the rows."""
+"""One training set under one kernel, and the problems solved on it: class pairs, folds and grid points alike."""
 
+import copy
+import dataclasses
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,26 +12,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.threads import parallel_map, thread_count
 from widemargin.kernels.cached import WORTH_CACHING, Cached
-from widemargin.kernels.custom import Custom, evaluate
-from widemargin.kernels.device import OnDevice
-from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
-from widemargin.kernels.linear import Linear, gram_matrix
-from widemargin.kernels.operator import Operator, Precomputed, Selection
-from widemargin.kernels.tiled import Tiled
+from widemargin.kernels.linear import Linear
+from widemargin.kernels.operator import Operator, Selection
+from widemargin.kernels.resident import Resident
 from widemargin.solver.loop import Limits, solve
-from widemargin.solver.problem import Stop
+from widemargin.solver.problem import DualProblem, Products, Stop
 from widemargin.solver.shard import SMALL
 from widemargin.training import memory
-from widemargin.training.duplicates import Merged
+from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import Formulation
+from widemargin.training.operators import Operators, expected_values
 from widemargin.training.warm_start import started_from
 
-# A kernel function is called once for all pairs up to this many rows.
-_FEW_ROWS = 2048
+# Nanoseconds. Smaller problems spend their time in Python, where a second thread only fights for the GIL.
+_WORTH_A_THREAD = 400e3
 # The host's passes over more variables than this would take longer than the card's products.
 _MOST_ACTIVE_ON_CARD = 1 << 16
 
@@ -48,12 +50,14 @@ class Settings:
     report: Callable[[int, int, float], None] | None = None
 
 
-class Task(NamedTuple):
-    """One problem: some of the trainer's distinct rows, with their targets and perhaps earlier coefficients."""
+class State(NamedTuple):
+    """What a related problem can go on from."""
 
     rows: Indices
-    targets: Vector
-    earlier: Vector | None = None
+    linear: Vector
+    products: Products
+    # No coefficient is held back by C.
+    unbound: bool
 
 
 class Result(NamedTuple):
@@ -65,90 +69,130 @@ class Result(NamedTuple):
     kkt_gap: float
     steps: int
     stop: Stop
+    state: State | None = None
+
+
+class Task(NamedTuple):
+    """One problem: some distinct rows, their targets, and perhaps an earlier result to start from."""
+
+    rows: Indices
+    targets: Vector
+    earlier: Result | None = None
+
+
+def _is_unbound(coef: Vector, problem: DualProblem) -> bool:
+    return not problem.start.any() and bool((np.abs(coef) < np.abs(problem.lower + problem.upper)).all())
+
+
+def _still_optimal(earlier: Result, rows: Indices, problem: DualProblem) -> bool:
+    """Bounds that hold nothing back can move without changing the optimum or its gap."""
+    state = earlier.state
+    if state is None or not state.unbound or earlier.stop is not Stop.CONVERGED:
+        return False
+    same = np.array_equal(state.rows, rows) and np.array_equal(state.linear, problem.linear)
+    return same and _is_unbound(state.products.coef, problem)
 
 
 class Trainer:
-    def __init__(self, X: Any, targets: Vector, weights: Vector, kernel: Kernel, settings: Settings) -> None:
-        """X is as `Encoding` takes it, a square matrix for "precomputed", or samples for a kernel function."""
-        self._settings, self._serial = settings, callable(kernel.function)
-        deadline = time.monotonic() + (math.inf if settings.max_seconds is None else settings.max_seconds)
-        megabytes, count = settings.cache_megabytes, len(weights)
-        self._room = memory.automatic_cache_bytes() if megabytes is None else int(megabytes * memory.MEGABYTE)
-        self._threads = thread_count(settings.n_jobs)
+    """What related problems share: kernel values, the knowledge of duplicate rows, threads and memory.
 
-        store, gram_bytes = None, 8 * count**2
-        self._kernel: Operator
-        if settings.device == "cuda":
-            self._kernel = OnDevice(kernel, X)
-            store = self._kernel.encoding.reference.store(True) if count > SMALL else None
-        elif kernel.function == "precomputed":
-            self._kernel = Precomputed(X)
-        elif callable(kernel.function) and count <= _FEW_ROWS and gram_bytes <= self._room / 2:
-            self._kernel, self._room = Precomputed(evaluate(kernel.function, X, X)), self._room - gram_bytes
-        elif callable(kernel.function):
-            self._kernel = Custom(kernel.function, X)
-        elif _is_wide_linear(kernel, X) and 2 * gram_bytes <= self._room:
-            self._kernel, self._room = Precomputed(gram_matrix(X, self._threads)), self._room - gram_bytes
-        else:
-            encoding = Encoding(kernel, X)
-            self._kernel = (Linear if kernel.function == "linear" else Tiled)(encoding)
-            store = encoding.reference.store(True) if count > SMALL else None
-        if not self._kernel.sizes.max() < 1e150:
-            raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
-        self.merged = Merged(store, targets, weights)
-        block = memory.largest_block(self._room)
+    Rows are merged only where `targets` agree; None merges nothing, for when the targets will vary.
+    `n_classes` is 0 for a single function. `fits` is about how many whole models will be fitted.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        targets: Array | None,
+        kernel: Kernel,
+        settings: Settings,
+        n_classes: int = 0,
+        fits: float = 1,
+    ) -> None:
+        self.X, self.kernel, self.n_classes, self._settings = X, kernel, n_classes, settings
+        deadline = time.monotonic() + (math.inf if settings.max_seconds is None else settings.max_seconds)
+        megabytes, count = settings.cache_megabytes, count_samples(X)
+        room = memory.automatic_cache_bytes() if megabytes is None else int(megabytes * memory.MEGABYTE)
+        # The user's function may not be safe to call from two threads.
+        self.threads = 1 if callable(kernel.function) else thread_count(settings.n_jobs)
+        self._related = fits > 1
+
+        pairs = math.comb(max(n_classes, 2), 2)
+        values = expected_values(2 * count / max(n_classes, 2))
+        self._operators = Operators(X, kernel, settings.device, fits * pairs * values, room, self.threads)
+        self.operator = self._operators.at(kernel)
+        self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
+        self._worth_threads = values * self.operator.value_cost > _WORTH_A_THREAD or settings.device != "cpu"
+
+        room -= self._operators.bytes_held
+        block = memory.largest_block(room)
         most_active = _MOST_ACTIVE_ON_CARD if settings.device == "cuda" else None
         self._limits = Limits(
             settings.tol, settings.max_steps, deadline, settings.shrinking, block, most_active
         )
+        block_bytes = memory.block_bytes(min(block, count if n_classes else 2 * count))
+        lanes = max(1, min(self.threads, room // block_bytes)) if pairs * fits > 1 else 1
+        self._lanes, self._room = threading.Semaphore(lanes), max(0, room // lanes - block_bytes)
+
+    def with_gamma(self, gamma: float) -> "Trainer":
+        """The trainer for a smaller gamma, which shares all that does not depend on it."""
+        twin = copy.copy(self)
+        twin.kernel = dataclasses.replace(self.kernel, gamma=gamma)
+        twin.operator = self._operators.at(twin.kernel)
+        return twin
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Work that solves problems, one to a thread. A thread with none left helps with the others' products."""
+        return parallel_map(work, items, self.threads, self.threads if self._worth_threads else 1)
 
     def solve_all(
-        self, formulation: Formulation, tasks: Sequence[Callable[[], Task]], size: int
+        self, formulation: Formulation, merged: Merged, tasks: Sequence[Callable[[], Task]]
     ) -> list[Result]:
-        """Solve tasks of up to `size` rows. Each is built when its turn comes, as together they may be large."""
-        block_bytes = memory.block_bytes(min(2 * size, self._limits.largest_block))
-        # One problem to a thread wastes the least, when there are enough of them to share out evenly.
-        # A card's products use no threads.
-        enough = len(tasks) >= 2 * self._threads or self._settings.device == "cuda"
-        at_once = self._threads if enough and not self._serial else 1
-        at_once = max(1, min(at_once, self._room // block_bytes))
-        kernel = self._kernel.with_threads(self._threads // at_once)
-        room = max(0, self._room // at_once - block_bytes)
+        """Each task is built when its turn comes, as together they may be large."""
 
         def solve_one(place: int) -> Result:
             report = self._settings.report and partial(self._settings.report, place, len(tasks))
-            return self._solve(formulation, tasks[place](), kernel, room, report)
+            with self._lanes:
+                return self._solve(formulation, merged, tasks[place](), report)
 
-        return parallel_map(solve_one, range(len(tasks)), at_once)
+        return [solve_one(0)] if len(tasks) == 1 else self.map(solve_one, range(len(tasks)))
 
-    def _solve(self, formulation: Formulation, task: Task, whole: Operator, room: int, report: Any) -> Result:
-        rows, count = task.rows, len(task.rows)
-        problem = formulation.problem(task.targets, self.merged.weights[rows])
-        if task.earlier is not None:
-            problem = started_from(problem, task.earlier)
-
-        kernel: Operator = Selection(whole, rows)
-        if whole.value_cost > WORTH_CACHING and not isinstance(whole, Linear):
-            kernel = Cached(kernel, room)
-        if len(problem.linear) > count:
-            kernel = Selection(kernel, np.tile(np.arange(count), 2), repeats=True)
-        solution = solve(problem, kernel, self._limits, report)
-
-        if (
-            np.isinf(formulation.C)
-            and solution.stop in (Stop.ROUNDING, Stop.STALLED)
-            and solution.kkt_gap > self._limits.tol
-        ):
+    def _solve(self, formulation: Formulation, merged: Merged, task: Task, report: Any) -> Result:
+        problem = formulation.problem(task.targets, merged.weights[task.rows])
+        if task.earlier is not None and _still_optimal(task.earlier, task.rows, problem):
+            return task.earlier._replace(steps=0)
+        resumed = problem if task.earlier is None else self._resume(problem, merged, task.rows, task.earlier)
+        solution = solve(resumed, self._operator_for(task.rows, len(problem.linear)), self._limits, report)
+        ran_away = solution.stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self._limits.tol
+        if ran_away and math.isinf(formulation.C):
             raise ValueError(
                 "C=inf allows no training error, but with this kernel the classes cannot be separated "
                 "(or the targets cannot be met within epsilon). Use a finite C."
             )
-
-        coef = solution.coef.reshape(-1, count).sum(axis=0)
-        support, coef = self.merged.scatter(rows, coef, formulation.C)
+        coef = solution.coef.reshape(-1, len(task.rows)).sum(axis=0)
+        support, coef = merged.scatter(task.rows, coef, formulation.C)
         intercept, gap, scale = formulation.read(problem, solution)
-        return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop)
+        state = None
+        if self._related:
+            state = State(task.rows, problem.linear, solution.products, _is_unbound(solution.coef, problem))
+        return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop, state)
 
+    def _resume(self, problem: DualProblem, merged: Merged, rows: Indices, earlier: Result) -> DualProblem:
+        if earlier.state is not None and np.array_equal(earlier.state.rows, rows):
+            return started_from(problem, earlier.state.products.coef, earlier.state.products)
+        return started_from(problem, merged.gather(earlier.support, earlier.coef)[rows])
 
-def _is_wide_linear(kernel: Kernel, X: Any) -> bool:
-    return kernel.function == "linear" and isinstance(X, np.ndarray) and X.shape[1] >= max(len(X), 256)
+    def _operator_for(self, rows: Indices, variables: int) -> Operator:
+        whole, count = self.operator, len(rows)
+        operator: Operator = Selection(whole, rows)
+        if whole.value_cost > WORTH_CACHING and not isinstance(whole, Linear):
+            if count <= SMALL and 8 * count**2 <= self._room:
+                values = np.ascontiguousarray(whole.block(rows, rows, True))
+                operator = Resident(values, operator.sizes**2)
+            else:
+                operator = Cached(operator, self._room)
+        return (
+            operator
+            if variables == count
+            else Selection(operator, np.tile(np.arange(count), 2), repeats=True)
+        )

@@ -3,12 +3,15 @@
 import numpy as np
 
 from widemargin.arrays import Vector
-from widemargin.solver.problem import DualProblem
+from widemargin.solver.problem import DualProblem, Products
 from widemargin.training.formulations import fill
 
 
-def started_from(problem: DualProblem, row_coef: Vector) -> DualProblem:
-    """The same problem, starting as near to these coefficients as its constraints allow."""
+def started_from(problem: DualProblem, row_coef: Vector, known: Products | None = None) -> DualProblem:
+    """The same problem, starting as near to these coefficients as its constraints allow.
+
+    There is one for each row, or one for each variable. `known` are their products, if those are at hand.
+    """
     lower, upper = problem.lower, problem.upper
     bound = lower + upper
     coef = np.resize(row_coef, len(bound))
@@ -19,9 +22,10 @@ def started_from(problem: DualProblem, row_coef: Vector) -> DualProblem:
     wanted = np.bincount(groups, problem.start)
     fullness = np.abs(coef) / np.abs(bound)
     fullest = fullness.max()
-    if np.count_nonzero(fullness > fullest * (1 - 1e-9)) > np.count_nonzero(coef) / 2:
+    if fullest > 0 and np.count_nonzero(fullness > fullest * (1 - 1e-9)) > np.count_nonzero(coef) / 2:
         # When most support vectors sat on their bound, most will sit on the new one.
-        coef /= fullest
+        coef *= 1 / fullest
+        known = known and known.scaled(1 / fullest)
     elif wanted.any():
         # The nu forms fix the scale, which a fitted model may have lost.
         held = np.bincount(groups, coef)
@@ -39,4 +43,4 @@ def started_from(problem: DualProblem, row_coef: Vector) -> DualProblem:
             room = np.abs(limit - coef[members])
             amounts = fill(abs(lacking), room)
             coef[members] = np.where(amounts == room, limit, coef[members] + np.sign(lacking) * amounts)
-    return problem._replace(start=np.clip(coef, lower, upper))
+    return problem._replace(start=np.clip(coef, lower, upper), known=known)

@@ -1,0 +1,106 @@
+"""A permutation test in which all permutations and folds share one kernel."""
+
+import contextlib
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from widemargin.arrays import Array, Vector
+from widemargin.estimators.classifiers import SVC, NuSVC
+from widemargin.estimators.progress import counting_bar
+from widemargin.estimators.regressors import SVR, NuSVR
+from widemargin.estimators.splits import as_indices, check_groups
+from widemargin.estimators.validation import Scoring, trials_for
+from widemargin.kernels.functions import USES_GAMMA
+from widemargin.solver.problem import Stop
+from widemargin.training.fit import fit_model
+from widemargin.training.study import trainer_for
+from widemargin.training.trainer import Trainer
+
+# Permutations are drawn and split this many at a time, which bounds the memory of their folds.
+_BATCH = 32
+
+
+def _shuffled(targets: Array, members: list[Array], random: Any) -> Array:
+    order = np.empty(len(targets), np.intp)
+    for rows in members:
+        order[rows] = random.permutation(rows)
+    return targets[order]
+
+
+def permutation_test_score(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    cv: Any = None,
+    n_permutations: int = 100,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    verbose: int = 0,
+    scoring: Any = None,
+    params: dict[str, Any] | None = None,
+) -> tuple[float, Vector, float]:
+    """The cross-validated score, the scores with y shuffled, and the p-value, as scikit-learn's function gives.
+
+    The same seed draws the same permutations. Anything but a plain `SVC`, `NuSVC`, `SVR` or `NuSVR` of
+    widemargin's is handed to scikit-learn's function, since a pipeline's kernel changes with each fold.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("estimator", "X", "y")}
+    shares_kernel = type(estimator) in (SVC, NuSVC, SVR, NuSVR) and (params or {}).keys() <= {"sample_weight"}
+    if not shares_kernel or estimator.max_time is not None:
+        return model_selection.permutation_test_score(estimator, X, y, **options)
+    if not isinstance(n_permutations, int | np.integer) or n_permutations < 1:
+        raise ValueError(f"n_permutations must be a whole number, 1 or more. Got {n_permutations!r}.")
+    if isinstance(scoring, list | tuple | set | dict):
+        raise ValueError(f"scoring must be a single metric. Got {scoring!r}.")
+
+    machine = clone(estimator).set_params(**({} if n_jobs is None else {"n_jobs": n_jobs}))
+    rows, true_targets, weights, kernel, gammas = machine._set_up(X, y, (params or {}).get("sample_weight"))
+    splitter = model_selection.check_cv(cv, true_targets, classifier=is_classifier(machine))
+    trainer = Trainer(rows, None, kernel, machine._settings(), machine._n_classes, 5 * n_permutations)
+    score, stops = Scoring(machine, scoring, weighted=False), set()
+    gamma = machine.gamma if isinstance(machine.gamma, str) and kernel.function in USES_GAMMA else None
+
+    def cross_validate(job: tuple[Array, Any]) -> float:
+        scores = []
+        for trial in trials_for(machine, (trainer, gammas), job[0], weights, job[1]):
+            formulation = machine._formulation(trial.targets, trial.fold.weights)
+            fit = fit_model(trainer_for(trial, gamma), trial.targets, trial.fold.weights, formulation)
+            stops.update(fit.stops)
+            scores.append(score(fit, trial, {})["score"])
+        advance()
+        return float(np.mean(scores))
+
+    random, scores = check_random_state(random_state), []
+    groups = check_groups(groups, len(weights))
+    owners = np.zeros(len(weights)) if groups is None else groups
+    members = [np.flatnonzero(owners == group) for group in np.unique(owners)]
+    with (
+        counting_bar("permutations", n_permutations + 1)
+        if verbose
+        else contextlib.nullcontext(lambda: None) as advance
+    ):
+        for first in range(0, n_permutations + 1, _BATCH):
+            numbers = range(first, min(first + _BATCH, n_permutations + 1))
+            batch = [
+                _shuffled(true_targets, members, random) if number else true_targets for number in numbers
+            ]
+            jobs = [
+                (targets, as_indices(splitter.split(rows, targets, groups), len(weights)))
+                for targets in batch
+            ]
+            scores += trainer.map(cross_validate, jobs)
+    if stops != {Stop.CONVERGED}:
+        message = (
+            "Some fits of the permutation test ended before reaching tol. Scale the data, or raise max_iter."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    true_score, shuffled = scores[0], np.array(scores[1:])
+    return true_score, shuffled, float((np.count_nonzero(shuffled >= true_score) + 1) / (n_permutations + 1))

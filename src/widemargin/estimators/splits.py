@@ -1,0 +1,43 @@
+"""From what scikit-learn accepts as `cv` and `groups` to row numbers."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from widemargin.arrays import Array, Indices, Vector
+from widemargin.training.folds import dealt_splits
+
+Split = tuple[Indices, Indices]
+
+
+def check_groups(groups: Any, count: int) -> Array | None:
+    if groups is not None and np.shape(groups) != (count,):
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {count} rows.")
+    return None if groups is None else np.asarray(groups)
+
+
+def as_indices(splits: Any, count: int) -> list[Split]:
+    """A splitter's folds, which may come as masks or lists, as checked row numbers."""
+    rows = np.arange(count)
+    checked = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
+    if not checked:
+        raise ValueError("cv gave no folds. A generator of splits can be used only once: pass a list.")
+    return checked
+
+
+def calibration_splits(
+    cv: Any, seed: Any, labels: Indices, weights: Vector, groups: Array | None
+) -> list[Split]:
+    """A number of folds means shuffled, stratified ones that keep each group together. No seed means seed 0."""
+    if cv is not None and not isinstance(cv, Integral):
+        return as_indices(
+            cv.split(np.empty((len(labels), 0)), labels, groups) if hasattr(cv, "split") else cv, len(labels)
+        )
+    rows = weights.nonzero()[0]
+    units = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
+    if not units.any():
+        raise ValueError("Calibration needs at least two groups, but all rows are in one.")
+    splits = dealt_splits(labels[rows], units, int(cv or 5), check_random_state(0 if seed is None else seed))
+    return [(rows[train], rows[test]) for train, test in splits]

@@ -1,0 +1,81 @@
+"""Choosing the operator for a training set, by what the whole job will ask of it."""
+
+from typing import Any
+
+import numpy as np
+
+from widemargin.compiled.tiles import Store
+from widemargin.kernels.custom import Custom, count_samples, evaluate
+from widemargin.kernels.device import OnDevice
+from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.functions import USES_GAMMA, Kernel
+from widemargin.kernels.linear import Linear, gram_matrix
+from widemargin.kernels.operator import Operator, Precomputed
+from widemargin.kernels.resident import Resident, measure_all_pairs
+from widemargin.kernels.tiled import Tiled
+
+# A kernel function is called once for all pairs up to this many rows.
+_FEW_ROWS = 2048
+
+
+def expected_values(rows: float) -> float:
+    """About how many float32 kernel values a problem on this many rows computes, a float64 one counting 2.3."""
+    return rows * min(2.3 * rows, max(1100, rows / 4))
+
+
+class Operators:
+    """The operator for a kernel on X, at its gamma or any smaller one.
+
+    X is as `Encoding` takes it, a square matrix for "precomputed", or samples for a kernel function.
+    `values` is how many kernel values the job would compute if none were kept.
+    """
+
+    def __init__(self, X: Any, kernel: Kernel, device: str, values: float, room: int, threads: int) -> None:
+        self._X, self._kernel, self._device, self._threads = X, kernel, device, threads
+        self._measures: Any = None
+        self._encoding: Encoding | None = None
+        count, function = count_samples(X), kernel.function
+        gram_bytes = 8 * count**2
+        fits, self.bytes_held = gram_bytes <= 0.75 * room, 0
+        if device == "cuda":
+            self._first: Operator = OnDevice(kernel, X)
+            self._encoding = self._first.encoding
+        elif function == "precomputed":
+            self._first = Precomputed(X)
+        elif callable(function) and fits and (count <= _FEW_ROWS or values > count**2):
+            self._first, self.bytes_held = Precomputed(evaluate(function, X, X)), gram_bytes
+        elif callable(function):
+            self._first = Custom(function, X)
+        elif function == "linear" and isinstance(X, np.ndarray) and X.shape[1] >= max(count, 256) and fits:
+            gram = gram_matrix(X, threads)
+            self._first, self.bytes_held = Resident(gram, gram.diagonal()), gram_bytes
+        else:
+            self._encoding = encoding = Encoding(kernel, X)
+            # Half the pairs in float64 and their fresh memory, against what reading them back saves.
+            cost = encoding.value_cost
+            if fits and count**2 * (1.15 * cost + 3) < values * (cost - Resident.value_cost):
+                self._measures, self.bytes_held = measure_all_pairs(encoding, threads), gram_bytes
+            self._first = self._on_encoding(kernel, encoding)
+
+    def store(self) -> Store | None:
+        """The rows, where they are plain numbers."""
+        return None if self._encoding is None else self._encoding.reference.store(True)
+
+    def at(self, kernel: Kernel) -> Operator:
+        if kernel == self._kernel or kernel.function not in USES_GAMMA:
+            operator = self._first
+        elif self._device == "cuda":
+            operator = OnDevice(kernel, self._X)
+        else:
+            reusable = self._measures is not None and self._encoding
+            operator = self._on_encoding(kernel, reusable or Encoding(kernel, self._X))
+        if not operator.sizes.max() < 1e150:
+            raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
+        return operator
+
+    def _on_encoding(self, kernel: Kernel, encoding: Encoding) -> Operator:
+        if self._measures is None:
+            return (Linear if kernel.function == "linear" else Tiled)(encoding, threads=self._threads)
+        formula = encoding.formula._replace(gamma=kernel.gamma) if kernel.function in USES_GAMMA else None
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Resident(self._measures, kernel.diagonal(self._measures.diagonal()), formula)
