@@ -112,3 +112,10 @@ def test_a_small_spread_that_is_real_is_used(Estimator):
 def test_a_label_for_every_row(Estimator, labels):
     with pytest.raises(ValueError, match=r"30,000 distinct labels.*regression"):
         Estimator().fit(np.zeros((30_000, 1)), labels)
+
+
+@pytest.mark.parametrize("gamma", [3, 10, 1e300])
+@pytest.mark.parametrize("C", [1, 100])
+def test_a_tube_of_no_width(gamma, C):
+    model = NuSVR(gamma=gamma, C=C).fit(X, y)
+    assert kkt_gap(model, X, y) - 1e-12 <= model.kkt_gap_ <= model.tol

@@ -97,6 +97,12 @@ class EpsilonSVR(Formulation):
         return _signed_box(self.C * np.concatenate([weights, -weights]), linear, np.zeros(len(linear)))
 
 
+def _tube_unit(offsets: Vector) -> float:
+    # In a tube of no width both of a row's variables may be in use. The model keeps only their difference,
+    # whose gap is up to twice theirs. The threshold is any width above the usual tolerances.
+    return 0.5 if offsets[1] - offsets[0] < 0.1 else 1.0
+
+
 @dataclass(frozen=True)
 class NuSVR(Formulation):
     """Regression in which epsilon is part of the solution."""
@@ -110,7 +116,14 @@ class NuSVR(Formulation):
             self.C * np.concatenate([weights, -weights]),
             np.arange(2, dtype=np.int8).repeat(len(targets)),
         )
-        return _signed_box(bound, -np.tile(targets, 2), np.concatenate([start, -start]), groups=groups)
+        start = np.concatenate([start, -start])
+        return _signed_box(bound, -np.tile(targets, 2), start, groups=groups, unit=_tube_unit)
+
+    def read(self, problem: DualProblem, solution: Solution) -> Reading:
+        reading = super().read(problem, solution)
+        if _tube_unit(solution.offsets) == 1 or not solution.coef.reshape(2, -1).all(axis=0).any():
+            return reading
+        return reading._replace(kkt_gap=reading.kkt_gap + float(np.ptp(solution.offsets)))
 
 
 @dataclass(frozen=True)
