@@ -1,13 +1,14 @@
 """Prediction on a card. What is fitted, pickled and saved is always the plain `Model`."""
 
 import weakref
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from widemargin.arrays import Vector
+from widemargin.arrays import Array, Vector
 from widemargin.kernels.card import Card, NoCardError
 from widemargin.kernels.device import OnDevice
 from widemargin.model import Model
@@ -16,6 +17,11 @@ from widemargin.model import Model
 class _CardModel(Model):
     # Float64 is the card's only arithmetic, so there is nothing to screen with.
     _loads = None
+    # Each call to the card has a fixed cost, which threads do not share out: few, large chunks are quickest.
+    _chunk_values = 1 << 25
+
+    def _in_chunks(self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array) -> Array:
+        return super()._in_chunks(compute, X, 1, out)
 
     @cached_property
     def _operator(self) -> OnDevice:

@@ -22,8 +22,6 @@ from widemargin.kernels.functions import Kernel
 from widemargin.kernels.operator import Operator
 from widemargin.kernels.tiled import Tiled
 
-# Rows are converted and evaluated in chunks of about this many numbers.
-_CHUNK_VALUES = 1 << 21
 # Nanoseconds of work below which a screen costs more to set up than it saves.
 _WORTH_SCREENING = 60e3
 
@@ -63,6 +61,9 @@ class Model:
     # Rows A and B, for a classifier with probabilities. The first class of a pair has chance
     # 1 / (1 + exp(A * value + B)), with the value's sign as LIBSVM has it: positive for the first class.
     sigmoids: Vector | None = None
+
+    # Rows are converted and evaluated in chunks of about this many numbers.
+    _chunk_values = 1 << 21
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
@@ -151,7 +152,7 @@ class Model:
         if not callable(function):
             stays_sparse = scipy.sparse.issparse(X) and (not self._is_tiled or self._encoding.sparse)
             held += X.nnz // count if stays_sparse else X.shape[1]
-        step = max(96, _CHUNK_VALUES // held)
+        step = max(96, self._chunk_values // held)
         # A single function's product shares itself out. With many, the work around it needs the threads too.
         outer = threads if len(self.coef) > 1 and not callable(function) else 1
         step = min(step, max(256, -(-count // outer)))
