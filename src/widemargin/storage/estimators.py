@@ -1,4 +1,4 @@
-"""Saving and loading fitted estimators."""
+"""A fitted estimator as plain values, and back."""
 
 from typing import Any
 
@@ -11,15 +11,14 @@ from widemargin.estimators.outliers import SVDD, OneClassSVM
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.files import FilePath
-from widemargin.storage.archive import read_archive, reporting_damage, write_archive
+from widemargin.storage.archive import reporting_damage
 from widemargin.storage.models import model_from_record, model_to_record, require
 
 # A file picks its class from here, so it can never name other code to run.
 _CLASSES = {cls.__name__: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)}
 
 
-def save(estimator: Any, path: FilePath) -> None:
-    """Write a fitted estimator as plain arrays and JSON, whole or not at all. Later releases can load it."""
+def estimator_to_record(estimator: Any) -> dict[str, Any]:
     cls = type(estimator)
     if cls not in _CLASSES.values():
         raise TypeError(
@@ -31,14 +30,10 @@ def save(estimator: Any, path: FilePath) -> None:
     check_parameters(estimator, tuple(parameters))
     attributes = {name: value for name, value in vars(estimator).items() if _is_fitted_attribute(name)}
     model = model_to_record(attributes.pop("model_"))
-    write_archive(
-        path, {"class": cls.__name__, "parameters": parameters, "attributes": attributes, "model": model}
-    )
+    return {"class": cls.__name__, "parameters": parameters, "attributes": attributes, "model": model}
 
 
-def load(path: FilePath) -> Any:
-    """The estimator in a file from `save` or `widemargin train`. Nothing in the file is run as code."""
-    contents = read_archive(path)
+def estimator_from_record(contents: dict[str, Any], path: FilePath) -> Any:
     with reporting_damage(path):
         require(contents["class"] in _CLASSES, f"the class {contents['class']!r} is unknown")
         estimator = _CLASSES[contents["class"]](**contents["parameters"])
