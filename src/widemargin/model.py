@@ -19,6 +19,7 @@ from widemargin.compiled.voting import count_votes, couple
 from widemargin.kernels.custom import count_samples, evaluate, evaluate_diagonal, take_samples
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
+from widemargin.kernels.linear import Weights
 from widemargin.kernels.operator import Operator
 from widemargin.kernels.tiled import Tiled
 
@@ -88,18 +89,19 @@ class Model:
         return 4 * len(self.intercept) + int(self.class_sizes.max())
 
     @cached_property
-    def weights(self) -> Rows:
-        """The linear kernel's w, a row for each decision function. Sparse if the support vectors are."""
+    def _weights(self) -> Weights:
         coef: Any = self.coef
         if len(coef) > 1:
             places, values = zip(*self.functions(), strict=True)
             starts = np.cumsum([0, *map(len, places)])
             shape = len(places), len(self.support)
             coef = scipy.sparse.csr_array((np.concatenate(values), np.concatenate(places), starts), shape)
-        if scipy.sparse.issparse(self.support_vectors):
-            return type(self.support_vectors)(coef) @ self.support_vectors
-        with serial_blas():
-            return coef @ self.support_vectors
+        return Weights(coef, self.support_vectors)
+
+    @property
+    def weights(self) -> Rows:
+        """The linear kernel's w, a row for each decision function. Sparse if the support vectors are."""
+        return self._weights.matrix()
 
     def decision_values(self, X: Any, threads: int = 1) -> Vector:
         """A column for each decision function. X is numeric and dense, canonical CSR, or a function's samples."""
@@ -188,9 +190,7 @@ class Model:
         elif not len(self.support):
             sums = np.zeros((count, len(self.intercept)))
         elif function == "linear":
-            with serial_blas():
-                sums = X @ self.weights.T
-            sums = sums.toarray() if scipy.sparse.issparse(sums) else sums
+            sums = self._weights.products(X)
         else:
             values = evaluate(function, X, self.support_vectors) if callable(function) else X[:, self.support]
             sums = self._pair_sums(lambda part: values[:, part])

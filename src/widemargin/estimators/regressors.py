@@ -84,6 +84,8 @@ class NuSVR(Regressor, svm.NuSVR):
         self._keep_parameters(locals())
 
     def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        if np.isinf(self.C):
-            raise ValueError("NuSVR needs a finite C, since its coefficients add up to a multiple of C.")
+        if not float(self.C) * float(weights.sum()) < 1e150:
+            raise ValueError(
+                "NuSVR needs a finite C below 1e150, since its coefficients add up to a multiple of C."
+            )
         return formulations.NuSVR(float(self.C), float(self.nu))

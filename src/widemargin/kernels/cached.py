@@ -10,7 +10,6 @@ from widemargin.kernels.operator import Operator, float_type, gather, shaped
 
 # Nanoseconds. Storing a value in fresh memory and reading it back a few times costs about this.
 WORTH_CACHING = 6.0
-_VALUES_AT_ONCE = 1 << 22
 
 
 @compiled
@@ -38,7 +37,9 @@ class Cached(Operator):
     """
 
     def __init__(self, source: Operator, room_bytes: int) -> None:
-        self._source, self._room_bytes = source, room_bytes
+        # Values that are being computed, in two copies, take their share of the room too.
+        self._values_at_once = min(room_bytes // 64, 1 << 22)
+        self._source, self._room_bytes = source, room_bytes - 16 * self._values_at_once
         self.has_fast_form, self.sizes = source.has_fast_form, source.sizes
         # A block's members are mostly new, but a product's columns are soon all held.
         self.value_cost = source.value_cost / 2
@@ -70,7 +71,7 @@ class Cached(Operator):
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         if precise != self._precise:
             return self._source.product(rows, columns, weights, precise)
-        sums, step = np.zeros(len(rows)), max(32, _VALUES_AT_ONCE // len(self.sizes))
+        sums, step = np.zeros(len(rows)), max(32, self._values_at_once // len(self.sizes))
         for start in range(0, len(columns), step):
             raise_if_abandoned()
             some = columns[start : start + step]

@@ -37,6 +37,17 @@ def _compress(X: Vector) -> tuple[Vector, Array, Array]:
     return X.ravel()[places], starts, places % X.shape[1]
 
 
+def used_features(X: Rows) -> Array | None:
+    """The features that a sparse matrix uses, if they are so few of its width that they need renumbering."""
+    return np.unique(X.indices) if X.shape[1] > 4 * X.nnz + 65536 else None
+
+
+def renumbered(features: Array, known: Array) -> Array:
+    """Each feature's place among the known. One last number stands for all the others."""
+    places = np.searchsorted(known, features)
+    return np.where(np.append(known, -1)[places] == features, places, len(known))
+
+
 def dense_if_small(X: Rows) -> Rows:
     """A sparse matrix that fits one panel is quicker as an array, and then gives the very bits that one would."""
     small = scipy.sparse.issparse(X) and 8 * X.shape[0] * X.shape[1] <= _PANEL_BYTES
@@ -73,9 +84,8 @@ class Encoding:
             if not self.sparse and kernel.function in ("rbf", "laplacian"):
                 # Distances do not change with a shift, and float32 is finest near zero.
                 self.centre = np.sort(sample, axis=0)[len(sample) // 2]
-        elif self.width > 4 * X.nnz + 65536:
-            # Hashed features are numbered in the billions. One last number stands for all that X lacks.
-            self.known_features = np.unique(X.indices)
+        elif (used := used_features(X)) is not None:
+            self.known_features = used
             self.width = len(self.known_features) + 1
         self.reference = EncodedRows(self, X)
         if self.sparse and shape == tiles.DECAY:
@@ -142,8 +152,7 @@ class EncodedRows:
         X, known = self._X, self.encoding.known_features
         values, starts, features = (X.data, X.indptr, X.indices) if scipy.sparse.issparse(X) else _compress(X)
         if known is not None:
-            places = np.searchsorted(known, features)
-            features = np.where(np.append(known, -1)[places] == features, places, len(known))
+            features = renumbered(features, known)
         starts, features = np.ascontiguousarray(starts, np.int64), np.ascontiguousarray(features, np.int32)
         return np.ascontiguousarray(values), read_only(starts), read_only(features)
 

@@ -1,12 +1,17 @@
 """The linear kernel's two short cuts: through the weight vector w, or through a Gram matrix formed once."""
 
-import numpy as np
+import math
+from typing import Any
 
-from widemargin.arrays import Indices, Vector
+import numpy as np
+import scipy.sparse
+
+from widemargin.arrays import Indices, Rows, Vector
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import parallel_map, serial_blas
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
+from widemargin.kernels.encoding import renumbered, used_features
 from widemargin.kernels.tiled import Tiled
 
 
@@ -39,8 +44,42 @@ class Linear(Tiled):
     def product_cost(self, rows: int, columns: int) -> float:
         return 20 * (rows + columns) * self.value_cost
 
-    def rounding(self, precise: bool) -> Vector:
-        return super().rounding(True)
+
+class Weights:
+    """A model's w, a row for each decision function: `coef` @ the support vectors."""
+
+    def __init__(self, coef: Any, vectors: Rows) -> None:
+        self._vectors, self._features = vectors, None
+        if not scipy.sparse.issparse(vectors):
+            with serial_blas():
+                self._held = coef @ vectors
+            return
+        # Only the features in use: hashed ones are numbered in the billions.
+        self._features = used_features(vectors)
+        self._held = type(vectors)(coef) @ self._narrowed(vectors)
+        if math.prod(self._held.shape) <= 8 * self._held.nnz + 65536:
+            self._held = self._held.toarray()
+
+    def _narrowed(self, X: Rows) -> Rows:
+        if self._features is None:
+            return X
+        X = scipy.sparse.csr_array(X)
+        places = renumbered(X.indices, self._features)
+        return type(self._vectors)((X.data, places, X.indptr), shape=(X.shape[0], len(self._features) + 1))
+
+    def matrix(self) -> Rows:
+        """Sparse if the support vectors are."""
+        if not scipy.sparse.issparse(self._vectors):
+            return self._held
+        held = type(self._vectors)(self._held, copy=True)
+        indices = held.indices if self._features is None else self._features[held.indices]
+        return type(held)((held.data, indices, held.indptr), shape=(held.shape[0], self._vectors.shape[1]))
+
+    def products(self, X: Rows) -> Vector:
+        """X @ w.T."""
+        with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
+            sums = self._narrowed(X) @ self._held.T
+        return sums.toarray() if scipy.sparse.issparse(sums) else sums
 
 
 def gram_matrix(X: Vector, threads: int) -> Vector:

@@ -42,8 +42,9 @@ class _Patience:
         self._steps_allowed = 10_000_000 + 5_000 * variables
         self._best, self._steps, self._failed_checks = math.inf, 0, 0
 
-    def note_round(self, gap: float, steps: int) -> None:
-        self._steps += max(steps, 1000)
+    def note_round(self, gap: float, steps: int, noise: float) -> None:
+        # Close to the rounding error, steps mostly undo one another.
+        self._steps += max(steps, 1000) * (100 if gap < 30 * noise else 1)
         if gap < self._best / 2:
             self._best, self._steps = gap, 0
 
@@ -157,7 +158,7 @@ class _Solve:
         moved = shard.apply(block)
         self.steps += steps
         self.rounds += 1
-        self.patience.note_round(shard.gap, steps)
+        self.patience.note_round(shard.gap, steps, self.noise if shard.precise else 0.0)
         return moved
 
 

@@ -72,17 +72,19 @@ def _add_product(
 
 
 @brief
-def _noise(
+def _error_terms(
     coef: Vector, base: Vector, sizes: Vector, rounding: Vector, status: Array, last_moved: Indices
-) -> float:
-    squares = worst = 0.0
+) -> tuple[float, float, float]:
+    """The worst rounding among the variables that set the gap, and two norms of what it multiplies."""
+    total = squares = worst = 0.0
     for variable in range(len(coef)):
         term = (at(coef, variable) - at(base, variable)) * at(sizes, variable)
+        total += abs(term)
         squares += term * term
         worst = max(worst, at(rounding, variable) if at(status, variable) & FREE == FREE else 0.0)
     for variable in last_moved:
         worst = max(worst, at(rounding, variable))
-    return worst * np.sqrt(squares) / 10
+    return worst, np.sqrt(squares), total
 
 
 class Shard:
@@ -131,7 +133,11 @@ class Shard:
         In float32 that is the error since the last check. In float64 no check can remove it.
         """
         base, kernel = self._zeros if precise else self._checked, self._kernel
-        return _noise(self.coef, base, kernel.sizes, kernel.rounding(precise), self._status, self._last_moved)
+        state = kernel.sizes, kernel.rounding(precise), self._status, self._last_moved
+        rounding, euclidean, absolute = _error_terms(self.coef, base, *state)
+        # A float64 sum over rows sorted by class grows to half of `absolute` before it cancels, and is rounded
+        # there. Float32 sums are short.
+        return rounding * (euclidean / 10 + (absolute / 20 if precise else 0))
 
     def worst_violators(self, size: int) -> Block:
         """Park the variables that are far from violating, and offer up to `size` of the others."""
