@@ -1,0 +1,158 @@
+"""One contract for every operator, and the tiles once more on a processor without AVX-512."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import kernel_matrix
+
+from widemargin.kernels import encoding
+from widemargin.kernels.cached import Cached
+from widemargin.kernels.custom import Custom
+from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.functions import BUILT_IN, Kernel
+from widemargin.kernels.linear import Linear, gram_matrix
+from widemargin.kernels.operator import Precomputed, Selection
+from widemargin.kernels.tiled import Tiled
+from widemargin.training.operators import Operators
+
+KINDS = ["plain", "mostly zero", "outlier", "far clusters", "year column", "tiny"]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _small_sparse_stays_sparse():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(encoding, "dense_if_small", lambda X: X)
+        yield
+
+
+def rows_of(kind, count, width, rng):
+    X = rng.random((count, width))
+    if kind in ("mostly zero", "year column"):
+        X[rng.random(X.shape) < 0.85] = 0
+    if kind == "outlier":
+        X[0, 0] = 1e9
+    if kind == "far clusters":
+        X[::2] += 1000
+    if kind == "year column":
+        X[:, 0] = rng.integers(1990, 2020, count)
+    return X * 1e-6 if kind == "tiny" else X
+
+
+def exact_for(kernel, X, Z):
+    return kernel_matrix(kernel.function, X, Z, kernel.gamma, kernel.coef0, kernel.degree)
+
+
+def assert_contract(operator, exact, rng):
+    rows, columns = (rng.integers(0, count, rng.integers(1, 2 * count)) for count in exact.shape)
+    weights, exact = rng.normal(size=len(columns)), exact[np.ix_(rows, columns)]
+    for precise in (True, False) if operator.has_fast_form else (True,):
+        # The reference is rounded too.
+        bound = (1 + precise) * operator.rounding(precise)[rows, None] * operator.sizes[columns]
+        block = operator.block(rows, columns, precise)
+        assert block.dtype == (np.float64 if precise else np.float32)
+        assert (np.abs(block - exact) <= bound).all()
+        sums = operator.product(rows, columns, weights, precise)
+        assert (np.abs(sums - exact @ weights) <= bound @ np.abs(weights)).all()
+    assert (operator.rounding(True) <= 1e-10 * operator.sizes.max()).all(), "the bound holds by being loose"
+
+
+problems = st.tuples(st.sampled_from(KINDS), st.integers(1, 150), st.integers(1, 70), st.integers(0, 2**31))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("function", BUILT_IN)
+@given(problems, st.sampled_from([0.01, 0.3, 5.0]), st.integers(0, 4))
+def test_tiles_stay_within_their_rounding_bound(function, layout, problem, gamma, degree):
+    kind, count, width, seed = problem
+    rng, kernel = np.random.default_rng(seed), Kernel(function, gamma, 0.5, degree)
+    X, others = rows_of(kind, count, width, rng), rows_of(kind, count, width, rng)
+    encoded = Encoding(kernel, layout(X))
+    assert_contract(Tiled(encoded), exact_for(kernel, X, X), rng)
+    assert_contract(Tiled(encoded, layout(others)), exact_for(kernel, others, X), rng)
+
+
+@pytest.mark.parametrize("function", BUILT_IN)
+def test_the_plain_kernels_match_the_reference(function):
+    X, kernel = rows_of("mostly zero", 30, 8, np.random.default_rng(0)), Kernel(function, 0.7, 0.5, 2)
+    np.testing.assert_allclose(kernel.matrix(X, X[:9]), exact_for(kernel, X, X[:9]), atol=1e-13)
+    np.testing.assert_allclose(kernel.diagonal((X * X).sum(axis=1)), exact_for(kernel, X, X).diagonal())
+
+
+@given(problems)
+def test_the_other_operators_keep_the_contract(problem):
+    kind, count, width, seed = problem
+    rng, rbf = np.random.default_rng(seed), Kernel("rbf", 0.3)
+    X = rows_of(kind, count, width, rng)
+    exact, tiled, some = exact_for(rbf, X, X), Tiled(Encoding(rbf, X)), rng.integers(0, count, 2 * count)
+    assert_contract(Precomputed(exact), exact, rng)
+    assert_contract(Custom(lambda A, B: exact_for(rbf, A, B), X), exact, rng)
+    assert_contract(Selection(tiled, some, repeats=True), exact[np.ix_(some, some)], rng)
+    for room in 0, 2000, 1 << 20:
+        cached = Cached(tiled, room)
+        for _ in range(2):
+            assert_contract(cached, exact, rng)
+    for rows in X, scipy.sparse.csr_array(X):
+        assert_contract(Linear(Encoding(Kernel("linear"), rows)), X @ X.T, rng)
+
+
+@pytest.mark.parametrize("function", BUILT_IN)
+def test_measured_pairs_serve_every_gamma(function):
+    rng = np.random.default_rng(0)
+    X = rng.random((450, 200)) / 8
+    operators = Operators(X, Kernel(function, 2.0, 0.5, 2), "cpu", 1e12, 1 << 30, 2)
+    assert operators.bytes_held == 8 * 450**2
+    for gamma in 2.0, 0.05:
+        kernel = Kernel(function, gamma, 0.5, 2)
+        assert_contract(operators.at(kernel), exact_for(kernel, X, X), rng)
+
+
+def test_the_gram_matrix_has_the_same_bits_on_any_threads():
+    X = np.random.default_rng(0).normal(size=(20, 3000))
+    np.testing.assert_allclose(gram_matrix(X, 1), X @ X.T, atol=1e-10)
+    np.testing.assert_array_equal(gram_matrix(X, 1), gram_matrix(X, 2))
+
+
+def test_a_cache_gives_the_same_bits_whatever_its_room():
+    rng = np.random.default_rng(0)
+    tiled, rows = Tiled(Encoding(Kernel("rbf", 0.05), rng.random((300, 200)))), np.arange(0, 300, 2)
+    calls = [(rng.choice(300, 80, replace=False), rng.normal(size=80)) for _ in range(3)]
+    results = []
+    for room in 0, 50_000, 1 << 20:
+        cached = Cached(tiled, room)
+        sums = [cached.product(rows, columns, weights, False) for columns, weights in calls]
+        results.append(np.concatenate([*sums, cached.block(rows, rows, False).ravel()]))
+    assert all(np.array_equal(results[0], other) for other in results[1:])
+
+
+def test_features_numbered_in_the_billions():
+    rng, kernel = np.random.default_rng(0), Kernel("rbf", 0.4)
+    X, others = rows_of("mostly zero", 40, 30, rng), rng.random((9, 30))
+    X[:, 7] = 0
+
+    def spread(rows):
+        narrow = scipy.sparse.csr_array(rows)
+        indices = narrow.indices.astype(np.int64) * 10**9
+        return scipy.sparse.csr_array((narrow.data, indices, narrow.indptr), shape=(len(rows), 30 * 10**9))
+
+    assert_contract(Tiled(Encoding(kernel, spread(X)), spread(others)), exact_for(kernel, others, X), rng)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="AVX2 is x86's")
+@pytest.mark.skipif("NUMBA_CPU_NAME" in os.environ, reason="this is that run")
+def test_tiles_without_avx512(tmp_path):
+    processor = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+    options = "-q", "-p", "no:cacheprovider", "-k", "rounding_bound and (rbf or poly or chi2)"
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", __file__, *options],
+        env=os.environ | processor | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert "6 passed" in run.stdout, run.stdout + run.stderr
