@@ -19,10 +19,11 @@ from widemargin.estimators.inputs import check_samples, check_weights
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.progress import progress_bar
 from widemargin.kernels.custom import count_samples
-from widemargin.kernels.functions import BUILT_IN, USES_GAMMA, Kernel
+from widemargin.kernels.functions import USES_GAMMA, Kernel
 from widemargin.kernels.operator import read_only
 from widemargin.model import Model
 from widemargin.solver.problem import Stop
+from widemargin.training.diagnosis import fell_short, obstacle
 from widemargin.training.fit import Fit, fit_model
 from widemargin.training.formulations import Formulation
 from widemargin.training.gamma import NamedGammas
@@ -139,7 +140,7 @@ class KernelMachine:
     def _adopt(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
         """Set the fitted attributes."""
         self.model_, self.kkt_gap_ = fit.model, float(fit.kkt_gap)
-        self.fit_status_ = int(fit.stops != {Stop.CONVERGED} or not fit.kkt_gap <= self.tol)
+        self.fit_status_ = int(fell_short(fit, self.tol))
         self.shape_fit_ = getattr(fit.trainer.X, "shape", (len(weights),))
         self.n_iter_: Any = fit.steps[0]
 
@@ -148,14 +149,8 @@ class KernelMachine:
             cause = f"it reached max_time={self.max_time}. Raise that, or fit again with warm_start=True"
         elif Stop.MAX_ITER in fit.stops:
             cause = f"it reached max_iter={self.max_iter}. Raise that, or scale the data"
-        elif np.isinf(fit.kkt_gap):
-            cause = f"it found no margin, so the model means little. {self._likely_cause()}"
-        elif Stop.STALLED in fit.stops and self.kernel not in BUILT_IN:
-            cause = f"it stopped making progress. Check that the kernel is symmetric. {self._likely_cause()}"
-        elif Stop.STALLED in fit.stops:
-            cause = f"it stopped making progress. {self._likely_cause()}"
         else:
-            cause = f"float64 rounding hides any further progress. {self._likely_cause()}"
+            cause = f"{obstacle(fit)} {self._likely_cause()}"
         return f"Solver terminated early at a KKT gap of {fit.kkt_gap:.3g} (tol={self.tol:g}): {cause}."
 
     def _likely_cause(self) -> str:

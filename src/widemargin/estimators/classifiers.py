@@ -19,11 +19,9 @@ from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
 from widemargin.training import formulations
 from widemargin.training.calibration import calibrate
+from widemargin.training.diagnosis import MAX_CLASSES, check_nu
 from widemargin.training.fit import Fit
 from widemargin.training.folds import make_fold
-
-# One against one solves a problem for each pair: twelve million at this limit.
-MAX_CLASSES = 5000
 
 
 class Classifier(KernelMachine):
@@ -225,16 +223,8 @@ class NuSVC(Classifier, svm.NuSVC):
         self._keep_parameters(locals())
 
     def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        class_totals = self._class_totals(targets, weights)
-        lightest, heaviest = np.where(class_totals > 0, class_totals, np.inf).argmin(), class_totals.argmax()
-        largest_nu = 2 * class_totals[lightest] / (class_totals[lightest] + class_totals[heaviest])
-        if self.nu > largest_nu * (1 + 1e-14):
-            small, large = self.classes_[[lightest, heaviest]].tolist()
-            raise ValueError(
-                f"The specified nu is infeasible: class {small!r} (weight {class_totals[lightest]:g}) against class "
-                f"{large!r} (weight {class_totals[heaviest]:g}) allows nu up to {largest_nu:.6g}, not {self.nu}. "
-                "Lower nu, or set class_weight='balanced'."
-            )
+        advice = "Lower nu, or set class_weight='balanced'."
+        check_nu(self.nu, self.classes_, self._class_totals(targets, weights), advice)
         return formulations.NuSVC(float(self.nu))
 
     def _likely_cause(self) -> str:
