@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -17,3 +19,20 @@ def data_folder():
     if not os.environ.get("WIDEMARGIN_DATA"):
         pytest.skip("WIDEMARGIN_DATA is not set")
     return Path(os.environ["WIDEMARGIN_DATA"])
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a `widemargin` command in an empty folder, and gives its two outputs."""
+    from widemargin.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as ending:
+            main(shlex.split(command))
+        out, err = capsys.readouterr()
+        assert ending.value.code == status, err
+        return out, re.sub("^Compiling.*\n", "", err, flags=re.MULTILINE)
+
+    return run

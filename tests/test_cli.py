@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
+from sklearn.preprocessing import scale
 
 import widemargin
-from widemargin.cli import main
 from widemargin.cli.messages import announcing_compilation
 
 rng = np.random.default_rng(0)
@@ -18,21 +18,11 @@ X = rng.normal(size=(60, 3)).round(3)
 y = np.where(X[:, 0] + X[:, 1] + 0.5 * rng.normal(size=60) > 0, 1, -1)
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder with the same rows in `table` and `sparse`. Gives its two outputs."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def files(run):
+    """The same rows in `table` and `sparse`."""
     np.savetxt("table", np.column_stack([X, y]), "%g", "\t")
     dump_svmlight_file(X, y, "sparse", zero_based=False)
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as ending:
-            main(command.split())
-        out, err = capsys.readouterr()
-        assert ending.value.code == status, err
-        return out, re.sub("^Compiling.*\n", "", err)
-
-    return run
 
 
 def labels(text):
@@ -47,7 +37,7 @@ def test_demo(run):
 @pytest.mark.parametrize("test_file", ["table", "sparse"])
 @pytest.mark.parametrize("training_file", ["table", "sparse"])
 def test_train_and_predict_agree_with_scikit_learn(run, training_file, test_file):
-    expected = svm.SVC(C=3, gamma=0.2).fit(X, y).predict(X)
+    expected = svm.SVC(C=3, gamma=0.2).fit(scale(X), y).predict(scale(X))
     summary, _ = run(f"train {training_file} -o model --kernel RBF -C 3 --gamma 0.2")
     assert "60 rows, 3 features, 2 classes" in summary
     out, err = run(f"predict model {test_file}")
@@ -59,8 +49,8 @@ def test_train_and_predict_agree_with_scikit_learn(run, training_file, test_file
 
 def test_the_books_optimum(run, data_folder):
     Path("book.gz").write_bytes(gzip.compress((data_folder / "book" / "testSet.txt").read_bytes()))
-    run("train book.gz -o model --kernel linear -C 0.6")
-    model = widemargin.load("model")
+    run("train book.gz -o model --kernel linear -C 0.6 --no-scale")
+    model = widemargin.load("model").estimator
     assert sorted(model.support_) == [17, 29, 55]
     np.testing.assert_allclose(
         [*model.coef_[0], *model.intercept_], [0.814396, -0.272499, -3.83785], atol=5e-3
@@ -74,24 +64,23 @@ def test_a_table_may_leave_out_the_labels(run):
     assert run("predict model bare") == (run("predict model table")[0], "")
 
 
-@pytest.mark.parametrize("training_file", ["table", "sparse"])
-def test_narrower_and_wider_files_are_padded_with_zeros(run, training_file):
-    def padded(rows):
-        return np.pad(rows, [(0, 0), (0, 5 - rows.shape[1])])
+AS_SCIKIT_LEARN = "-o model --no-scale -C 1 --gamma scale"
 
-    reference = svm.SVC(gamma=1).fit(padded(X), y)
-    wider = np.column_stack([X, X[::-1, :2]])
-    assert (reference.predict(wider) != reference.predict(padded(X))).any()
-    run(f"train {training_file} -o model --gamma 1")
-    for rows in X[:, :2], wider:
-        dump_svmlight_file(rows, y, "other", zero_based=False)
-        Path("other").write_text(Path("other").read_text().replace(" 5:", " 99999999:"))
-        assert labels(run("predict model other")[0]) == reference.predict(padded(rows)).tolist()
+
+def test_a_libsvm_file_may_be_narrower_or_wider(run):
+    reference = svm.SVC().fit(X, y)
+    run(f"train sparse {AS_SCIKIT_LEARN}")
+    dump_svmlight_file(X[:, :2], y, "narrow", zero_based=False)
+    assert labels(run("predict model narrow")[0]) == reference.predict(X * [1, 1, 0]).tolist()
+    Path("wide").write_text(Path("sparse").read_text().replace("\n", " 99999999:5\n"))
+    out, err = run("predict model wide")
+    assert labels(out) == reference.predict(X).tolist()
+    assert "features that no training row had are ignored" in err
 
 
 def test_a_file_of_all_zero_rows(run):
     Path("zeros").write_text("1\n-1\n")
-    run("train sparse -o model")
+    run(f"train sparse {AS_SCIKIT_LEARN}")
     assert labels(run("predict model zeros")[0]) == svm.SVC().fit(X, y).predict(np.zeros((2, 3))).tolist()
 
 
@@ -99,7 +88,7 @@ def test_predict_counts_indices_as_training_did(run):
     lacking_index_0 = X * [0, 1, 1]
     dump_svmlight_file(X, y, "from0", zero_based=True)
     dump_svmlight_file(lacking_index_0, y, "test", zero_based=True)
-    run("train from0 -o model")
+    run(f"train from0 {AS_SCIKIT_LEARN}")
     assert labels(run("predict model test")[0]) == svm.SVC().fit(X, y).predict(lacking_index_0).tolist()
 
     run("train sparse -o model")
@@ -107,19 +96,12 @@ def test_predict_counts_indices_as_training_did(run):
     assert run("predict model from0 --first-index 0") == run("predict model sparse")
 
 
-def test_columns_in_another_order_are_refused(run):
-    table = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=y)
-    table.to_csv("named", index=False)
-    table[["a", "c", "b"]].to_csv("swapped", index=False)
-    assert "the last column, 'label'" in run("train named -o model")[0]
-    assert run("predict model named") == run("predict model table")
-    assert "column 2 is 'c', but in training it was 'b'" in run("predict model swapped", status=1)[1]
-
-
-def test_labels_that_the_model_lacks_are_pointed_out(run):
-    dump_svmlight_file(X, y > 0, "other", zero_based=False)
-    run("train sparse -o model")
-    assert "labels that the model never predicts, such as 0" in run("predict model other")[1]
+def test_an_estimator_fitted_on_a_frame_takes_columns_by_name(run):
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    widemargin.save(estimator := widemargin.SVC().fit(frame, y), "model")
+    frame.assign(label=y)[["c", "a", "b", "label"]].to_csv("named", index=False)
+    assert labels(run("predict model named")[0]) == estimator.predict(frame).tolist()
+    assert f"{estimator.score(frame, y):.2%}" in run("evaluate model named --target label")[0]
 
 
 def test_models_saved_from_python(run):
@@ -135,10 +117,22 @@ def test_models_saved_from_python(run):
         ("train missing -o new", "", 1, "missing: No such file"),
         ("train bad -o new", "1 1:1\n\n-1 1:x\n", 1, "bad: line 3: "),
         ("train bad -o new", "1 1:1\n1 1:2\n", 1, "needs two classes"),
-        ("train bad -o new", "1\t0.5\n2\t1\n", 1, "the label 0.5"),
+        ("train bad -o new", "1 1:1\n2 1000000000000:1\n", 1, "line 2: .*limit"),
+        ("train bad -o new --task regression", "1,a\n2,b\n", 1, "line 1: .*must be a number"),
+        ("train bad -o new", "a,y\nx,1\nx,2\n", 1, "no column is left"),
         pytest.param(
-            "train bad -o new", "".join(f"{n} 1:1\n" for n in range(1001)), 1, "limit", id="classes"
+            "train bad -o new", "".join(f"{n} 1:1\n" for n in range(1001)), 1, "limit", id="numbered"
         ),
+        pytest.param("train bad -o new", "".join(f"1,c{n}\n" for n in range(1001)), 1, "limit", id="classes"),
+        ("train table -o new --target 0", "", 1, "position from 1 to 4"),
+        ("train table -o new --ignore 4", "", 1, "is the target"),
+        ("train table -o new --ignore 1 --text 1", "", 1, "cannot be both"),
+        ("train table -o new --date 1", "", 1, "no cell there is a date"),
+        ("train table -o new --nu 0.1", "", 1, "--nu is for outliers"),
+        ("train sparse -o new --group 1", "", 1, "LIBSVM text"),
+        ("train table -o new --encoding klingon", "", 2, "not an encoding"),
+        ("evaluate model bad", "1 2 3\n", 1, "no target"),
+        ("report model table -o table", "", 1, "would be overwritten"),
         ("train table -o table", "", 1, "would be overwritten"),
         ("train table -o nowhere/new", "", 1, "no folder nowhere"),
         ("train table -o .", "", 1, "is a folder"),

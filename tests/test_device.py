@@ -222,7 +222,7 @@ def test_the_command_line_trains_on_a_card_and_predicts_anywhere(xp, monkeypatch
     dump_svmlight_file(X, y, str(data), zero_based=False)
     with monkeypatch.context() as patch:
         patch.delattr(Tiled, "_sweep")
-        assert run("train", data, "-o", model, "--device", "cuda")[0] == 0
+        assert run("train", data, "-o", model, "--gamma", 0.2, "--device", "cuda")[0] == 0
         status, labels, _ = run("predict", model, data, "--device", "CUDA")
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert (status, labels) == run("predict", model, data)[:2]

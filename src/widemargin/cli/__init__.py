@@ -13,8 +13,10 @@ import typer
 
 from widemargin import __version__
 from widemargin.cli.demo import demo
+from widemargin.cli.evaluate import evaluate
 from widemargin.cli.messages import tell
 from widemargin.cli.predict import predict
+from widemargin.cli.report import report
 from widemargin.cli.trace import trace
 from widemargin.cli.train import train
 
@@ -25,6 +27,8 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(train)
 app.command()(predict)
+app.command()(evaluate)
+app.command()(report)
 app.command()(trace)
 
 

@@ -9,18 +9,20 @@ def demo() -> None:
     from sklearn.model_selection import train_test_split
 
     from widemargin import SVC
-    from widemargin.cli.summaries import describe_accuracy, fit_and_describe
+    from widemargin.report.wording import describe_accuracy, describe_model
+    from widemargin.tables.training import describe_estimator
 
     X, y = load_digits(return_X_y=True)
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.25, stratify=y, random_state=0)
     classifier = SVC(C=10)
     with announcing_compilation():
-        facts = fit_and_describe(classifier, X_train, y_train)
-        accuracy = describe_accuracy(classifier.predict(X_test), y_test)
+        classifier.fit(X_train, y_train)
+        accuracy = describe_accuracy(sum(classifier.predict(X_test) == y_test), len(y_test))
+    summary = {"rows": len(X_train), "features": X.shape[1], **describe_estimator(classifier)}
     show_summary(
         {
             "Data": "handwritten digits of 8 x 8 pixels, from scikit-learn",
-            **facts,
+            **describe_model(summary),
             "Test accuracy": f"{accuracy}, held out from training",
             "Next": "widemargin train FILE -o MODEL",
         }

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 
 def tell(message: str) -> None:
@@ -19,6 +19,23 @@ def show_summary(facts: dict[str, str], *, stderr: bool = False) -> None:
     width = max(map(len, facts)) + 2
     for name, fact in facts.items():
         console.print(Text.assemble((name.ljust(width), "bold"), fact))
+
+
+def show_table(heading: Sequence[str], rows: Sequence[Sequence[str]], *, stderr: bool = False) -> None:
+    """Print rows in columns, then an empty line. Nothing is wrapped or cut, so that the output can be searched."""
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.text import Text
+
+    widths = [min(max(map(cell_len, column)), 40) for column in zip(heading, *rows, strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        return "  ".join(padded).rstrip() + "\n"
+
+    Console(stderr=stderr, soft_wrap=True).print(
+        Text.assemble((line(heading), "bold"), "".join(map(line, rows)))
+    )
 
 
 @contextlib.contextmanager

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-FirstIndex = Annotated[
-    int | None,
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `widemargin train` wrote.")]
+DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet or LIBSVM text.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+Answers = Annotated[
+    str | None,
     typer.Option(
-        min=0,
-        max=1,
-        metavar="0|1",
-        help="Where the indices in a LIBSVM file count from, if that is not plain from the file.",
+        "--target", metavar="COLUMN", help="The column of answers, if its name is not the training file's."
     ),
 ]
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from widemargin.cli.messages import tell
+from widemargin.cli.messages import announcing_compilation, tell
+from widemargin.cli.options import check_output
 from widemargin.files import write_atomically
 
 Solver = StrEnum("Solver", ["simple", "platt"])
@@ -47,13 +48,11 @@ def trace(
         if not applies:
             raise typer.BadParameter(f"it needs {condition}.", param_hint=f"--{name.replace('_', '-')}")
         optional[name] = value
-    if file and output.exists() and output.samefile(file):
-        raise ValueError(f"{output} is the data file. Choose another name for the page.")
+    check_output(output, *filter(None, [file]))
 
     from widemargin.report import trace as tracing
     from widemargin.tables import read_examples
 
-    X, y = read_examples(file) if file else tracing.sample(curved=kernel != "linear")
     settings = tracing.Settings(
         solver=solver.value,
         kernel=kernel.value,
@@ -63,8 +62,8 @@ def trace(
         seed=seed,
         **optional,
     )
-    # Opened first, so that a path that cannot be written fails before a long run, not after it.
-    with write_atomically(output) as page:
+    with announcing_compilation(), write_atomically(output) as page:
+        X, y = read_examples(file) if file else tracing.sample(curved=kernel != "linear")
         run = tracing.trace(X, y, file.name if file else "a generated sample", settings)
         page.write(run.page.encode())
     if not run.finished:

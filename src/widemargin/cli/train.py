@@ -1,90 +1,141 @@
 """`widemargin train`."""
 
-from dataclasses import asdict
+import json
+import sys
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import BadParameter, Option
 
-from widemargin.cli.messages import announcing_compilation, show_summary, tell
-from widemargin.cli.options import Device, DeviceName, FirstIndex, check_output, positive_number
+from widemargin.cli.inputs import with_reading_options
+from widemargin.cli.messages import announcing_compilation, show_summary, show_table, tell
+from widemargin.cli.options import AsJson, DataFile, Device, DeviceName, check_output, positive_number
 from widemargin.files import is_stream, naming
 
 if TYPE_CHECKING:
-    from widemargin.arrays import Array, Vector
+    from widemargin.tables.table import Reading
 
-# There is one fit for each pair of classes: half a million at this limit.
-MAX_CLASSES = 1000
-
-
-class KernelName(StrEnum):
-    linear = "linear"
-    poly = "poly"
-    rbf = "rbf"
-    sigmoid = "sigmoid"
+KernelName = StrEnum("KernelName", ["linear", "poly", "rbf", "sigmoid"])
+TaskName = StrEnum("TaskName", ["classification", "regression", "outliers"])
 
 
 def _gamma(text: str) -> str | float:
     return text.lower() if text.lower() in ("scale", "auto") else positive_number(text)
 
 
+def _share(text: str) -> float:
+    if (share := positive_number(text)) > 1:
+        raise BadParameter(f"{text!r} is not a share of the rows, such as 0.05.")
+    return share
+
+
+def _task(text: str) -> str:
+    """Any start of a task's name will do, such as "outlier"."""
+    for task in TaskName:
+        if text and task.startswith(text.lower()):
+            return task.value
+    raise BadParameter(f"{text!r} is not one of {', '.join(TaskName)}.")
+
+
+@with_reading_options
 def train(
-    file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="LIBSVM text, or a table of numbers with the label last.")
-    ],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The file to write.")],
-    kernel: Annotated[KernelName, typer.Option(case_sensitive=False, help="The kernel.")] = KernelName.rbf,
-    C: Annotated[
-        float, typer.Option("-C", parser=positive_number, metavar="X", help="The cost of a margin violation.")
-    ] = 1.0,
-    gamma: Annotated[
-        float | None,
-        typer.Option(parser=_gamma, metavar="X", help="A number, 'scale' (the default) or 'auto'."),
+    file: DataFile,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    reading: "Reading",
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="What to predict: a name, or a position from 1. Default: the last."),
     ] = None,
-    first_index: FirstIndex = None,
+    task: Annotated[
+        str | None,
+        Option("--task", parser=_task, metavar="TASK", help="classification, regression or outliers."),
+    ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep rows that agree here in one fold.")
+    ] = None,
+    number: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Read as numbers. May be repeated.")
+    ] = None,
+    category: Annotated[list[str] | None, Option(metavar="COLUMN", help="Read as categories.")] = None,
+    date: Annotated[list[str] | None, Option(metavar="COLUMN", help="Read as dates.")] = None,
+    text: Annotated[list[str] | None, Option(metavar="COLUMN", help="Read as free text.")] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out.")] = None,
+    scale: Annotated[bool, Option(help="Standardise numbers.")] = True,
+    match_case: Annotated[
+        bool, Option("--match-case", help="Take 'a' and 'A' for different categories.")
+    ] = False,
+    kernel: Annotated[
+        KernelName | None, Option(case_sensitive=False, help="Default: linear or rbf, tuned.")
+    ] = None,
+    C: Annotated[
+        float | None,
+        Option("-C", parser=positive_number, metavar="X", help="The cost of an error. Default: tuned."),
+    ] = None,
+    gamma: Annotated[
+        float | None, Option(parser=_gamma, metavar="X", help="A number, 'scale' or 'auto'. Default: tuned.")
+    ] = None,
+    epsilon: Annotated[
+        float | None,
+        Option(
+            parser=positive_number,
+            metavar="X",
+            help="For regression: the error that is free. Default: tuned.",
+        ),
+    ] = None,
+    nu: Annotated[
+        float | None,
+        Option(parser=_share, metavar="X", help="For outliers: the share to flag. Default: 0.05."),
+    ] = None,
+    probabilities: Annotated[
+        bool, Option(help="Calibrate a classifier, for `predict --probabilities`.")
+    ] = True,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Shuffles the folds.")] = 0,
     device: Device = DeviceName.cpu,
+    as_json: AsJson = False,
 ) -> None:
-    """Train a classifier on FILE and save it."""
+    """Encode FILE's columns, tune a model, and save it."""
     check_output(output, file)
-    if gamma is not None and kernel == KernelName.linear:
+    if gamma is not None and kernel == "linear":
         tell("warning: the linear kernel has no gamma, so --gamma has no effect.")
+    start, aside = time.perf_counter(), as_json or is_stream(output)
 
-    from widemargin.tables.examples import read_for_training
+    from widemargin.tables.decisions import LEFT_OUT
+    from widemargin.tables.layout import Expected
+    from widemargin.tables.problem import Wishes, set_problem
+    from widemargin.tables.reading import read_data
 
+    chosen = {"number": number, "category": category, "date": date, "text": text, LEFT_OUT: ignore}
+    kinds = [(column, kind) for kind, columns in chosen.items() for column in columns or []]
+    wishes = Wishes(target, task, group, kinds, scale, match_case)  # type: ignore[arg-type]
     with announcing_compilation():
-        examples = read_for_training(file, first_index)
+        data = read_data(file, reading, Expected(wishes.names))
         with naming(file):
-            labels = _class_labels(examples.y)
+            problem = set_problem(data, wishes)
 
-        from widemargin import SVC, save
-        from widemargin.cli.summaries import fit_and_describe
+        from widemargin import save
+        from widemargin.report.wording import describe_model
+        from widemargin.tables.training import Settings, check_settings, train_model
 
-        classifier = SVC(kernel=kernel.value, C=C, gamma=gamma or "scale", device=device.value)
-        # LIBSVM text is read as sparse, which a card does not take.
-        needs_dense = device == DeviceName.cuda and hasattr(examples.X, "toarray")
-        facts = fit_and_describe(classifier, examples.X.toarray() if needs_dense else examples.X, labels)
-    classifier.file_layout_ = asdict(examples.layout)
-    if examples.layout.header:
-        facts = {"Label": f"the last column, {examples.layout.header[-1]!r}"} | facts
-    save(classifier, output)
-    show_summary(facts | {"Saved to": str(output)}, stderr=is_stream(output))
-
-
-def _class_labels(y: "Vector") -> "Array":
-    import numpy as np
-
-    classes = np.unique(y)
-    unfit = classes[(classes % 1 != 0) | (abs(classes) >= 1e15)]
-    if len(unfit):
-        raise ValueError(
-            f"found the label {unfit[0]}, but classes are whole numbers of up to 15 digits. "
-            "In a table, the label is the last column."
+        settings = Settings(
+            kernel and kernel.value,
+            C,
+            gamma,
+            epsilon,
+            nu,
+            probabilities,
+            seed,
+            device.value,
+            sys.stderr.isatty(),
         )
-    if len(classes) == 1:
-        raise ValueError(f"every row has the label {classes[0]:.0f}, but training needs two classes.")
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(
-            f"found {len(classes):,} different labels, past the limit of {MAX_CLASSES:,} classes."
+        check_settings(problem.target.task, settings)
+        show_table(
+            ("Column", "Read as", "Detail"), [decision[:3] for decision in problem.decisions], stderr=aside
         )
-    return y.astype(np.int64)
+        model = train_model(problem, settings)
+    save(model, output)
+    facts = {"Time": f"{time.perf_counter() - start:.1f} s", "Saved to": str(output)}
+    show_summary(describe_model(model.summary) | facts, stderr=aside)
+    if as_json:
+        print(json.dumps(model.summary, allow_nan=False))

@@ -10,13 +10,13 @@ def plot_search(search: Any, ax: Any = None) -> Any:
 
     Each tried setting is a square, at its best epsilon; the best is starred. Without a gamma it is a curve.
     """
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError("plot_search needs Matplotlib: pip install 'widemargin[plot]'.") from error
     if not hasattr(search, "cv_results_"):
         raise ValueError(f"This {type(search).__name__} is not fitted yet. Call 'fit' before plotting it.")
-    ax = ax or pyplot.subplots(layout="constrained")[1]
+    if ax is None:
+        # Importing pyplot is slow, and chooses a screen to draw on.
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
     results = search.cv_results_
     metric = next(key for key in results if key.startswith("mean_test_"))
     label = "cross-validated " + metric.removeprefix("mean_test_")

@@ -3,15 +3,23 @@
 from typing import Any
 
 from widemargin.files import FilePath
-from widemargin.storage.archive import read_archive, write_archive
+from widemargin.storage.archive import read_archive, reporting_damage, write_archive
 from widemargin.storage.estimators import estimator_from_record, estimator_to_record
+from widemargin.storage.tables import table_from_record, table_to_record
+from widemargin.tables.model import TableModel
 
 
 def save(estimator: Any, path: FilePath) -> None:
     """Write a fitted estimator as plain arrays and JSON, whole or not at all. Later releases can load it."""
-    write_archive(path, estimator_to_record(estimator))
+    if isinstance(estimator, TableModel):
+        write_archive(path, estimator_to_record(estimator.estimator) | {"table": table_to_record(estimator)})
+    else:
+        write_archive(path, estimator_to_record(estimator))
 
 
 def load(path: FilePath) -> Any:
-    """The model in a file from `save` or `widemargin train`. Nothing in the file is run as code."""
-    return estimator_from_record(read_archive(path), path)
+    """The estimator that `save` wrote, or the `TableModel` that `widemargin train` did. No code in a file is run."""
+    contents = read_archive(path)
+    estimator = estimator_from_record(contents, path)
+    with reporting_damage(path):
+        return table_from_record(contents["table"], estimator) if "table" in contents else estimator

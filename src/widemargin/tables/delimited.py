@@ -1,0 +1,96 @@
+"""Splitting text into rows of cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from widemargin.tables.numbers import is_number
+from widemargin.tables.table import check_size
+
+# In order of preference: a comma is the likeliest to be part of a value.
+_SEPARATORS = "\t;|,"
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+_WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_SAMPLE_LINES = 200
+
+csv.field_size_limit(2**31 - 1)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def split_rows(text: str, separator: str | None) -> tuple[list[Row], str]:
+    """The rows, and the separator: a space for any run of spaces, or a line end for a single column."""
+    if hint := _EXCEL_HINT.match(text):
+        separator, text = separator or hint[1], text[hint.end() - 1 :]
+    lines = text.split("\n")
+    separator = separator or _find_separator(lines)
+    check_size(len(lines), text.count(separator) // len(lines) + 1 if separator != " " else 1)
+    return _split(lines, separator), separator
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The one that gives the most rows the same number of cells."""
+    sample = [line for line in lines[:_SAMPLE_LINES] if line.strip() and not line.startswith(("# ", "```"))]
+
+    def regularity(separator: str) -> float:
+        widths = [len(row.cells) for row in _records(sample, separator, strict=False)]
+        counts = Counter(width for width in widths if width > 1)
+        return max(counts.values()) / len(widths) if counts else 0
+
+    best = max(_SEPARATORS, key=regularity)
+    # In "1,5 2,5" the spaces separate, and in "1.5, 2.5" the commas do.
+    words = sample[-1].split() if sample else []
+    if regularity(best) >= 0.5 and not (best == "," and len(words) > 1 and all(map(is_number, words))):
+        return best
+    return " " if regularity(" ") >= 0.5 and any(map(is_number, words)) else "\n"
+
+
+def _split(lines: list[str], separator: str) -> list[Row]:
+    if separator == "\n":
+        return _line_by_line(lines, separator)
+    try:
+        rows = list(_records(lines, separator, strict=True))
+    except csv.Error:
+        # Tab-separated files often have no quoting, so that a quotation mark is just text.
+        if separator == "\t":
+            return _line_by_line(lines, separator)
+        rows = list(_records(lines, separator, strict=False))
+        for row in rows:
+            if any("\n" in cell for cell in row.cells) and not _is_well_quoted(
+                lines[row.line - 1 :], separator
+            ):
+                raise ValueError(f"line {row.line} opens a quotation mark that is not closed.") from None
+    if separator == "\t" and any("\n" in cell and "\t" in cell for row in rows for cell in row.cells):
+        return _line_by_line(lines, separator)
+    return rows
+
+
+def _is_well_quoted(lines: list[str], separator: str) -> bool:
+    try:
+        return bool(next(_records(lines, separator, strict=True)))
+    except csv.Error:
+        return False
+
+
+def _records(lines: list[str], separator: str, strict: bool) -> Iterator[Row]:
+    ended = (f"{line.expandtabs(1).strip() if separator == ' ' else line}\n" for line in lines)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
+    start = 1
+    for cells in reader:
+        yield Row(start, list(map(str.strip, cells)))
+        start = reader.line_num + 1
+
+
+def _line_by_line(lines: list[str], separator: str) -> list[Row]:
+    def unquote(cell: str) -> str:
+        found = _WHOLLY_QUOTED.fullmatch(cell)
+        return found[1].replace('""', '"').strip() if found else cell
+
+    return [
+        Row(at, [unquote(cell.strip()) for cell in line.split(separator)]) for at, line in enumerate(lines, 1)
+    ]

@@ -1,0 +1,201 @@
+"""How one column becomes numbers for the kernel. Each kind is fitted without the target, and is plain data."""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.arrays import Array, Rows, Vector
+from widemargin.libsvm.fields import quoted
+from widemargin.tables.cells import category_key, tidy
+from widemargin.tables.dates import read_dates
+from widemargin.tables.numbers import Numbers, read_numbers
+from widemargin.tables.table import Table
+
+MAX_CATEGORIES = 1000
+MAX_WORDS = 100_000
+
+# Chinese and Japanese have no spaces, so there each character counts as a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def standard_scale(values: Vector) -> tuple[Any, Any]:
+    """Each column's mean and standard deviation, or 1 in place of a deviation of 0."""
+    # Squares of very large values would overflow.
+    size = np.abs(values).max(axis=0)
+    unit = values / np.where(size > 0, size, 1)
+    return unit.mean(axis=0) * size, np.where(np.ptp(unit, axis=0) > 0, unit.std(axis=0) * size, 1)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Number:
+    """Less its mean, over its standard deviation. A blank is the median."""
+
+    name: str
+    # None where a blank is an error.
+    fill: float | None
+    centre: float
+    scale: float
+    unit: str
+    # The decimal mark, or a date's order of day and month, for a later file that does not show its own.
+    notation: str | None
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @classmethod
+    def fit(cls, table: Table, column: int, numbers: Numbers, notation: str | None, scaled: bool) -> Self:
+        if np.isnan(numbers.values).all():
+            raise ValueError(f"{table.point_at(column, 0)}, and no cell there is a {cls.__name__.lower()}.")
+        fill = float(np.nanquantile(numbers.values, 0.5))
+        centre, scale = standard_scale(np.nan_to_num(numbers.values, nan=fill)) if scaled else (0, 1)
+        return cls(table.names[column], fill, float(centre), float(scale), numbers.unit, notation)
+
+    def read(self, table: Table, column: int) -> Numbers:
+        return read_numbers(table, column, self.notation)
+
+    def encode(self, table: Table, column: int) -> Vector:
+        values, strays, unit, _ = self.read(table, column)
+        kind = type(self).__name__.lower()
+        faults = (
+            np.flatnonzero(np.isnan(values)) if self.fill is None else strays[: int(np.isnan(values).all())]
+        )
+        if len(faults):
+            raise ValueError(f"{table.point_at(column, faults[0])}, but the model takes a {kind} there.")
+        if unit and self.unit and unit.casefold() != self.unit.casefold():
+            raise ValueError(f"{quoted(self.name)} is in {unit}, but in training it was in {self.unit}.")
+        if unit and not self.unit:
+            warnings.warn(f"{quoted(self.name)} is in {unit}. In training it had no unit.", stacklevel=2)
+        if len(strays):
+            warnings.warn(
+                f"{table.point_at(column, strays[0])}, which is not a {kind}{f' in {unit}' if unit else ''}. "
+                f"{counted(len(strays), 'such cell')} taken as blank.",
+                stacklevel=2,
+            )
+        return ((np.nan_to_num(values, nan=self.fill or 0) - self.centre) / self.scale)[:, None]
+
+    def decode(self, row: Vector) -> str:
+        return self.show(row[0] * self.scale + self.centre)
+
+    def show(self, value: float) -> str:
+        return f"{0 if abs(value) < 1e-12 * self.scale else value:.7g}"
+
+
+class Date(Number):
+    """A number of days."""
+
+    def read(self, table: Table, column: int) -> Numbers:
+        return read_dates(table, column, self.notation)[0]
+
+    def show(self, value: float) -> str:
+        return (
+            str(np.datetime64(round(value * 86400), "s"))
+            .removesuffix("T00:00:00")
+            .removeprefix("1970-01-01T")
+        )
+
+
+@dataclass(frozen=True)
+class Category:
+    """A feature for each value, which is 1 in the rows that have it. A blank is a value; an unseen one has none."""
+
+    name: str
+    values: list[str]
+    match_case: bool
+    # Whether rare values were left out, so that an unseen one is no surprise.
+    is_partial: bool
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    @classmethod
+    def fit(cls, table: Table, column: int, match_case: bool) -> Self:
+        counts = count_categories(table, column, match_case)
+        kept = [value for value, _ in counts.most_common(MAX_CATEGORIES)]
+        kept.sort(key=lambda value: category_key(value, match_case))
+        return cls(table.names[column], kept, match_case, len(kept) < len(counts))
+
+    def encode(self, table: Table, column: int) -> Rows:
+        cells = table.texts(column)
+        positions = positions_among(self.values, cells, self.match_case)
+        unseen = [row for row in np.flatnonzero(positions < 0).tolist() if category_key(cells[row])]
+        if unseen and not self.is_partial:
+            warnings.warn(
+                f"{table.point_at(column, unseen[0])}, which training never saw. "
+                f"{counted(len(unseen), 'such cell')} taken as none of the known categories.",
+                stacklevel=2,
+            )
+        rows = np.flatnonzero(positions >= 0)
+        return sparse.csr_matrix((np.ones(len(rows)), (rows, positions[rows])), (len(cells), self.width))
+
+    def decode(self, row: Vector) -> str:
+        return self.values[row.argmax()] if row.any() else ""
+
+
+def count_categories(table: Table, column: int, match_case: bool) -> Counter[str]:
+    """The rows that have each value, under its commonest spelling. Blanks are under ""."""
+    spellings: dict[str, str] = {"": ""}
+    counts = Counter[str]()
+    for cell, count in Counter(table.texts(column)).most_common():
+        counts[spellings.setdefault(category_key(cell, match_case), tidy(cell))] += count
+    return counts
+
+
+def positions_among(values: list[str], cells: list[str], match_case: bool) -> Array:
+    """The position in `values` of each cell, however it is spelled, or -1."""
+    by_key = {category_key(value, match_case): position for position, value in enumerate(values)}
+    by_cell = {cell: by_key.get(category_key(cell, match_case), -1) for cell in set(cells)}
+    return np.array([by_cell[cell] for cell in cells], np.intp)
+
+
+@dataclass(frozen=True)
+class Text:
+    """TF-IDF: a feature for each word, with each row scaled to length 1."""
+
+    name: str
+    words: list[str]
+    idf: Vector
+
+    @property
+    def width(self) -> int:
+        return len(self.words)
+
+    @classmethod
+    def fit(cls, table: Table, column: int) -> Self:
+        texts = table.texts(column)
+        if not any(map(words_of, texts)):
+            raise ValueError(f"{table.point_at(column, 0)}, and no cell there has a word.")
+        vectorizer = _vectorizer(max_features=MAX_WORDS).fit(texts)
+        return cls(table.names[column], vectorizer.get_feature_names_out().tolist(), vectorizer.idf_)
+
+    def encode(self, table: Table, column: int) -> Rows:
+        vectorizer = _vectorizer(vocabulary=self.words)
+        vectorizer.idf_ = self.idf
+        return vectorizer.transform(table.texts(column))
+
+    def decode(self, row: Vector) -> str:
+        return " ".join(self.words[position] for position in np.argsort(-row)[:8] if row[position])
+
+
+def _vectorizer(**settings: Any) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    return TfidfVectorizer(analyzer=words_of, sublinear_tf=True, **settings)
+
+
+Feature = Number | Category | Text

@@ -1,0 +1,128 @@
+"""A model that takes a table as it stands: an encoding, an estimator, and the way back to the target's units."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+
+from widemargin.arrays import Array, Indices, Rows, Vector
+from widemargin.files import FilePath
+from widemargin.libsvm.data import SparseExamples
+from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
+from widemargin.tables.features import Number
+from widemargin.tables.layout import Expected
+from widemargin.tables.reading import Data, read_data
+from widemargin.tables.table import Reading, Table, table_from
+from widemargin.tables.target import Target, Task, read_truth
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel:
+    """What `widemargin train` saves. Its methods take a data frame, a dict of columns, or rows without names."""
+
+    encoding: Encoding
+    target: Target
+    estimator: Any
+    """The fitted `SVC`, `SVR` or `OneClassSVM`, which takes encoded rows."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """What `train --json` prints."""
+    trials: list[dict[str, Any]] = field(default_factory=list)
+    """The `kernel`, the `params` and the cross-validated `score` of each setting tried."""
+    support_lines: Indices | None = None
+    """Where each support vector stood in a table that was trained on."""
+
+    @classmethod
+    def around(cls, estimator: Any) -> Self:
+        """An estimator saved from Python, which takes its numbers as they stand."""
+        task, width = task_of(estimator), estimator.n_features_in_
+        if hasattr(estimator, "feature_names_in_"):
+            names = list(vars(estimator).pop("feature_names_in_"))
+            features: list[Any] = [Number(name, None, 0, 1, "", None) for name in names]
+            return cls(
+                TableEncoding(features, [*names, "target"], True, "target"), Target(task, "target"), estimator
+            )
+        centre = None if sparse.issparse(estimator.support_vectors_) else np.zeros(width)
+        return cls(
+            MatrixEncoding(np.arange(width), centre, np.ones(width), width, None), Target(task), estimator
+        )
+
+    def __repr__(self) -> str:
+        return f"<TableModel for {self.task}: {self.estimator!r}>"
+
+    @property
+    def task(self) -> Task:
+        return self.target.task
+
+    @property
+    def classes_(self) -> Array:
+        return self.estimator.classes_
+
+    def predict(self, frame: Any) -> Array:
+        """For each row a class, a number in the target's units, or "inlier" or "outlier"."""
+        return self.predict_encoded(self.encode(frame))
+
+    def predict_proba(self, frame: Any) -> Vector:
+        """A column for each of `classes_`."""
+        self.check_probabilities()
+        return self.estimator.predict_proba(self.encode(frame))
+
+    def decision_function(self, frame: Any) -> Vector:
+        """The estimator's decision values, for classification and outliers."""
+        return self.estimator.decision_function(self.encode(frame))
+
+    def encode(self, frame: Any) -> Rows:
+        """The rows as the estimator takes them."""
+        if sparse.issparse(frame):
+            frame = SparseExamples(sparse.csr_matrix(frame), np.empty(0), 0)
+        X = self.encoding.encode(frame if isinstance(frame, Data) else table_from(frame))
+        return for_device(X, self.estimator.device)
+
+    def predict_encoded(self, X: Rows) -> Array:
+        predictions = self.estimator.predict(X)
+        if self.task == "regression":
+            return predictions * self.target.scale + self.target.centre
+        return np.where(predictions < 0, "outlier", "inlier") if self.task == "outliers" else predictions
+
+    def check_probabilities(self) -> None:
+        if self.task != "classification":
+            raise ValueError(f"probabilities are for classification, but this model is for {self.task}.")
+        if not hasattr(self.estimator, "predict_proba"):
+            raise ValueError("this model was trained without probabilities.")
+
+    def read(self, path: FilePath, reading: Reading) -> Data:
+        """A file, read with what the training file showed about its form."""
+        if isinstance(encoding := self.encoding, TableEncoding):
+            return read_data(
+                path, reading, Expected(encoding.names * encoding.has_header, len(encoding.names))
+            )
+        if reading.first_index is None:
+            reading = replace(reading, first_index=encoding.first_index)
+        return read_data(path, reading, Expected(width=encoding.n_features))
+
+    def answers(self, data: Data, name: str | None = None) -> Array | None:
+        """The target's values in `data`, spelled as the model spells them, or None if it lacks that column."""
+        column: int | None = 0
+        if not isinstance(data, Table):
+            data = table_from({"label": data.y})
+        else:
+            column = data.choose(name, "--target") if name else self.encoding.find_target(data)
+        if column is None or self.task == "outliers":
+            return None
+        return read_truth(self.target, getattr(self.estimator, "classes_", None), data, column)
+
+
+def task_of(estimator: Any) -> Task:
+    return (
+        "classification"
+        if is_classifier(estimator)
+        else "regression"
+        if is_regressor(estimator)
+        else "outliers"
+    )
+
+
+def for_device(X: Rows, device: str) -> Rows:
+    """A card takes only dense rows."""
+    return X.toarray() if device != "cpu" and sparse.issparse(X) else X

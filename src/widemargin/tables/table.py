@@ -1,0 +1,135 @@
+"""A table as it was read: named columns of cells that have not been interpreted yet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices
+from widemargin.libsvm.fields import quoted
+from widemargin.tables.cells import name_key, spell, tidy
+
+MAX_CELLS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about a file. Whatever is None is worked out from the file."""
+
+    encoding: str = "UTF-8"
+    separator: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    first_index: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    names: list[str]
+    # Each is an array of strings (dtype object), or of numbers where the source says that they are numbers.
+    columns: list[Array]
+    # Where each row is in the source, counted from 1, and the source's word for that.
+    lines: Indices
+    line_word: str = "line"
+    has_header: bool = True
+    reading: Reading = Reading()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, columns=[column[rows] for column in self.columns], lines=self.lines[rows])
+
+    def texts(self, column: int) -> list[str]:
+        cells = self.columns[column]
+        return cells.tolist() if cells.dtype == object else list(map(spell, cells.tolist()))
+
+    def point_at(self, column: int, row: int) -> str:
+        """The start of a message about one cell."""
+        cell = spell(self.columns[column][row : row + 1].tolist()[0])
+        return f"{self.line_word} {self.lines[row]}: {quoted(self.names[column])} has {quoted(cell)}"
+
+    def find(self, name: str) -> int | None:
+        """The column of this name or, failing that, the only one that is spelled much like it."""
+        if name in self._by_name:
+            return self._by_name[name]
+        return self._by_key.get(name_key(name))
+
+    def choose(self, name_or_position: str, option: str) -> int:
+        """The column that a user means. Positions count from 1, or back from -1."""
+        if (found := self.find(name_or_position)) is not None:
+            return found
+        count = len(self.names)
+        position = int(name_or_position) if name_or_position.removeprefix("-").isdecimal() else 0
+        if 0 < abs(position) <= count:
+            return position - 1 if position > 0 else count + position
+        names = f"one of {listed(self.names)}, or " if self.has_header else ""
+        raise ValueError(
+            f"there is no column {quoted(name_or_position)}. Give {option} {names}a position from 1 to {count}."
+        )
+
+    @cached_property
+    def _by_name(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names)}
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        keys = list(map(name_key, self.names))
+        counts = Counter(keys)
+        return {key: column for column, key in enumerate(keys) if counts[key] == 1}
+
+
+def listed(texts: Sequence[Any], limit: int = 12) -> str:
+    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(quoted(str(text)) for text in texts[:limit]) + more
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """A name for every column: a missing one is its position, and a repeated one is numbered."""
+    names, seen = [], Counter[str]()
+    for position, cell in enumerate(header, start=1):
+        name = tidy(cell) or f"column {position}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_CELLS:
+        raise ValueError(
+            f"{n_rows:,} rows of {n_columns:,} columns are past the limit of {MAX_CELLS:,} cells."
+        )
+
+
+def table_from(frame: Any, reading: Reading = Reading()) -> Table:
+    """From a pandas, Polars or Arrow frame, a dict of columns, or rows that have no column names."""
+    if isinstance(frame, dict) or hasattr(frame, "columns"):
+        labels = list(frame if isinstance(frame, dict) else getattr(frame, "column_names", frame.columns))
+        if len(set(labels)) < len(labels):
+            raise ValueError(f"two columns have the name {Counter(labels).most_common(1)[0][0]!r}.")
+        columns = [frame[label] for label in labels]
+        has_header = labels != list(range(len(labels)))
+    else:
+        rows = frame if isinstance(frame, np.ndarray) else np.array(frame, object)
+        if rows.ndim != 2:
+            raise ValueError(f"expected a data frame or rows of values, but got the shape {rows.shape}.")
+        columns, has_header = list(rows.T), False
+    lengths = set(map(len, columns))
+    if len(lengths) != 1:
+        raise ValueError("the columns differ in length." if lengths else "found no columns.")
+    names = distinct_names(list(map(str, labels)) if has_header else [""] * len(columns))
+    return Table(names, list(map(_cells, columns)), np.arange(lengths.pop()) + 1, "row", has_header, reading)
+
+
+def _cells(column: Any) -> Array:
+    values = np.array(column, object) if isinstance(column, list | tuple) else np.asarray(column)
+    if values.ndim == 1 and values.dtype.kind in "iuf":
+        return values
+    if values.dtype.kind in "Mm":
+        values = values.astype(f"{values.dtype.kind}8[us]")
+    return np.array(list(map(spell, values.tolist())), object)

@@ -1,0 +1,163 @@
+"""The column to predict: which task it sets, and its values as the estimator takes them."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from widemargin.arrays import Array, Vector
+from widemargin.libsvm.fields import quoted
+from widemargin.tables.cells import category_key, spell, tidy
+from widemargin.tables.decisions import counts_rows, holds_numbers
+from widemargin.tables.features import count_categories, counted, positions_among, standard_scale
+from widemargin.tables.numbers import read_numbers
+from widemargin.tables.table import Table, listed
+
+Task = Literal["classification", "regression", "outliers"]
+
+# There is one fit for each pair of classes: half a million at this limit.
+MAX_CLASSES = 1000
+# Up to this many different whole numbers are classes.
+_FEW_CLASSES = 15
+
+
+@dataclass(frozen=True)
+class Target:
+    task: Task
+    name: str | None = None
+    # A regression's estimator predicts (target - centre) / scale.
+    centre: float = 0.0
+    scale: float = 1.0
+    decimal: str | None = None
+    match_case: bool = False
+
+
+def fit_target(
+    table: Table, column: int, task: Task | None, scaled: bool, match_case: bool
+) -> tuple[Target, Array]:
+    """The target, and its value in each row: a number, or a class. A blank is NaN or ""."""
+    name = table.names[column]
+    numbers = read_numbers(table, column)
+    values = numbers.values[~np.isnan(numbers.values)]
+    is_numeric = holds_numbers(table, column, numbers)
+    if len(numbers.strays) and (task == "regression" or (is_numeric and not task)):
+        fix = (
+            "Correct it, or add --task classification."
+            if is_numeric and not task
+            else "Choose another --target."
+        )
+        raise ValueError(
+            f"{table.point_at(column, numbers.strays[0])}, but this target must be a number. {fix}"
+        )
+    if not len(values) and not len(numbers.strays):
+        raise ValueError(f"the target {quoted(name)} is empty. Choose another with --target.")
+    task = task or (_task_for(values, name) if is_numeric else "classification")
+    if task == "regression":
+        if values.min() == values.max():
+            raise ValueError(
+                f"the target {quoted(name)} is {values[0]:g} in every row. Choose another with --target."
+            )
+        centre, scale = standard_scale(values) if scaled else (0, 1)
+        return Target(task, name, float(centre), float(scale), numbers.decimal), numbers.values
+
+    cells = table.texts(column)
+    # As numbers, 007 and 5 kg would lose their spelling, and a long code its last digits.
+    is_plain = is_numeric and not len(numbers.strays) and not numbers.unit and np.abs(values).max() < 1e15
+    if is_plain and not any(re.fullmatch(r"0\d+", cell) for cell in set(cells)):
+        labels, classes = numbers.values, list(map(spell, np.unique(values)[: MAX_CLASSES + 1].tolist()))
+        _check_classes(name, len(np.unique(values)), len(values), classes)
+    else:
+        counts = count_categories(table, column, match_case)
+        classes = [value for value in counts if value]
+        _check_classes(name, len(classes), len(cells) - counts[""], classes)
+        labels = np.array([*classes, ""], object)[positions_among(classes, cells, match_case)]
+        _mention_respelling(table, column, labels, "which is taken as the class")
+    return Target(task, name, decimal=numbers.decimal, match_case=match_case), labels
+
+
+def is_filled(values: Array) -> Array:
+    return values != "" if values.dtype == object else ~np.isnan(values)
+
+
+def _task_for(values: Vector, name: str) -> Task:
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= 2:
+        return "classification"
+    if len(values) > MAX_CLASSES and counts_rows(values):
+        raise ValueError(
+            f"the target {quoted(name)} numbers the rows: {len(values):,} classes are past the limit of "
+            f"{MAX_CLASSES:,}. Choose another with --target, or add --task regression."
+        )
+    if (distinct % 1).any() or 2 * len(distinct) > len(values):
+        return "regression"
+    # Numbered classes are of much the same size, whereas a count has a thin tail.
+    are_numbered = (
+        distinct[0] in (0, 1) and np.ptp(distinct) == len(distinct) - 1 and len(distinct) <= MAX_CLASSES
+    )
+    are_even = counts.min() >= max(5, counts.max() / 10)
+    return "classification" if len(distinct) <= _FEW_CLASSES or (are_numbered and are_even) else "regression"
+
+
+def _check_classes(name: str, n_classes: int, n_rows: int, classes: list[str]) -> None:
+    if n_classes == 1:
+        raise ValueError(
+            f"the target {quoted(name)} is {listed(classes)} in every row, but training needs two classes. "
+            "Choose another with --target, or add --task outliers."
+        )
+    if n_classes > MAX_CLASSES or (n_classes > 20 and n_classes > 0.9 * n_rows):
+        cause = (
+            f"past the limit of {MAX_CLASSES:,} classes"
+            if n_classes > MAX_CLASSES
+            else "too many to be classes"
+        )
+        raise ValueError(
+            f"the target {quoted(name)} has {n_classes:,} different values in {n_rows:,} rows, {cause}. "
+            "Choose another with --target, or add --task regression if it is a quantity."
+        )
+
+
+def read_truth(target: Target, classes: Array | None, table: Table, column: int) -> Array:
+    """A file's own answers, in the model's spelling, to score the predictions against. A blank is NaN or ""."""
+    numbers = read_numbers(table, column, target.decimal)
+    if classes is None:
+        if len(numbers.strays):
+            raise ValueError(
+                f"{table.point_at(column, numbers.strays[0])}, but this target must be a number."
+            )
+        return numbers.values
+    names, cells = list(map(spell, classes.tolist())), table.texts(column)
+    if classes.dtype.kind in "iuf":
+        cells = [
+            cell if np.isnan(value) else spell(value)
+            for cell, value in zip(cells, numbers.values.tolist(), strict=True)
+        ]
+    positions = positions_among(
+        names, cells, target.match_case or len(set(map(category_key, names))) < len(names)
+    )
+    truth = np.array(names, object)[positions]
+    for row in np.flatnonzero(positions < 0):
+        truth[row] = tidy(cells[row]) if category_key(cells[row]) else ""
+    if unknown := sorted(set(truth[positions < 0]) - {""}):
+        fault = f"the labels {listed(unknown, 5)} are not among the model's: {listed(names, 5)}."
+        if (positions < 0).all():
+            raise ValueError(fault)
+        n_wrong = int(np.sum(truth[positions < 0] != ""))
+        warnings.warn(f"{fault} That makes {counted(n_wrong, 'row')} wrong.", stacklevel=2)
+    if classes.dtype.kind not in "iuf":
+        _mention_respelling(table, column, truth, "which is not one of the model's labels. It is taken as")
+    return truth
+
+
+def _mention_respelling(table: Table, column: int, labels: Array, outcome: str) -> None:
+    cells = table.texts(column)
+    respelled = {
+        cell for cell, label in set(zip(cells, labels, strict=True)) if label and tidy(cell) != label
+    }
+    if rows := [row for row, cell in enumerate(cells) if cell in respelled]:
+        warnings.warn(
+            f"{table.point_at(column, rows[0])}, {outcome} {quoted(labels[rows[0]])}. Labels that differ only in "
+            f"letter case or a final full stop were matched in {counted(len(rows), 'row')}.",
+            stacklevel=2,
+        )

@@ -1,0 +1,177 @@
+"""What each column is taken for, and the numbers that it becomes."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from widemargin.libsvm.data import parse_libsvm
+from widemargin.tables.dates import read_dates
+from widemargin.tables.numbers import read_numbers
+from widemargin.tables.problem import Wishes, set_problem
+from widemargin.tables.table import Reading, table_from
+
+N = 40
+rng = np.random.default_rng(0)
+MEASURES = [f"{value:.2f}" for value in rng.normal(50, 10, N)]
+SENTENCES = [" ".join(rng.choice(["the", "cat", "dog", "ran", "sat", "far", "off"], 7)) for _ in range(N)]
+
+
+def column(cells, **reading):
+    return table_from({"x": cells}, Reading(**reading))
+
+
+def problem_of(columns, **wishes):
+    return set_problem(
+        table_from({**columns, "other": MEASURES, "label": ["a", "b"] * (N // 2)}), Wishes(**wishes)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("x", ["n/a", "?", "-", "", "#N/A", *MEASURES[5:]], "number"),
+        ("x", [cell.replace(".", ",") for cell in MEASURES], "number"),
+        ("x", [f"${cell}" for cell in MEASURES], "number"),
+        ("x", ["0", "1"] * 19 + ["unknown"] * 2, "number"),
+        ("x", ["1st", "2nd", "3rd", "4th"] * 10, "category"),
+        ("x", ["none", "some"] * 20, "category"),
+        ("store_id", [3, 8, 12, 40] * 10, "category"),
+        ("x", [f"{day} Jan 2024" for day in range(1, 21)] * 2, "date"),
+        ("x", SENTENCES, "text"),
+        ("x", ["".join(map(chr, rng.integers(0x4E00, 0x4E40, 9))) for _ in range(N)], "text"),
+        ("x", rng.permutation(N) + 100, "left out"),
+        ("x", [f"A-{n * 7}" for n in range(N)], "left out"),
+        ("CustomerId", np.arange(N) * 37, "left out"),
+        ("name", [f"Mr. Owen Harris {chr(65 + n // 2) * (1 + n % 2)}" for n in range(N)], "left out"),
+        ("x", ["same"] * N, "left out"),
+        ("x", [""] * N, "left out"),
+        ("x", np.full(N, np.nan), "left out"),
+    ],
+)
+def test_what_a_column_is_taken_for(name, cells, kind):
+    assert problem_of({name: cells}).decisions[0].kind == kind
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "message"),
+    [
+        (["about 5", *MEASURES[1:]], "number", "row 1: 'x' has 'about 5', which is not a number"),
+        (["not weighed"] * 30 + MEASURES[30:], "number", "30 such cells"),
+        (["5 lb"] + [f"{cell} kg" for cell in MEASURES[1:]], "number", "not a number in kg"),
+        (["0", "1", "2", "3+"] * 10, "category", r"'3\+', so the column is read as category.*--number"),
+    ],
+)
+def test_words_among_numbers_are_never_silent(cells, kind, message):
+    with pytest.warns(UserWarning, match=message):
+        assert problem_of({"x": cells}).decisions[0].kind == kind
+
+
+def test_each_decision_can_be_overridden():
+    columns = {"a": [1, 2] * 20, "b": np.arange(N), "c": ["red", "blue"] * 20, "d": MEASURES}
+    kinds = [("a", "category"), ("2", "number"), ("C", "text"), ("d", "left out")]
+    problem = problem_of(columns, kinds=kinds, scaled=False)
+    assert [decision.kind for decision in problem.decisions[:4]] == [kind for _, kind in kinds]
+    assert problem.X[:, 2].toarray().ravel().tolist() == list(range(N))
+
+
+@given(
+    st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=5),
+    st.sampled_from([(".", ""), (".", ","), (".", "'"), (",", ""), (",", "."), (",", " ")]),
+)
+def test_numbers_in_any_notation(cents, notation):
+    marks = str.maketrans(dict(zip(".,", notation, strict=True)))
+    cells = [f"{amount / 100:,.2f}".translate(marks) for amount in cents]
+    assert read_numbers(column(cells), 0).values.tolist() == [amount / 100 for amount in cents]
+
+
+def test_a_doubtful_comma_is_settled_by_the_user_or_by_another_column():
+    assert read_numbers(column(["1,234"], decimal="."), 0).values == 1234
+    assert read_numbers(column(["1,234"], decimal=","), 0).values == 1.234
+    assert read_numbers(table_from({"x": ["1,234"], "y": ["0.5"]}), 0).values == 1234
+    assert read_numbers(table_from({"x": ["1.234"], "y": ["0,5"]}), 0).values == 1234
+
+
+@given(
+    st.datetimes(datetime.datetime(1970, 1, 1), datetime.datetime(2060, 1, 1)),
+    st.sampled_from(
+        ["%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p", "%d.%m.%Y", "%B %d, %Y", "%Y/%m/%d"]
+    ),
+)
+def test_dates_in_any_notation(moment, pattern):
+    cells = [each.strftime(pattern) for each in (moment, moment.replace(day=25))]
+    expected = pd.to_datetime(cells, format=pattern) - pd.Timestamp(0)
+    np.testing.assert_allclose(
+        read_dates(column(cells), 0)[0].values, expected / pd.Timedelta(days=1), rtol=1e-12
+    )
+
+
+def test_day_or_month_is_not_guessed():
+    with pytest.raises(ValueError, match=r"'01/02/1970'.*--day-first"):
+        read_dates(column(["01/02/1970"]), 0)
+    assert read_dates(column(["01/02/1970"], day_first=True), 0)[0].values == 31
+    assert read_dates(column(["01/02/1970"], day_first=False), 0)[0].values == 1
+
+
+def test_a_later_file_is_read_as_the_training_file_was():
+    encoding = problem_of(
+        {"day": ["25/01/1970", "01/01/1970"] * 20, "x": ["1,5", "2"] * 20}, scaled=False
+    ).encoding
+    row = table_from({"day": ["01/02/1970"], "x": ["1,234"], "other": [7]})
+    assert encoding.encode(row).tolist() == [[31, 1.234, 7]]
+
+
+def test_another_unit_is_refused():
+    encoding = problem_of({"x": [f"{cell} kg" for cell in MEASURES]}).encoding
+    with pytest.raises(ValueError, match="is in lb, but in training it was in kg"):
+        encoding.encode(table_from({"x": ["5 lb"], "other": [1]}))
+
+
+def test_text_is_scikit_learns_tf_idf():
+    X = problem_of({"x": SENTENCES}).X
+    assert sparse.issparse(X)
+    np.testing.assert_allclose(
+        X[:, :-1].toarray(), TfidfVectorizer(sublinear_tf=True).fit_transform(SENTENCES).toarray()
+    )
+
+
+def test_the_encoding_does_not_depend_on_the_target():
+    columns = {"x": SENTENCES, "c": ["u", "v", "w", "u"] * 10}
+    first, second = (set_problem(table_from(columns | {"y": y}), Wishes()).X for y in (MEASURES, [0, 1] * 20))
+    assert (first != second).nnz == 0
+
+
+@pytest.mark.parametrize(
+    ("cells", "task"),
+    [
+        (["yes", "no"] * 20, "classification"),
+        (["+", "-"] * 20, "classification"),
+        ([0.5, 1.5] * 20, "classification"),
+        ([3, 4, 5, 6, 7] * 8, "classification"),
+        (list(range(1, 27)) * 6, "classification"),
+        (MEASURES, "regression"),
+        (rng.poisson(30, 400), "regression"),
+    ],
+)
+def test_the_task(cells, task):
+    table = table_from({"x": rng.normal(size=len(cells)), "y": cells})
+    assert set_problem(table, Wishes()).target.task == task
+
+
+def test_letter_case_in_classes():
+    table = table_from({"x": MEASURES, "y": ["a", "a", "A", "b"] * 10})
+    with pytest.warns(UserWarning, match="row 3: 'y' has 'A', which is taken as the class 'a'"):
+        assert set(set_problem(table, Wishes()).y) == {"a", "b"}
+    assert set(set_problem(table, Wishes(match_case=True)).y) == {"a", "A", "b"}
+
+
+def test_sparse_rows_stay_sparse_however_large_an_index():
+    lines = [f"{n % 2} {n + 1}:{n + 1} 99999999:{n}\n" for n in range(N)]
+    X = set_problem(parse_libsvm("".join(lines)), Wishes()).X
+    assert sparse.issparse(X)
+    np.testing.assert_allclose(X.toarray(), np.column_stack([np.eye(N), np.arange(N) / (N - 1)]))
