@@ -17,7 +17,7 @@ from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled.threads import parallel_map, serial_blas
 from widemargin.compiled.voting import count_votes, couple
 from widemargin.kernels.custom import count_samples, evaluate, evaluate_diagonal, take_samples
-from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.encoding import Encoding, PredictionEncoding
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Weights
 from widemargin.kernels.operator import Operator
@@ -177,7 +177,7 @@ class Model:
 
     @cached_property
     def _encoding(self) -> Encoding:
-        return Encoding(self.kernel, self.support_vectors)
+        return PredictionEncoding(self.kernel, self.support_vectors)
 
     @cached_property
     def _pairs(self) -> Indices:

@@ -13,6 +13,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.vectors import (
+    PADDING,
     at,
     exp2,
     filled,
@@ -21,6 +22,7 @@ from widemargin.compiled.vectors import (
     lanes,
     larger,
     load,
+    load_padded,
     load_wide,
     magnitude,
     store,
@@ -29,8 +31,8 @@ from widemargin.compiled.vectors import (
 
 PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARED = (np.intp(term) for term in range(4))
 POWER, DECAY, TANH, TANIMOTO, DISTANCE = range(5)
-# Twelve accumulators, two panel registers and two spare fill AVX2's sixteen.
-TILE_ROWS = 6
+# Ten of AVX2's sixteen registers accumulate. With twelve, LLVM spills one and the loop is a third slower.
+TILE_ROWS = 5
 _LOG2_E = math.log2(math.e)
 
 
@@ -95,7 +97,7 @@ def _add_term(term: int, x: Any, z: Any, total: Any) -> Any:
 
 @inlined
 def _measure_strip(term: int, values: Array, rows: Any, width: int, panel: Array, start: int) -> Any:
-    a = b = c = d = e = f = filled(load(panel, 0), 0.0)
+    a = b = c = d = e = filled(load(panel, 0), 0.0)
     for feature in range(width):
         z = load(panel, start + feature * lanes(panel))
         a = _add_term(term, at(values, rows[0] + feature), z, a)
@@ -103,8 +105,7 @@ def _measure_strip(term: int, values: Array, rows: Any, width: int, panel: Array
         c = _add_term(term, at(values, rows[2] + feature), z, c)
         d = _add_term(term, at(values, rows[3] + feature), z, d)
         e = _add_term(term, at(values, rows[4] + feature), z, e)
-        f = _add_term(term, at(values, rows[5] + feature), z, f)
-    return a, b, c, d, e, f
+    return a, b, c, d, e
 
 
 @inlined
@@ -123,7 +124,6 @@ def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, 
         at(rows, min(top + 2, last)) * width,
         at(rows, min(top + 3, last)) * width,
         at(rows, min(top + 4, last)) * width,
-        at(rows, min(top + 5, last)) * width,
     )
     for column in range(0, count, lanes(panel)):
         # Each call names its term as a constant, and so becomes a loop with no branch inside.
@@ -140,7 +140,6 @@ def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, 
         store(tile, column + 2 * span, sums[2])
         store(tile, column + 3 * span, sums[3])
         store(tile, column + 4 * span, sums[4])
-        store(tile, column + 5 * span, sums[5])
 
 
 @inlined
@@ -195,8 +194,8 @@ def _shape(formula: Formula, value: Any, norms: Any) -> Any:
 def shape_in_place(fields: Any, measures: Vector, count: int) -> None:
     """Turn the first `count` distances or inner products into kernel values. `fields` are a `Formula`'s."""
     formula = Formula(*fields)
-    for place in range(0, count, lanes(measures)):
-        value = load(measures, place)
+    for place in range(0, count, PADDING):
+        value = load_padded(measures, place)
         store(measures, place, _shape(formula, value, value))
 
 
@@ -205,11 +204,13 @@ def _finish(
     formula: Formula, scratch: Scratch, start: int, count: int, norm: Any, out: Array, to: int
 ) -> Any:
     """Turn one row of the tile into kernel values, put them in `out`, and return their weighted sum."""
-    total = filled(load(out, 0), 0.0)
-    for column in range(0, count, lanes(out)):
-        value = _shape(formula, load(scratch.tile, start + column), load(scratch.norms, column) + norm)
+    total = filled(load_padded(out, 0), 0.0)
+    for column in range(0, count, PADDING):
+        value = _shape(
+            formula, load_padded(scratch.tile, start + column), load_padded(scratch.norms, column) + norm
+        )
         store(out, to + column, value)
-        total = fma(value, load(scratch.weights, column), total)
+        total = fma(value, load_padded(scratch.weights, column), total)
     return lane_sum(total)
 
 
@@ -248,13 +249,14 @@ def sweep_dense(
     out = block if stride else scratch.tile
     for first in range(0, len(columns), span):
         count = _pack_margins(right, columns, weights, first, scratch)
-        for lane in range((count + strip - 1) // strip * strip):
+        whole = (count + PADDING - 1) // PADDING * PADDING
+        for lane in range(whole):
             source = at(columns, first + min(lane, count - 1)) * width
             target = lane // strip * strip * width + lane % strip
             for feature in range(width):
                 scratch.panel[np.uintp(target + feature * strip)] = at(right.values, source + feature)
         for top in range(0, len(rows), TILE_ROWS):
-            _measure_dense(term, left, rows, top, count, scratch)
+            _measure_dense(term, left, rows, top, whole, scratch)
             for row in range(top, min(top + TILE_ROWS, len(rows))):
                 start, norm = (row - top) * span, at(left.norms, at(rows, row))
                 to = row * stride + first if stride else start

@@ -50,8 +50,8 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.count))
 
 
-def _vector_for(array: Any, width: int = 1) -> VectorType:
-    return VectorType(array.dtype, width * VECTOR_BYTES * 8 // array.dtype.bitwidth)
+def _lanes(array: Any) -> int:
+    return int(VECTOR_BYTES * 8 // array.dtype.bitwidth)
 
 
 def _first_vector(operands: Any) -> Any:
@@ -161,18 +161,20 @@ lane_sum = _define_reduction(ir.IRBuilder.fadd)
 lane_max = _define_reduction(_larger)
 
 
-def _define_load(width: int) -> Any:
+def _define_load(count: Callable[[Any], int]) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = context.get_value_type(signature.return_type).as_pointer()
         return builder.load(builder.bitcast(_address(context, builder, signature, args), pointer), align=4)
 
-    return intrinsic(lambda _, array, index: (_vector_for(array, width)(array, index), generate))
+    return intrinsic(lambda _, array, index: (VectorType(array.dtype, count(array))(array, index), generate))
 
 
-load = _define_load(1)
+load = _define_load(_lanes)
+# Twice the registers in float64, whose long exponential needs more work to overlap with.
+load_padded = _define_load(lambda _: PADDING)
 # For loops that have one accumulator, and need it to fill eight registers.
 WIDE = 4
-load_wide = _define_load(WIDE)
+load_wide = _define_load(lambda array: WIDE * _lanes(array))
 
 
 @intrinsic
@@ -193,7 +195,7 @@ def at(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def lanes(_: Any, array: Any) -> Any:
     """How many of the array's values one vector holds, as a constant."""
-    return types.intp(array), lambda context, *_: context.get_constant(types.intp, _vector_for(array).count)
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, _lanes(array))
 
 
 def _exp2_coefficients(degree: int) -> list[float]:

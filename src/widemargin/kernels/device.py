@@ -26,7 +26,7 @@ class _MatrixEncoding(Encoding):
     """A matrix product skips no zeros, and beats taking differences at any width."""
 
     sparse_density = 0.0
-    narrowest_expanded = 0
+    narrowest_expanded = 0, 0
 
 
 class _Rows:

@@ -63,8 +63,9 @@ class Encoding:
 
     # Below this share of non-zeros, skipping the zeros beats the dense loop.
     sparse_density = 0.3
-    # With fewer features, expanding a distance saves too little.
-    narrowest_expanded = 40
+    # With fewer features, expanding a distance saves too little for the accuracy that it costs: in float32,
+    # and in float64, where a solve may need every bit.
+    narrowest_expanded = 16, 40
 
     def __init__(self, kernel: Kernel, X: Rows) -> None:
         term, shape = _TERM_AND_SHAPE[str(kernel.function)]
@@ -101,14 +102,14 @@ class Encoding:
     def value_cost(self) -> float:
         """Nanoseconds for a float32 value on one core, as measured with AVX2."""
         if not self.sparse:
-            return 0.35 + 0.035 * self.width
+            return 0.4 + 0.025 * self.width
         entries = len(self.reference.compressed[0]) / self.reference.count
         return 0.4 + (0.055 if self.width < 2000 else 0.1) * (entries + len(self.direct_features))
 
     def formula_for(self, precise: bool) -> Formula:
         if precise not in self._formulas:
             expanded = self.sparse and self.formula.shape == tiles.DECAY
-            wide = self.width >= self.narrowest_expanded
+            wide = self.width >= self.narrowest_expanded[precise]
             if not self.sparse and self.formula.term == tiles.SQUARED_DIFFERENCE and wide:
                 largest = float(self.reference.store(precise).norms.max())
                 expanded = self.formula.gamma * largest <= (_LARGEST_EXPANDED if precise else 16)
@@ -136,6 +137,12 @@ class Encoding:
         memory = aligned_empty((2 + tiles.TILE_ROWS + depth) * span, dtype).reshape(-1, span)
         tile, panel = memory[2 : 2 + tiles.TILE_ROWS].ravel(), memory[2 + tiles.TILE_ROWS :].ravel()
         return Scratch(panel, tile, memory[0], memory[1], lines, np.zeros(direct, dtype))
+
+
+class PredictionEncoding(Encoding):
+    """A decision value needs far fewer of float64's bits than a strict solve does."""
+
+    narrowest_expanded = 16, 6
 
 
 class EncodedRows:
