@@ -16,8 +16,9 @@ from hypothesis import strategies as st
 from reference import kernel_matrix, kkt_gap
 from sklearn.datasets import dump_svmlight_file
 
-from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, load
+from widemargin import SVC, SVCCV, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, load
 from widemargin.cli import main
+from widemargin.compiled.vectors import aligned_empty
 from widemargin.kernels import device
 from widemargin.kernels.card import Card, NoCardError
 from widemargin.kernels.device import OnDevice
@@ -27,20 +28,13 @@ from widemargin.solver.shard import Shard
 from widemargin.training import trainer
 
 
-class Scope(contextlib.nullcontext):
-    id = 0
-
-    def synchronize(self):
-        pass
-
-
 class NumPyAsCuPy(types.ModuleType):
     def __init__(self):
         super().__init__("cupy")
         space = types.SimpleNamespace
         self.cuda = space(
-            Device=Scope,
-            Stream=space(ptds=Scope()),
+            Device=contextlib.nullcontext,
+            alloc_pinned_memory=lambda size: aligned_empty(size, np.dtype(np.uint8)),
             runtime=space(getDeviceCount=lambda: 1, CUDARuntimeError=RuntimeError),
             memory=space(OutOfMemoryError=MemoryError),
         )
@@ -202,6 +196,15 @@ def test_predictions_are_made_on_the_card_and_match_the_cpu(xp, monkeypatch, n_c
     model.set_params(device="cpu")
     np.testing.assert_allclose(values, model.decision_function(X), atol=1e-11)
     np.testing.assert_array_equal(labels, model.predict(X))
+
+
+def test_tuning_and_probabilities_match_the_cpu(xp, monkeypatch):
+    X, y = classes(n_classes=3)
+    parameters = {"Cs": [0.001, 1], "gammas": [0.5, 100], "cv": 3, "probability": True, "random_state": 0}
+    expected = SVCCV(**parameters).fit(X, y).predict_proba(X)
+    monkeypatch.delattr(Tiled, "_sweep")
+    model = SVCCV(device="cuda", **parameters).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=5e-3)
 
 
 def test_a_pickle_predicts_without_cupy(xp, monkeypatch):

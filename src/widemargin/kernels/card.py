@@ -1,10 +1,17 @@
 """Reaching an NVIDIA card through CuPy, which is optional."""
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from widemargin.arrays import Array
+
 DEVICES = ("cpu", "cuda")
+# Threads take turns. CuPy gives up the GIL at each launch, and many threads then spend their time handing it on.
+_turn = threading.Lock()
 
 
 class NoCardError(ValueError):
@@ -32,14 +39,16 @@ class Card:
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
-        """Each thread has a stream of its own, so one problem's kernels run while another's are launched."""
         try:
-            # A `Device` remembers what to restore, so threads cannot share one.
-            with self.xp.cuda.Device(self._device.id), self.xp.cuda.Stream.ptds:
+            with _turn, self._device:
                 yield
-                self.xp.cuda.Stream.ptds.synchronize()
         except self.xp.cuda.memory.OutOfMemoryError as error:
             raise MemoryError(
-                "The card is out of memory. It must hold X, at 8 bytes a value, and up to 0.5 GB for each "
-                f"thread. Use fewer rows, a lower n_jobs or device='cpu'. ({error})"
+                "The card is out of memory. It must hold X, at 8 bytes a value, and about 1 GB more. "
+                f"Use fewer rows, or device='cpu'. ({error})"
             ) from error
+
+    def host_matrix(self, rows: int, columns: int, dtype: Any) -> Array:
+        """Page-locked memory from CuPy's pool, which the card fills three times sooner than any other."""
+        memory = self.xp.cuda.alloc_pinned_memory(rows * columns * np.dtype(dtype).itemsize)
+        return np.frombuffer(memory, dtype, rows * columns).reshape(rows, columns)

@@ -11,7 +11,7 @@ from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.kernels.card import Card
 from widemargin.kernels.encoding import EncodedRows, Encoding
 from widemargin.kernels.functions import BUILT_IN, DECAYING, Kernel
-from widemargin.kernels.operator import Operator, shaped, unit_rounding
+from widemargin.kernels.operator import Operator, float_type, unit_rounding
 
 # No array on the card but the data is larger than this. A smaller tile would take less time than its launch.
 TILE_VALUES = 1 << 24
@@ -106,8 +106,9 @@ class OnDevice(Operator):
         return _CALL_COST + _ROW_COST * rows + values * self._computing_cost
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
-        out, xp = shaped(buffer, len(rows), len(columns), precise), self._card.xp
+        xp = self._card.xp
         with self._card.working():
+            out = self._card.host_matrix(len(rows), len(columns), float_type(precise))
             for down, across, values in self._tiles(rows, columns):
                 if values.shape[1] == len(columns):
                     xp.asnumpy(values.astype(out.dtype, copy=False), out=out[down])
