@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from widemargin.estimators.regressors import NuSVR as NuSVR
     from widemargin.estimators.tuned import SVCCV as SVCCV
     from widemargin.estimators.tuned import SVRCV as SVRCV
+    from widemargin.libsvm.conversion import load_libsvm as load_libsvm
+    from widemargin.libsvm.conversion import save_libsvm as save_libsvm
     from widemargin.report.search_plot import plot_search as plot_search
     from widemargin.storage import load as load
     from widemargin.storage import save as save
@@ -42,6 +44,8 @@ _HOMES = {
     "SVDD": "widemargin.estimators.outliers",
     "save": "widemargin.storage",
     "load": "widemargin.storage",
+    "save_libsvm": "widemargin.libsvm.conversion",
+    "load_libsvm": "widemargin.libsvm.conversion",
     "from_sklearn": "widemargin.conversion",
     "patch_sklearn": "widemargin.conversion",
     "to_sklearn": "widemargin.conversion",

@@ -17,6 +17,10 @@ from widemargin.cli.evaluate import evaluate
 from widemargin.cli.messages import tell
 from widemargin.cli.predict import predict
 from widemargin.cli.report import report
+from widemargin.cli.svm_options import as_typed
+from widemargin.cli.svm_predict import svm_predict
+from widemargin.cli.svm_scale import svm_scale
+from widemargin.cli.svm_train import svm_train
 from widemargin.cli.trace import trace
 from widemargin.cli.train import train
 
@@ -30,6 +34,9 @@ app.command()(predict)
 app.command()(evaluate)
 app.command()(report)
 app.command()(trace)
+app.command(**as_typed("TRAINING_FILE [MODEL_FILE]"))(svm_train)
+app.command(**as_typed("TEST_FILE MODEL_FILE OUTPUT_FILE"))(svm_predict)
+app.command(**as_typed("DATA_FILE > SCALED_FILE"))(svm_scale)
 
 
 @app.callback(invoke_without_command=True)
