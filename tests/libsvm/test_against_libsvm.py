@@ -72,10 +72,16 @@ def test_probabilities_cross_both_ways(ours, theirs, kind, data, kernel):
         for flags in "-b 0", "-b 1 -q", "-b 1":
             command = f"svm-predict {flags} {data}.t {model} {model}"
             assert ours(command + ".a") == theirs(command + ".b")
-        # LIBSVM couples more than two classes by an iteration that it stops early.
-        assert_same_but_for_rounding(
-            read(f"{model}.a"), read(f"{model}.b"), atol=3e-3 if "four" in data else 2e-6
-        )
+        texts = read(f"{model}.a"), read(f"{model}.b")
+        if "four" not in data:
+            assert_same_but_for_rounding(*texts, atol=2e-6)
+            continue
+        # LIBSVM couples more than two classes by an iteration that it stops early, which can turn a near tie.
+        assert texts[0].split("\n")[0] == texts[1].split("\n")[0]
+        mine, other = (np.loadtxt(text.splitlines()[1:]) for text in texts)
+        assert_allclose(mine[:, 1:], other[:, 1:], atol=3e-3)
+        is_clear = np.diff(np.sort(other[:, 1:]))[:, -1] > 6e-3
+        assert np.array_equal(mine[is_clear, 0], other[is_clear, 0])
     # The folds differ, so the two calibrations are only alike.
     mine, other = (np.loadtxt(name, skiprows=1, ndmin=2) for name in ("ours.a", "theirs.b"))
     if data.startswith("real"):
