@@ -175,7 +175,7 @@ def test_data_that_defeats_float32(xp, kind, C, gamma):
 
 @pytest.mark.parametrize("estimator", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
 def test_a_large_fit_works_on_its_worst_violators_and_reaches_the_optimum(xp, monkeypatch, estimator):
-    monkeypatch.setattr(trainer, "_MOST_ACTIVE_ON_CARD", 100)
+    monkeypatch.setattr(trainer, "_MOST_ACTIVE", 100)
     narrowed, narrow = [], Shard.narrow
     monkeypatch.setattr(
         Shard, "narrow", lambda *arguments: narrowed.append(narrow(*arguments)) or narrowed[-1]

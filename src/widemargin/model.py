@@ -157,7 +157,8 @@ class Model:
         step = max(96, self._chunk_values // held)
         # A single function's product shares itself out. With many, the work around it needs the threads too.
         outer = threads if len(self.coef) > 1 and not callable(function) else 1
-        step = min(step, max(256, -(-count // outer)))
+        # Not by the number of threads: BLAS's last bits depend on a chunk's shape.
+        step = min(step, 640) if len(self.coef) > 1 and self._is_tiled else step
 
         def run(start: int) -> None:
             chunk, stop = X, min(start + step, count)

@@ -31,7 +31,7 @@ class Limits:
     deadline: float = math.inf
     shrinking: bool = True
     largest_block: int = LARGEST_BLOCK
-    # Where products cost less than the shard's own passes, rounds work on this many violators at a time.
+    # If set, rounds work on this many violators at a time, and the other rows catch up in between.
     most_active: int | None = None
 
 

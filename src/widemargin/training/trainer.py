@@ -18,8 +18,9 @@ from widemargin.kernels.cached import WORTH_CACHING, Cached
 from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Linear
-from widemargin.kernels.operator import Operator, Selection
+from widemargin.kernels.operator import GivenValues, Operator, Selection
 from widemargin.kernels.resident import Resident
+from widemargin.kernels.tiled import Tiled
 from widemargin.solver.loop import Limits, solve
 from widemargin.solver.problem import DualProblem, Products, Stop
 from widemargin.solver.shard import SMALL
@@ -31,8 +32,9 @@ from widemargin.training.warm_start import started_from
 
 # Nanoseconds. Smaller problems spend their time in Python, where a second thread only fights for the GIL.
 _WORTH_A_THREAD = 400e3
-# The host's passes over more variables than this would take longer than the card's products.
-_MOST_ACTIVE_ON_CARD = 1 << 16
+_LARGE = 12_000
+# Passes over more variables than this would take longer than a card's products.
+_MOST_ACTIVE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -126,10 +128,7 @@ class Trainer:
 
         room -= self._operators.bytes_held
         block = memory.largest_block(room)
-        most_active = _MOST_ACTIVE_ON_CARD if settings.device == "cuda" else None
-        self._limits = Limits(
-            settings.tol, settings.max_steps, deadline, settings.shrinking, block, most_active
-        )
+        self._limits = Limits(settings.tol, settings.max_steps, deadline, settings.shrinking, block)
         block_bytes = memory.block_bytes(min(block, count if n_classes else 2 * count))
         lanes = max(1, min(self.threads, room // block_bytes)) if pairs * fits > 1 else 1
         self._lanes, self._room = threading.Semaphore(lanes), max(0, room // lanes - block_bytes)
@@ -162,7 +161,8 @@ class Trainer:
         if task.earlier is not None and _still_optimal(task.earlier, task.rows, problem):
             return task.earlier._replace(steps=0)
         resumed = problem if task.earlier is None else self._resume(problem, merged, task.rows, task.earlier)
-        solution = solve(resumed, self._operator_for(task.rows, len(problem.linear)), self._limits, report)
+        operator = self._operator_for(task.rows, len(problem.linear))
+        solution = solve(resumed, operator, self._limits_for(len(task.rows), len(problem.linear)), report)
         ran_away = solution.stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self._limits.tol
         if ran_away and math.isinf(formulation.C):
             raise ValueError(
@@ -182,15 +182,26 @@ class Trainer:
             return started_from(problem, earlier.state.products.coef, earlier.state.products)
         return started_from(problem, merged.gather(earlier.support, earlier.coef)[rows])
 
+    def _limits_for(self, count: int, variables: int) -> Limits:
+        """A variable moves several times before it settles. Doing that among fewer rows pays on a large problem,
+        unless the values are cached or, as in regression, most rows stay near the margin."""
+        computed = type(self.operator) is Tiled and self.operator.value_cost <= WORTH_CACHING
+        if self._settings.device == "cuda":
+            return dataclasses.replace(self._limits, most_active=_MOST_ACTIVE)
+        if computed and variables == count >= _LARGE:
+            return dataclasses.replace(self._limits, most_active=min(count // 5, _MOST_ACTIVE))
+        return self._limits
+
     def _operator_for(self, rows: Indices, variables: int) -> Operator:
         whole, count = self.operator, len(rows)
         operator: Operator = Selection(whole, rows)
-        if whole.value_cost > WORTH_CACHING and not isinstance(whole, Linear):
-            if count <= SMALL and 8 * count**2 <= self._room:
-                values = np.ascontiguousarray(whole.block(rows, rows, True))
-                operator = Resident(values, operator.sizes**2)
-            else:
-                operator = Cached(operator, self._room)
+        dear = whole.value_cost > WORTH_CACHING
+        # A few rows of a large resident matrix are slow to gather too.
+        scattered = isinstance(whole, GivenValues) and len(whole.sizes) > 4 * SMALL
+        if (dear or scattered) and count <= SMALL and 8 * count**2 <= self._room:
+            operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True)), operator.sizes**2)
+        elif dear and not isinstance(whole, Linear):
+            operator = Cached(operator, self._room)
         return (
             operator
             if variables == count
