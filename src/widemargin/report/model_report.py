@@ -53,6 +53,7 @@ def model_report(
         scores=describe_scores(figures),
         training=describe_model(summary),
         images=images,
+        max_points=charts.MAX_POINTS,
         surfaces=surfaces,
         losses=importance.column_importance(model, X, truth),
         n_columns=len(model.encoding.spans),
