@@ -49,6 +49,8 @@ def problem_of(columns, **wishes):
         ("x", [f"A-{n * 7}" for n in range(N)], "left out"),
         ("CustomerId", np.arange(N) * 37, "left out"),
         ("name", [f"Mr. Owen Harris {chr(65 + n // 2) * (1 + n % 2)}" for n in range(N)], "left out"),
+        ("Account No.", np.arange(N) ** 2, "left out"),
+        ("year", np.arange(N) + 1980, "number"),
         ("x", ["same"] * N, "left out"),
         ("x", [""] * N, "left out"),
         ("x", np.full(N, np.nan), "left out"),
@@ -70,6 +72,12 @@ def test_what_a_column_is_taken_for(name, cells, kind):
 def test_words_among_numbers_are_never_silent(cells, kind, message):
     with pytest.warns(UserWarning, match=message):
         assert problem_of({"x": cells}).decisions[0].kind == kind
+
+
+def test_an_option_takes_a_list_of_columns():
+    columns = dict.fromkeys(["a", "b", "c, d"], MEASURES)
+    problem = problem_of(columns, kinds=[("a, 2", "left out"), ("c, d", "category")])
+    assert [decision.kind for decision in problem.decisions[:3]] == ["left out", "left out", "category"]
 
 
 def test_each_decision_can_be_overridden():
@@ -124,6 +132,12 @@ def test_a_later_file_is_read_as_the_training_file_was():
     ).encoding
     row = table_from({"day": ["01/02/1970"], "x": ["1,234"], "other": [7]})
     assert encoding.encode(row).tolist() == [[31, 1.234, 7]]
+
+
+def test_whole_numbers_in_training_do_not_vouch_for_a_decimal_point():
+    encoding = problem_of({"x": ["1787", "979"] * 20}).encoding
+    with pytest.raises(ValueError, match="--decimal"):
+        encoding.encode(table_from({"x": ["1.787", "979", "4.789", "1.350"], "other": [1, 2, 3, 4]}))
 
 
 def test_another_unit_is_refused():

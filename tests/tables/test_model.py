@@ -171,6 +171,27 @@ def test_outliers(run):
     assert widemargin.load("model").predict(FRAME[:1].assign(size=1e5)).tolist() == ["outlier"]
 
 
+def test_a_text_model_takes_a_file_of_bare_messages(run):
+    Path("sms").write_text(
+        "".join(f"spam\twin a prize, call {n}\nham\tsee you, at {n} then\n" for n in range(20))
+    )
+    run("train sms -o model --target 1 -C 10")
+    for text in (
+        "win a prize, now\nsee you, later\n",
+        "spam,win a prize\nham,see you\n",
+        "win a prize 5\nsee you at 6\n",
+    ):
+        Path("new").write_text(text)
+        assert run("predict model new")[0].split() == ["spam", "ham"]
+    Path("new").write_text("see you, then\n")
+    assert run("predict model new") == ("ham\n", "")
+
+
+def test_a_long_run_of_numbers_is_one_line(run):
+    pd.DataFrame(rng.normal(size=(10, 100))).add_prefix("g").assign(y=[0, 1] * 5).to_csv("wide", index=False)
+    assert run("train wide -o model")[0].splitlines()[1].split()[:5] == ["g0", "to", "g99", "number", "100"]
+
+
 def test_labels_stay_text_in_a_spreadsheet(run):
     labels = {"high": '=SUM(1,"2")', "low": "-1"}
     FRAME.assign(grade=FRAME["grade"].map(labels)).to_csv("data.csv", index=False)

@@ -4,6 +4,7 @@ Each subcommand imports NumPy and everything heavier inside its function, so tha
 reports a bad file or option by raising ValueError or OSError, which `main` turns into one line.
 """
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -52,6 +53,9 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: with 0, with 1 for a bad file, or with 2 for a bad command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A column's name may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")

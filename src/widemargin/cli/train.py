@@ -56,7 +56,7 @@ def train(
         str | None, Option(metavar="COLUMN", help="Keep rows that agree here in one fold.")
     ] = None,
     number: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Read as numbers. May be repeated.")
+        list[str] | None, Option(metavar="COLUMN", help="Read as numbers. Takes a,b,c too.")
     ] = None,
     category: Annotated[list[str] | None, Option(metavar="COLUMN", help="Read as categories.")] = None,
     date: Annotated[list[str] | None, Option(metavar="COLUMN", help="Read as dates.")] = None,
@@ -115,7 +115,7 @@ def train(
             problem = set_problem(data, wishes)
 
         from widemargin import save
-        from widemargin.report.wording import describe_model
+        from widemargin.report.wording import describe_columns, describe_model
         from widemargin.tables.training import Settings, check_settings, train_model
 
         settings = Settings(
@@ -130,9 +130,7 @@ def train(
             sys.stderr.isatty(),
         )
         check_settings(problem.target.task, settings)
-        show_table(
-            ("Column", "Read as", "Detail"), [decision[:3] for decision in problem.decisions], stderr=aside
-        )
+        show_table(("Column", "Read as", "Detail"), describe_columns(problem.columns), stderr=aside)
         model = train_model(problem, settings)
     save(model, output)
     facts = {"Time": f"{time.perf_counter() - start:.1f} s", "Saved to": str(output)}

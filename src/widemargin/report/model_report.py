@@ -8,7 +8,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Rows
 from widemargin.report import charts, importance
-from widemargin.report.wording import describe_model, describe_scores
+from widemargin.report.wording import describe_columns, describe_model, describe_scores
 from widemargin.tables.features import Number
 from widemargin.tables.model import TableModel
 from widemargin.tables.scores import score_model
@@ -52,6 +52,7 @@ def model_report(
         figures=figures,
         scores=describe_scores(figures),
         training=describe_model(summary),
+        columns=describe_columns(summary.get("columns", [])),
         images=images,
         max_points=charts.MAX_POINTS,
         surfaces=surfaces,

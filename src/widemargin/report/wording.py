@@ -1,6 +1,9 @@
 """A model and its scores, in the same words on the terminal and on the page."""
 
+import itertools
 from typing import Any
+
+from widemargin.tables.features import counted
 
 _FIGURES = {
     "balanced_accuracy": ("Balanced accuracy", ".2%"),
@@ -17,7 +20,9 @@ def describe_model(summary: dict[str, Any]) -> dict[str, str]:
     facts = {}
     if "rows" in summary:
         classes = f", {len(summary['classes']):,} classes" if "classes" in summary else ""
-        facts["Trained on"] = f"{summary['rows']:,} rows, {summary['features']:,} features{classes}"
+        facts["Trained on"] = (
+            f"{counted(summary['rows'], 'row')}, {counted(summary['features'], 'feature')}{classes}"
+        )
     parameters = [
         f"{name}={summary[name]:.4g}" for name in ("C", "gamma", "epsilon", "nu") if name in summary
     ]
@@ -33,6 +38,20 @@ def describe_model(summary: dict[str, Any]) -> dict[str, str]:
     if "outlier_share" in summary:
         facts["Training outliers"] = f"{summary['outlier_share']:.2%} of the rows"
     return facts
+
+
+def describe_columns(columns: list[dict[str, str]]) -> list[list[str]]:
+    """A row for each column's name, kind and detail, or one for a long run of numbers."""
+    rows = []
+    for kind, group in itertools.groupby(columns, lambda column: column["kind"]):
+        run = list(group)
+        if kind == "number" and len(run) > 60:
+            rows.append(
+                [f"{run[0]['name']} to {run[-1]['name']}", kind, f"{len(run):,} columns; --json lists each"]
+            )
+        else:
+            rows += [[column["name"], kind, column["detail"]] for column in run]
+    return rows
 
 
 def describe_scores(figures: dict[str, Any]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from widemargin.arrays import Vector
 from widemargin.tables.cells import stands_for_no_number
 from widemargin.tables.dates import is_date, read_dates
 from widemargin.tables.features import (
@@ -27,6 +28,8 @@ _NAMES_A_CODE = re.compile(
     r"(^|[\W_])(id|uuid|guid|zip|(zip|post|postal)[ _]?code)$|^(id[\W_].*|index|unnamed: 0)$|(?-i:[a-z]I[dD])$",
     re.IGNORECASE,
 )
+_MAY_NAME_A_SERIAL_NUMBER = re.compile(r"(id|number|code|key|phone|(\b|_)(no|nr)\.?|#)$", re.IGNORECASE)
+_NAMES_A_TIME = re.compile(r"(\b|_)(year|month|week|day|hour|time|age)s?(\b|_)", re.IGNORECASE)
 _NAMES_A_PERSON = re.compile(r"name$|address$|e-?mail$", re.IGNORECASE)
 # Up to this many values are categories, however few the rows.
 _FEW_VALUES = 20
@@ -51,7 +54,7 @@ def decide(
         return _quantity(Date.fit(table, column, days, order, scaled), "date", days, [order or ""], kind)
     numbers = read_numbers(table, column) if kind in (None, "number") else None
     if numbers and (kind or holds_numbers(table, column, numbers)):
-        if not kind and not alone and counts_rows(numbers.values):
+        if not kind and not alone and _is_serial_number(name, numbers.values):
             return Decision(name, LEFT_OUT, "an identifier: it numbers the rows")
         if kind or not _NAMES_A_CODE.search(name) or np.nansum(numbers.values % 1):
             number = Number.fit(table, column, numbers, numbers.decimal, scaled)
@@ -84,9 +87,16 @@ def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
     )
 
 
-def counts_rows(values: np.ndarray) -> bool:
+def counts_rows(values: Vector) -> bool:
     """Whether these are consecutive whole numbers, in any order."""
     return len(values) >= _FEW_VALUES and bool((np.diff(np.sort(values)) == 1).all())
+
+
+def _is_serial_number(name: str, values: Vector) -> bool:
+    if counts_rows(values):
+        return not _NAMES_A_TIME.search(name)
+    all_differ = len(np.unique(values)) == len(values) >= _FEW_VALUES
+    return all_differ and not (values % 1).any() and _MAY_NAME_A_SERIAL_NUMBER.search(name) is not None
 
 
 def _holds_dates(table: Table, column: int) -> bool:

@@ -23,17 +23,17 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def split_rows(text: str, separator: str | None) -> tuple[list[Row], str]:
+def split_rows(text: str, separator: str | None, is_prose: bool = False) -> tuple[list[Row], str]:
     """The rows, and the separator: a space for any run of spaces, or a line end for a single column."""
     if hint := _EXCEL_HINT.match(text):
         separator, text = separator or hint[1], text[hint.end() - 1 :]
     lines = text.split("\n")
-    separator = separator or _find_separator(lines)
+    separator = separator or _find_separator(lines, is_prose)
     check_size(len(lines), text.count(separator) // len(lines) + 1 if separator != " " else 1)
     return _split(lines, separator), separator
 
 
-def _find_separator(lines: list[str]) -> str:
+def _find_separator(lines: list[str], is_prose: bool) -> str:
     """The one that gives the most rows the same number of cells."""
     sample = [line for line in lines[:_SAMPLE_LINES] if line.strip() and not line.startswith(("# ", "```"))]
 
@@ -43,6 +43,10 @@ def _find_separator(lines: list[str]) -> str:
         return max(counts.values()) / len(widths) if counts else 0
 
     best = max(_SEPARATORS, key=regularity)
+    if is_prose and best != "\t":
+        # A sentence has a space after its comma, and a row of cells has none.
+        is_table = regularity(best) >= 0.9 and not sample[0].partition(best)[2].startswith(" ")
+        return best if is_table else "\n"
     # In "1,5 2,5" the spaces separate, and in "1.5, 2.5" the commas do.
     words = sample[-1].split() if sample else []
     if regularity(best) >= 0.5 and not (best == "," and len(words) > 1 and all(map(is_number, words))):

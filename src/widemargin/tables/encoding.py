@@ -45,6 +45,7 @@ class TableEncoding:
         if missing := [feature.name for feature in self.features if feature.name not in columns]:
             raise ValueError(
                 f"missing {counted(len(missing), 'column')} that the model needs: {listed(missing, 30)}."
+                + (" If the first row is not a header, add --no-header." if not columns else "")
             )
         blocks: list[Rows] = [feature.encode(table, columns[feature.name]) for feature in self.features]
         if len(table) > 1 and (

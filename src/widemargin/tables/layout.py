@@ -26,6 +26,8 @@ class Expected(NamedTuple):
     """Names that mark a row as the header."""
     width: int = 0
     """The number of columns in the training file."""
+    is_prose: bool = False
+    """Whether the model takes just one column, of free text."""
 
 
 class _Evidence(NamedTuple):
@@ -70,7 +72,7 @@ class _Body:
                 ]
                 if category_key(cell) in others:
                     n_recurring += 1
-                elif 2 * len(set(others)) <= len(others):
+                elif 0 < 2 * len(set(others)) <= len(others):
                     n_novel += 1
         return _Evidence(numbers, n_words, n_recurring, n_novel)
 

@@ -11,7 +11,7 @@ from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.files import FilePath
 from widemargin.libsvm.data import SparseExamples
 from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
-from widemargin.tables.features import Number
+from widemargin.tables.features import Number, Text
 from widemargin.tables.layout import Expected
 from widemargin.tables.reading import Data, read_data
 from widemargin.tables.table import Reading, Table, table_from
@@ -36,6 +36,7 @@ class TableModel:
     @classmethod
     def around(cls, estimator: Any) -> Self:
         """An estimator saved from Python, which takes its numbers as they stand."""
+        estimator = getattr(estimator, "best_estimator_", estimator)
         task, width = task_of(estimator), estimator.n_features_in_
         if hasattr(estimator, "feature_names_in_"):
             names = list(vars(estimator).pop("feature_names_in_"))
@@ -94,9 +95,9 @@ class TableModel:
     def read(self, path: FilePath, reading: Reading) -> Data:
         """A file, read with what the training file showed about its form."""
         if isinstance(encoding := self.encoding, TableEncoding):
-            return read_data(
-                path, reading, Expected(encoding.names * encoding.has_header, len(encoding.names))
-            )
+            names = encoding.names if encoding.has_header else []
+            is_prose = [type(feature) for feature in encoding.features] == [Text]
+            return read_data(path, reading, Expected(names, len(encoding.names), is_prose))
         if reading.first_index is None:
             reading = replace(reading, first_index=encoding.first_index)
         return read_data(path, reading, Expected(width=encoding.n_features))

@@ -45,8 +45,15 @@ class Problem:
     target: Target
     decisions: list[Decision]
 
+    @property
+    def columns(self) -> list[dict[str, str]]:
+        """The decisions as plain values."""
+        return [{"name": each.column, "kind": each.kind, "detail": each.detail} for each in self.decisions]
+
 
 def set_problem(data: Data, wishes: Wishes) -> Problem:
+    if wishes.group and wishes.task == "outliers":
+        raise ValueError("outlier detection has no folds for --group to shape. --ignore leaves a column out.")
     if isinstance(data, Table):
         return _from_table(data, wishes)
     if wishes.target or wishes.group or wishes.kinds:
@@ -62,14 +69,7 @@ def set_problem(data: Data, wishes: Wishes) -> Problem:
 
 
 def _from_table(table: Table, wishes: Wishes) -> Problem:
-    kinds: dict[int, str] = {}
-    for name, kind in wishes.kinds:
-        if (
-            earlier := kinds.setdefault(
-                table.choose(name, "--ignore" if kind == LEFT_OUT else f"--{kind}"), kind
-            )
-        ) != kind:
-            raise ValueError(f"{quoted(name)} cannot be both {earlier} and {kind}.")
+    kinds = _chosen_kinds(table, wishes)
     group = table.choose(wishes.group, "--group") if wishes.group else None
     has_target = wishes.target or wishes.task != "outliers"
     column = table.choose(wishes.target or "-1", "--target") if has_target else None
@@ -114,6 +114,17 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
         features, table.names, table.has_header, None if column is None else table.names[column]
     )
     return Problem(encoding.encode(table), y, groups, table.lines, encoding, target, decisions)
+
+
+def _chosen_kinds(table: Table, wishes: Wishes) -> dict[int, str]:
+    """Commas divide a list of columns, unless they are part of one column's name."""
+    kinds: dict[int, str] = {}
+    for names, kind in wishes.kinds:
+        for name in [names] if table.find(names) is not None else names.split(","):
+            column = table.choose(name.strip(), "--ignore" if kind == LEFT_OUT else f"--{kind}")
+            if kinds.setdefault(column, kind) != kind:
+                raise ValueError(f"{quoted(name)} cannot be both {kinds[column]} and {kind}.")
+    return kinds
 
 
 def _target(table: Table, column: int, wishes: Wishes) -> tuple[Target, Array, Decision]:

@@ -41,7 +41,7 @@ def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
             raise ValueError(f"this is not {reading.encoding} text. {_NAME_THE_ENCODING[:-1]}.")
         if not reading.separator and _is_libsvm(text):
             return parse_libsvm(text, reading.first_index)
-        rows, separator = split_rows(text, reading.separator)
+        rows, separator = split_rows(text, reading.separator, expected.is_prose)
         return find_table(rows, reading, expected, separator)
 
 
@@ -92,7 +92,9 @@ def _sheet_rows(stored: bytes, name: str | None) -> list[Row]:
         ]
         sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except calamine.CalamineError as error:
-        raise ValueError(f"this workbook is damaged, locked, or not what its name says: {error}.") from None
+        raise ValueError(
+            f"this workbook is damaged, locked, too large or not what its name says: {error}."
+        ) from None
     if not sheets:
         raise ValueError(f"found no such sheet. Give --sheet one of {listed(workbook.sheet_names)}.")
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)

@@ -12,7 +12,7 @@ from widemargin.libsvm.fields import quoted
 from widemargin.tables.cells import category_key, spell, tidy
 from widemargin.tables.decisions import counts_rows, holds_numbers
 from widemargin.tables.features import count_categories, counted, positions_among, standard_scale
-from widemargin.tables.numbers import read_numbers
+from widemargin.tables.numbers import is_number, read_numbers
 from widemargin.tables.table import Table, listed
 
 Task = Literal["classification", "regression", "outliers"]
@@ -39,6 +39,11 @@ def fit_target(
 ) -> tuple[Target, Array]:
     """The target, and its value in each row: a number, or a class. A blank is NaN or ""."""
     name = table.names[column]
+    if task != "regression" and table.columns[column].dtype == object:
+        # Before each value is looked at, so that a million classes are refused at once.
+        spellings = list(dict.fromkeys(table.texts(column)))
+        if len(spellings) > 10 * MAX_CLASSES and not any(map(is_number, spellings[:100])):
+            _check_classes(name, len(spellings), len(table), spellings)
     numbers = read_numbers(table, column)
     values = numbers.values[~np.isnan(numbers.values)]
     is_numeric = holds_numbers(table, column, numbers)

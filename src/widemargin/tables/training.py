@@ -72,9 +72,7 @@ def train_model(problem: Problem, settings: Settings) -> TableModel:
         "features": X.shape[1],
         **scores,
         **describe_estimator(estimator, problem.target.scale),
-        "columns": [
-            {"name": each.column, "kind": each.kind, "detail": each.detail} for each in problem.decisions
-        ],
+        "columns": problem.columns,
     }
     lines = None if problem.lines is None else problem.lines[estimator.support_]
     return TableModel(
