@@ -52,11 +52,11 @@ def numba_timer(kind: str, spans: list[float]) -> AbstractContextManager[Any]:
     return importlib.import_module("numba.core.event").install_timer(kind, spans.append)
 
 
-def best_time(call: Callable[[], Any]) -> tuple[float, int, Any]:
+def best_time(call: Callable[[], Any], enough_seconds: float = ENOUGH_SECONDS) -> tuple[float, int, Any]:
     """The shortest run, the number of runs and the last run's value."""
     times: list[float] = []
     interruptions: list[float] = []
-    while sum(times) < ENOUGH_SECONDS and len(times) < ENOUGH_RUNS:
+    while sum(times) < enough_seconds and len(times) < ENOUGH_RUNS:
         value = None  # so that two models never share the peak
         before = len(interruptions)
         # Numba takes this lock to compile or to load cached code, which the full data may need
