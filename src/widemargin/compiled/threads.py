@@ -89,11 +89,16 @@ class _Crew:
 
 
 def parallel_map(
-    task: Callable[[Item], Result], items: Sequence[Item], threads: int, at_once: int | None = None
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
+    threads: int,
+    at_once: int | None = None,
+    pool: ThreadPoolExecutor | None = None,
 ) -> list[Result]:
     """`task` for each item, in order. The calling thread works too, so a busy pool never blocks it.
 
     `threads` bounds this call and all nested in it together. `at_once` bounds this call's own items.
+    `pool` is for tasks that mostly wait, and so can use more threads than there are cores.
     """
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
@@ -117,7 +122,7 @@ def parallel_map(
 
     try:
         wanted = min(at_once or threads, len(items)) - 1
-        helpers = [_shared.pool.submit(work, True) for _ in range(crew.borrow(wanted))]
+        helpers = [(pool or _shared.pool).submit(work, True) for _ in range(crew.borrow(wanted))]
         work(outermost)
         for helper in helpers:
             if helper.cancel():

@@ -1,5 +1,6 @@
 """OneClassSVM and SVDD."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from widemargin.arrays import Array, Vector
 from widemargin.compiled.threads import thread_count
 from widemargin.device_model import on_device
 from widemargin.estimators.base import KernelMachine
+from widemargin.kernels.custom import for_each_sample
 from widemargin.kernels.functions import Kernel
 from widemargin.model import kernel_diagonal
 from widemargin.training import formulations
@@ -47,7 +49,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         return super().fit(X, y, sample_weight)
 
     def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
-        return kernel_diagonal(kernel, X)
+        return for_each_sample(partial(kernel_diagonal, kernel), X)
 
     def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
         return formulations.OneClass(float(self.nu))

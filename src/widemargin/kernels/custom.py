@@ -21,6 +21,11 @@ def take_samples(X: Any, rows: Indices) -> Any:
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
 
+def for_each_sample(function: Callable[[Any], Array], X: Any) -> Array:
+    """`function(X)`, whose last axis runs over the samples. Samples on a cluster compute it where they are."""
+    return X.for_each_sample(function) if hasattr(X, "for_each_sample") else function(X)
+
+
 def evaluate(function: Callable[[Any, Any], Any], X: Any, Z: Any) -> Vector:
     values = function(X, Z)
     values = np.ascontiguousarray(values.toarray() if scipy.sparse.issparse(values) else values, np.float64)

@@ -17,19 +17,19 @@ from widemargin.kernels.tiled import Tiled
 
 @compiled
 def _through_weights(
-    store: Store, rows: Indices, columns: Indices, weights: Vector, w: Vector, sums: Vector
+    left: Store, right: Store, rows: Indices, columns: Indices, weights: Vector, w: Vector, sums: Vector
 ) -> None:
-    sparse = len(store.starts) > 0
+    sparse = len(right.starts) > 0
     for place in range(len(columns)):
-        first, stop = entries(store, at(columns, place))
+        first, stop = entries(right, at(columns, place))
         for entry in range(first, stop):
-            feature = at(store.features, entry) if sparse else entry - first
-            w[np.uintp(feature)] += at(weights, place) * at(store.values, entry)
+            feature = at(right.features, entry) if sparse else entry - first
+            w[np.uintp(feature)] += at(weights, place) * at(right.values, entry)
     for place in range(len(rows)):
-        first, stop = entries(store, at(rows, place))
+        first, stop = entries(left, at(rows, place))
         total = 0.0
         for entry in range(first, stop):
-            total += at(w, at(store.features, entry) if sparse else entry - first) * at(store.values, entry)
+            total += at(w, at(left.features, entry) if sparse else entry - first) * at(left.values, entry)
         sums[place] = total
 
 
@@ -37,8 +37,8 @@ class Linear(Tiled):
     """X[rows] @ (X[columns].T @ weights) takes time in rows plus columns, not rows times columns."""
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
-        store, sums = self._right.store(True), np.empty(len(rows))
-        _through_weights(store, rows, columns, weights, np.zeros(store.width), sums)
+        left, right, sums = self._left.store(True), self._right.store(True), np.empty(len(rows))
+        _through_weights(left, right, rows, columns, weights, np.zeros(left.width), sums)
         return sums
 
     def product_cost(self, rows: int, columns: int) -> float:

@@ -1,7 +1,8 @@
 """The operator for built-in kernels: values are computed in registers when they are needed."""
 
+import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,6 +28,13 @@ class Tiled(Operator):
         self._left = self._right if X is None else EncodedRows(encoding, X)
         self._operands: dict[bool, tuple[Any, ...]] = {}
         self.value_cost, self.sizes = encoding.value_cost, self._right.sizes
+
+    def with_columns(self, Z: Vector) -> Self:
+        """K between the same rows and those of Z. The encoding must be dense: a sparse one has no room for them."""
+        twin = copy.copy(self)
+        twin._right, twin._operands = EncodedRows(self._encoding, Z), {}
+        twin.sizes = twin._right.sizes
+        return twin
 
     @cached_property
     def has_fast_form(self) -> bool:  # type: ignore[override]

@@ -1,12 +1,12 @@
 """Solving the problem restricted to one block of variables."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.vectors import aligned_empty, padded
-from widemargin.kernels.operator import Operator, float_type
+from widemargin.kernels.operator import float_type
 from widemargin.solver.newton import MAX_FREE, newton_cost, take_newton_step
 from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps
 
@@ -25,8 +25,17 @@ class Block(NamedTuple):
     groups: Array
 
 
+class BlockSource(Protocol):
+    """The part of an `Operator` that the loop uses. All else goes through the shard."""
+
+    has_fast_form: bool
+    value_cost: float
+
+    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array: ...
+
+
 class BlockSolver:
-    def __init__(self, kernel: Operator, largest: int) -> None:
+    def __init__(self, kernel: BlockSource, largest: int) -> None:
         self._kernel = kernel
         self._most_values = (largest + WORK_ROWS) * padded(largest)
         self._buffer: Array = np.empty(0)

@@ -4,17 +4,19 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.compiled.vectors import padded
-from widemargin.kernels.operator import Operator
-from widemargin.solver.block import BlockSolver
+from widemargin.solver.block import BlockSolver, BlockSource
 from widemargin.solver.problem import DualProblem, Solution, Stop
 from widemargin.solver.shard import SMALL, Shard
 
 Listener = Callable[[float], None] | None
+# Takes `Shard`'s arguments, and gives something with its public methods.
+MakeShard = Callable[[DualProblem, Any, bool, bool], Any]
 
 LARGEST_BLOCK = 2560
 # A block is left once it has cut the gap to this share: beyond that, the variables outside it matter more.
@@ -58,14 +60,23 @@ class _Patience:
 
 
 class _Solve:
-    def __init__(self, problem: DualProblem, kernel: Operator, limits: Limits, listener: Listener) -> None:
+    def __init__(
+        self,
+        problem: DualProblem,
+        kernel: BlockSource,
+        limits: Limits,
+        listener: Listener,
+        make_shard: MakeShard,
+    ) -> None:
         self.problem, self.limits, self.listener = problem, limits, listener
         count = len(problem.linear)
         precise = count <= SMALL or limits.tol < _STRICTEST_FAST_TOL or not kernel.has_fast_form
-        self.shard = Shard(problem, kernel, limits.shrinking, precise)
+        self.shard: Shard = make_shard(problem, kernel, limits.shrinking, precise)
         self.blocks = BlockSolver(kernel, min(count, limits.largest_block))
         # A smaller block would cost less to compute than the bookkeeping of its round.
-        self.least_block = padded(max(128, math.isqrt(int((100e3 + 5 * count) / kernel.value_cost))))
+        self.least_block = padded(
+            max(128, math.isqrt(int((self.shard.round_cost + 5 * count) / kernel.value_cost)))
+        )
         self.patience = _Patience(count)
         self.steps = self.rounds = 0
         self.noise = self.spent_at_waking = self.waking_gap = 0.0
@@ -162,6 +173,12 @@ class _Solve:
         return moved
 
 
-def solve(problem: DualProblem, kernel: Operator, limits: Limits, listener: Listener = None) -> Solution:
+def solve(
+    problem: DualProblem,
+    kernel: BlockSource,
+    limits: Limits,
+    listener: Listener = None,
+    make_shard: MakeShard = Shard,
+) -> Solution:
     """Solve to a gap that float64 confirms on every variable. `listener` is told the gap each round."""
-    return _Solve(problem, kernel, limits, listener).run()
+    return _Solve(problem, kernel, limits, listener, make_shard).run()

@@ -87,8 +87,17 @@ def _error_terms(
     return worst, np.sqrt(squares), total
 
 
+def likely_error(rounding: float, euclidean: float, absolute: float, precise: bool) -> float:
+    # A float64 sum over rows sorted by class grows to half of `absolute` before it cancels, and is rounded
+    # there. Float32 sums are short.
+    return rounding * (euclidean / 10 + (absolute / 20 if precise else 0))
+
+
 class Shard:
     """All the variables of one problem, in this process's memory."""
+
+    # Nanoseconds that a round takes, however little it does.
+    round_cost = 100e3
 
     def __init__(self, problem: DualProblem, kernel: Operator, shrinking: bool, precise: bool) -> None:
         self._problem, self._kernel, self._shrinking = problem, kernel, shrinking
@@ -132,12 +141,12 @@ class Shard:
 
         In float32 that is the error since the last check. In float64 no check can remove it.
         """
+        return likely_error(*self.error_terms(precise), precise)
+
+    def error_terms(self, precise: bool) -> tuple[float, float, float]:
         base, kernel = self._zeros if precise else self._checked, self._kernel
         state = kernel.sizes, kernel.rounding(precise), self._status, self._last_moved
-        rounding, euclidean, absolute = _error_terms(self.coef, base, *state)
-        # A float64 sum over rows sorted by class grows to half of `absolute` before it cancels, and is rounded
-        # there. Float32 sums are short.
-        return rounding * (euclidean / 10 + (absolute / 20 if precise else 0))
+        return _error_terms(self.coef, base, *state)
 
     def worst_violators(self, size: int) -> Block:
         """Park the variables that are far from violating, and offer up to `size` of the others."""
@@ -157,7 +166,7 @@ class Shard:
         if len(self._active) <= size:
             return False
         kept = self._choose(size, self._active)
-        self._parked.append(_Parked(np.setdiff1d(self._active, kept, assume_unique=True), self.coef.copy()))
+        self._parked.append(_Parked(np.setdiff1d(self._active, kept, assume_unique=True), self._snapshot()))
         self._active = kept
         return True
 
@@ -174,7 +183,7 @@ class Shard:
         if parkable > _WORTH_PARKING * len(self._active):
             staying, parked = np.empty(len(self._active) - parkable, np.intp), np.empty(parkable, np.intp)
             selection.split_off_parkable(self._active, self._ranks, staying, parked)
-            self._parked.append(_Parked(parked, self.coef.copy()))
+            self._parked.append(_Parked(parked, self._snapshot()))
             self._active = staying
 
     def apply(self, block: Block) -> int:
@@ -187,7 +196,7 @@ class Shard:
         return len(moved)
 
     def waking_cost(self) -> float:
-        changed = (len(self._find_moves(self._everyone, self.coef, batch.coef)[0]) for batch in self._parked)
+        changed = (len(self._moves_since(batch.coef)[0]) for batch in self._parked)
         return sum(map(self._kernel.product_cost, (len(batch.variables) for batch in self._parked), changed))
 
     def wake(self) -> None:
@@ -224,8 +233,16 @@ class Shard:
         length, load = _find_moves(variables, now, then, self._kernel.sizes, self._columns, self._moves)
         return self._columns[:length], self._moves[:length], load
 
+    # A shard that holds only some of the variables replaces these two, to take in the others' moves as well.
+
+    def _snapshot(self) -> Vector:
+        return self.coef.copy()
+
+    def _moves_since(self, then: Vector) -> tuple[Indices, Vector, float]:
+        return self._find_moves(self._everyone, self.coef, then)
+
     def _catch_up(self, variables: Indices, then: Vector, precise: bool) -> None:
-        self._add(variables, *self._find_moves(self._everyone, self.coef, then), precise)
+        self._add(variables, *self._moves_since(then), precise)
 
     def _add(self, variables: Indices, columns: Indices, moves: Vector, load: float, precise: bool) -> None:
         if len(variables) and len(columns):

@@ -6,7 +6,26 @@ import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Rows, Vector
+from widemargin.kernels.custom import for_each_sample
 from widemargin.kernels.encoding import dense_if_small
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _row_moments(X: Rows) -> Vector:
+    X, (count, width) = dense_if_small(X), X.shape
+    if scipy.sparse.issparse(X):
+        lengths = np.diff(X.indptr)
+        owners = np.repeat(np.arange(count), lengths)
+        means = np.bincount(owners, X.data, count) / width
+        squares = (
+            np.bincount(owners, (X.data - means[owners]) ** 2, count) + (float(width) - lengths) * means**2
+        )
+    else:
+        means, squares, step = np.einsum("ij->i", X) / width, np.empty(count), 65536 // width + 1
+        for start in range(0, count, step):
+            deviations = X[start : start + step] - means[start : start + step, None]
+            squares[start : start + step] = np.einsum("ij,ij->i", deviations, deviations)
+    return np.array([means, squares / width])
 
 
 class NamedGammas:
@@ -35,18 +54,4 @@ class NamedGammas:
 
     @cached_property
     def _row_moments(self) -> Vector:
-        X, (count, width) = dense_if_small(self._X), self._X.shape
-        if scipy.sparse.issparse(X):
-            lengths = np.diff(X.indptr)
-            owners = np.repeat(np.arange(count), lengths)
-            means = np.bincount(owners, X.data, count) / width
-            squares = (
-                np.bincount(owners, (X.data - means[owners]) ** 2, count)
-                + (float(width) - lengths) * means**2
-            )
-        else:
-            means, squares, step = np.einsum("ij->i", X) / width, np.empty(count), 65536 // width + 1
-            for start in range(0, count, step):
-                deviations = X[start : start + step] - means[start : start + step, None]
-                squares[start : start + step] = np.einsum("ij,ij->i", deviations, deviations)
-        return np.array([means, squares / width])
+        return for_each_sample(_row_moments, self._X)

@@ -23,6 +23,11 @@ def expected_values(rows: float) -> float:
     return rows * min(2.3 * rows, max(1100, rows / 4))
 
 
+def refuse_overflow(operator: Operator) -> None:
+    if not operator.sizes.max() < 1e150:
+        raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
+
+
 class Operators:
     """The operator for a kernel on X, at its gamma or any smaller one.
 
@@ -69,8 +74,7 @@ class Operators:
         else:
             reusable = self._measures is not None and self._encoding
             operator = self._on_encoding(kernel, reusable or Encoding(kernel, self._X))
-        if not operator.sizes.max() < 1e150:
-            raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
+        refuse_overflow(operator)
         return operator
 
     def _on_encoding(self, kernel: Kernel, encoding: Encoding) -> Operator:

@@ -22,7 +22,7 @@ from widemargin.kernels.operator import GivenValues, Operator, Selection
 from widemargin.kernels.resident import Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.loop import Limits, solve
-from widemargin.solver.problem import DualProblem, Products, Stop
+from widemargin.solver.problem import DualProblem, Products, Solution, Stop
 from widemargin.solver.shard import SMALL
 from widemargin.training import memory
 from widemargin.training.duplicates import Duplicates, Merged
@@ -102,6 +102,8 @@ class Trainer:
     `n_classes` is 0 for a single function. `fits` is about how many whole models will be fitted.
     """
 
+    _make_operators: Callable[..., Any] = Operators
+
     def __init__(
         self,
         X: Any,
@@ -121,8 +123,10 @@ class Trainer:
 
         pairs = math.comb(max(n_classes, 2), 2)
         values = expected_values(2 * count / max(n_classes, 2))
-        self._operators = Operators(X, kernel, settings.device, fits * pairs * values, room, self.threads)
-        self.operator = self._operators.at(kernel)
+        self._operators = self._make_operators(
+            X, kernel, settings.device, fits * pairs * values, room, self.threads
+        )
+        self.operator: Operator = self._operators.at(kernel)
         self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
         self._worth_threads = values * self.operator.value_cost > _WORTH_A_THREAD or settings.device != "cpu"
 
@@ -161,8 +165,7 @@ class Trainer:
         if task.earlier is not None and _still_optimal(task.earlier, task.rows, problem):
             return task.earlier._replace(steps=0)
         resumed = problem if task.earlier is None else self._resume(problem, merged, task.rows, task.earlier)
-        operator = self._operator_for(task.rows, len(problem.linear))
-        solution = solve(resumed, operator, self._limits_for(len(task.rows), len(problem.linear)), report)
+        solution = self.optimise(resumed, task.rows, self._limits, report)
         ran_away = solution.stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self._limits.tol
         if ran_away and math.isinf(formulation.C):
             raise ValueError(
@@ -177,20 +180,28 @@ class Trainer:
             state = State(task.rows, problem.linear, solution.products, _is_unbound(solution.coef, problem))
         return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop, state)
 
+    def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
+        """Solve a problem on some of the rows. This is the part that a cluster takes over."""
+        variables = len(problem.linear)
+        limits = self._limits_for(limits, len(rows), variables)
+        return solve(problem, self._operator_for(rows, variables), limits, report)
+
     def _resume(self, problem: DualProblem, merged: Merged, rows: Indices, earlier: Result) -> DualProblem:
         if earlier.state is not None and np.array_equal(earlier.state.rows, rows):
             return started_from(problem, earlier.state.products.coef, earlier.state.products)
         return started_from(problem, merged.gather(earlier.support, earlier.coef)[rows])
 
-    def _limits_for(self, count: int, variables: int) -> Limits:
+    def _limits_for(self, limits: Limits, count: int, variables: int) -> Limits:
         """A variable moves several times before it settles. Doing that among fewer rows pays on a large problem,
         unless the values are cached or, as in regression, most rows stay near the margin."""
-        computed = type(self.operator) is Tiled and self.operator.value_cost <= WORTH_CACHING
         if self._settings.device == "cuda":
-            return dataclasses.replace(self._limits, most_active=_MOST_ACTIVE)
-        if computed and variables == count >= _LARGE:
-            return dataclasses.replace(self._limits, most_active=min(count // 5, _MOST_ACTIVE))
-        return self._limits
+            return dataclasses.replace(limits, most_active=_MOST_ACTIVE)
+        if self._computes_each_value() and variables == count >= _LARGE:
+            return dataclasses.replace(limits, most_active=min(count // 5, _MOST_ACTIVE))
+        return limits
+
+    def _computes_each_value(self) -> bool:
+        return type(self.operator) is Tiled and self.operator.value_cost <= WORTH_CACHING
 
     def _operator_for(self, rows: Indices, variables: int) -> Operator:
         whole, count = self.operator, len(rows)
