@@ -43,7 +43,7 @@ def _find_separator(lines: list[str], is_prose: bool) -> str:
         return max(counts.values()) / len(widths) if counts else 0
 
     best = max(_SEPARATORS, key=regularity)
-    if is_prose and best != "\t":
+    if is_prose and not (best == "\t" and regularity(best)):
         # A sentence has a space after its comma, and a row of cells has none.
         is_table = regularity(best) >= 0.9 and not sample[0].partition(best)[2].startswith(" ")
         return best if is_table else "\n"
