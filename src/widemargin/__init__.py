@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sklearn.svm import LinearSVR as LinearSVR
     from sklearn.svm import l1_min_c as l1_min_c
 
+    from widemargin.cluster.farm import on_cluster as on_cluster
     from widemargin.conversion import from_sklearn as from_sklearn
     from widemargin.conversion import patch_sklearn as patch_sklearn
     from widemargin.conversion import to_sklearn as to_sklearn
@@ -42,6 +43,7 @@ _HOMES = {
     "NuSVR": "widemargin.estimators.regressors",
     "OneClassSVM": "widemargin.estimators.outliers",
     "SVDD": "widemargin.estimators.outliers",
+    "on_cluster": "widemargin.cluster.farm",
     "save": "widemargin.storage",
     "load": "widemargin.storage",
     "save_libsvm": "widemargin.libsvm.conversion",

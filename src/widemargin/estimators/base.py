@@ -13,6 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array, Rows, Vector
+from widemargin.cluster.rows import spread_if_dask
+from widemargin.cluster.trainers import make_trainer
 from widemargin.compiled.threads import thread_count
 from widemargin.device_model import on_device
 from widemargin.estimators.inputs import check_samples, check_weights
@@ -27,7 +29,7 @@ from widemargin.training.diagnosis import fell_short, obstacle
 from widemargin.training.fit import Fit, fit_model
 from widemargin.training.formulations import Formulation
 from widemargin.training.gamma import NamedGammas
-from widemargin.training.trainer import Settings, Trainer
+from widemargin.training.trainer import Settings
 
 
 @functools.cache
@@ -77,7 +79,7 @@ class KernelMachine:
         return self._fit(X, y, sample_weight, None)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        with unchanged_on_failure(self):
+        with unchanged_on_failure(self), spread_if_dask(X) as X:
             earlier = vars(self).get("model_") if self.warm_start else None
             X, targets, weights, kernel, _ = self._set_up(X, y, sample_weight)
             groups = self._check_groups(groups, len(weights))
@@ -85,7 +87,9 @@ class KernelMachine:
             formulation = self._formulation(targets, training_weights)
             bar = progress_bar(type(self).__name__, self.tol) if self.verbose else contextlib.nullcontext()
             with bar as report:
-                trainer = Trainer(X, targets, kernel, self._settings(report), self._n_classes, self._n_fits)
+                trainer = make_trainer(
+                    X, targets, kernel, self._settings(report), self._n_classes, self._n_fits
+                )
                 fit = fit_model(trainer, targets, training_weights, formulation, earlier)
                 self._adopt(fit, targets, weights, groups)
         if self.fit_status_:

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.arrays import Array, Vector
+from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.inputs import check_targets
 from widemargin.estimators.splits import calibration_splits, check_groups
@@ -108,6 +109,7 @@ class Classifier(KernelMachine):
             raise ValueError(f"class_weight must be finite and not negative. Got {self.class_weight}.")
         return weights
 
+    @lazy_for_dask
     def decision_function(self, X: Any) -> Vector:
         """For two classes, a value that is positive for `classes_[1]`. For more, see `decision_function_shape`."""
         X, threads = self._prepare(X)
@@ -117,6 +119,7 @@ class Classifier(KernelMachine):
             return self._predictor.class_scores(X, threads)
         return self._predictor.decision_values(X, threads)
 
+    @lazy_for_dask
     def predict(self, X: Any) -> Array:
         """The class of each row."""
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -127,6 +130,7 @@ class Classifier(KernelMachine):
         return self.classes_[self._predictor.winners(X, threads)]
 
     @available_if(lambda self: self._calibrates)
+    @lazy_for_dask
     def predict_proba(self, X: Any) -> Vector:
         """A column for each of `classes_`. The likeliest class need not be the one that `predict` gives."""
         X, threads = self._prepare(X)
@@ -135,6 +139,7 @@ class Classifier(KernelMachine):
         return self._predictor.probabilities(X, threads)
 
     @available_if(lambda self: self._calibrates)
+    @lazy_for_dask
     def predict_log_proba(self, X: Any) -> Vector:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

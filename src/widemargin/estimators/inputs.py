@@ -9,6 +9,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from widemargin.arrays import Array, Rows, Vector
+from widemargin.cluster.rows import SpreadRows, is_dask
 
 
 def _refuse_masked(name: str, values: Any) -> None:
@@ -16,6 +17,25 @@ def _refuse_masked(name: str, values: Any) -> None:
         raise ValueError(
             f"{name} is a masked array, whose masked cells would be taken for data. "
             "Drop or fill them, and pass a plain array."
+        )
+
+
+def refuse_dask(X: Any, name: str) -> None:
+    if is_dask(X):
+        raise TypeError(
+            f"{name} cannot work on a Dask collection. Pass X.compute(), or a sample of it. "
+            "Within widemargin.on_cluster(client), the workers then solve the folds."
+        )
+
+
+def _check_spread(estimator: Any, X: SpreadRows, kernel: Any) -> None:
+    """The cells themselves are checked by the workers."""
+    if callable(kernel) or kernel == "precomputed":
+        raise ValueError(f"A fit on a Dask array needs a built-in kernel, not {kernel!r}.")
+    if getattr(estimator, "_calibrates", False):
+        raise ValueError(
+            "probability=True cannot be fitted on a Dask array. Fit without it, "
+            "and calibrate on held-out rows with CalibratedClassifierCV(FrozenEstimator(model))."
         )
 
 
@@ -57,13 +77,15 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
     Dense rows to predict keep their type and order, so that a large array is converted a chunk at a time.
     """
     _refuse_masked("X", X)
+    if spread := isinstance(X, SpreadRows):
+        _check_spread(estimator, X, kernel)
     if callable(kernel):
         return X.tocsr() if scipy.sparse.issparse(X) else X
     if scipy.sparse.issparse(X):
         if kernel == "precomputed":
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
         X = _canonical_csr(X)
-    if not _is_plain(X, 2) or hasattr(estimator, "feature_names_in_"):
+    if not spread and (not _is_plain(X, 2) or hasattr(estimator, "feature_names_in_")):
         X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64)
     elif fitting:
         estimator.n_features_in_ = X.shape[1]
@@ -81,6 +103,7 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
 def check_targets(estimator: Any, y: Any, count: int, dtype: Any = None) -> Array:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = y.compute() if is_dask(y) else y
     _refuse_masked("y", y)
     if not _is_plain(y, 1):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")

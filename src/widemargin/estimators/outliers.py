@@ -7,6 +7,7 @@ import numpy as np
 from sklearn import svm
 
 from widemargin.arrays import Array, Vector
+from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.compiled.threads import thread_count
 from widemargin.device_model import on_device
 from widemargin.estimators.base import KernelMachine
@@ -59,6 +60,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         """`decision_function` is `score_samples` less this."""
         return -self.intercept_
 
+    @lazy_for_dask
     def decision_function(self, X: Any) -> Vector:
         """A value for each row that is negative for outliers."""
         X, threads = self._prepare(X)
@@ -68,6 +70,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         """How usual each row is."""
         return self.decision_function(X) + self.offset_
 
+    @lazy_for_dask
     def predict(self, X: Any) -> Array:
         """1 for each inlier and -1 for each outlier."""
         X, threads = self._prepare(X)

@@ -11,7 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Vector
+from widemargin.cluster.trainers import make_trainer
 from widemargin.estimators.classifiers import SVC, NuSVC
+from widemargin.estimators.inputs import refuse_dask
 from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.estimators.splits import as_indices, check_groups
@@ -20,7 +22,6 @@ from widemargin.kernels.functions import USES_GAMMA
 from widemargin.solver.problem import Stop
 from widemargin.training.fit import fit_model
 from widemargin.training.study import trainer_for
-from widemargin.training.trainer import Trainer
 
 # Permutations are drawn and split this many at a time, which bounds the memory of their folds.
 _BATCH = 32
@@ -53,6 +54,7 @@ def permutation_test_score(
     widemargin's is handed to scikit-learn's function, since a pipeline's kernel changes with each fold.
     """
     options = {name: value for name, value in locals().items() if name not in ("estimator", "X", "y")}
+    refuse_dask(X, "permutation_test_score")
     shares_kernel = type(estimator) in (SVC, NuSVC, SVR, NuSVR) and (params or {}).keys() <= {"sample_weight"}
     if not shares_kernel or estimator.max_time is not None:
         return model_selection.permutation_test_score(estimator, X, y, **options)
@@ -64,7 +66,7 @@ def permutation_test_score(
     machine = clone(estimator).set_params(**({} if n_jobs is None else {"n_jobs": n_jobs}))
     rows, true_targets, weights, kernel, gammas = machine._set_up(X, y, (params or {}).get("sample_weight"))
     splitter = model_selection.check_cv(cv, true_targets, classifier=is_classifier(machine))
-    trainer = Trainer(rows, None, kernel, machine._settings(), machine._n_classes, 5 * n_permutations)
+    trainer = make_trainer(rows, None, kernel, machine._settings(), machine._n_classes, 5 * n_permutations)
     score, stops = Scoring(machine, scoring, weighted=False), set()
     gamma = machine.gamma if isinstance(machine.gamma, str) and kernel.function in USES_GAMMA else None
 

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import svm
 
 from widemargin.arrays import Array, Vector
+from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.inputs import check_targets
 from widemargin.kernels.custom import count_samples
@@ -17,6 +18,7 @@ class Regressor(KernelMachine):
     def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
         return check_targets(self, y, count_samples(X), np.float64)
 
+    @lazy_for_dask
     def predict(self, X: Any) -> Vector:
         """The estimate for each row."""
         X, threads = self._prepare(X)

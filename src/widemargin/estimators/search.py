@@ -17,8 +17,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array, Vector
+from widemargin.cluster.prediction import lazy_for_dask
+from widemargin.cluster.trainers import make_trainer
 from widemargin.estimators.base import unchanged_on_failure
-from widemargin.estimators.inputs import check_weights
+from widemargin.estimators.inputs import check_weights, refuse_dask
 from widemargin.estimators.parameters import ParameterError, check_parameters, check_value
 from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.regressors import SVR
@@ -30,7 +32,6 @@ from widemargin.solver.problem import Stop
 from widemargin.training import automatic, formulations, memory
 from widemargin.training.automatic import Choices
 from widemargin.training.study import Cell, Study, Trial
-from widemargin.training.trainer import Trainer
 
 # These have their own meaning in a search, and are not handed on to the model.
 _SEARCH_ONLY = {"cv", "verbose", "max_time"}
@@ -117,6 +118,7 @@ class Search(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then fit the best model on all rows. `groups` go to the splitter; weights count in scores too."""
+        refuse_dask(X, type(self).__name__)
         check_parameters(self, ("kernel", *_SEARCH_ONLY))
         if self.transformer is not None and self.kernel == "precomputed":
             raise ParameterError(
@@ -189,7 +191,7 @@ class Search(BaseEstimator):
                 kernel = dataclasses.replace(
                     kernel, gamma=max(gammas.resolve(one, weights) for one in choices.gammas)
                 )
-            trainer = Trainer(
+            trainer = make_trainer(
                 rows, targets, kernel, settings, machine._n_classes, 1 + cells * len(splits) / 3
             )
             return trials_for(machine, (trainer, gammas), targets, weights, splits)
@@ -257,6 +259,7 @@ class Search(BaseEstimator):
         of_the_input = name in ("n_features_in_", "feature_names_in_")
         return getattr(best[-1] if isinstance(best, Pipeline) and not of_the_input else best, name)
 
+    @lazy_for_dask
     def predict(self, X: Any) -> Array:
         """The best model's prediction."""
         return self._best().predict(X)

@@ -6,6 +6,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import Vector
+from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search import Search
@@ -53,16 +54,19 @@ class SVCCV(ClassifierMixin, Search):
     def _formulate(self, cell: Cell) -> formulations.Formulation:
         return formulations.CSVC(float(cell.C))
 
+    @lazy_for_dask
     def decision_function(self, X: Any) -> Vector:
         """The best model's decision values."""
         return self._best().decision_function(X)
 
     @available_if(lambda self: self.probability)
+    @lazy_for_dask
     def predict_proba(self, X: Any) -> Vector:
         """The best model's probabilities."""
         return self._best().predict_proba(X)
 
     @available_if(lambda self: self.probability)
+    @lazy_for_dask
     def predict_log_proba(self, X: Any) -> Vector:
         """The logarithm of `predict_proba`."""
         return self._best().predict_log_proba(X)

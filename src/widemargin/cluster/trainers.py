@@ -1,0 +1,65 @@
+"""Trainers whose problems are solved on a cluster, and the choice between them and the local one."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from widemargin.arrays import Array, Indices
+from widemargin.cluster.composite import Composite, Offered
+from widemargin.cluster.farm import FarmTrainer, current_farm
+from widemargin.cluster.rows import SpreadRows
+from widemargin.kernels.functions import Kernel
+from widemargin.solver.loop import Limits, solve
+from widemargin.solver.problem import DualProblem, Solution
+from widemargin.training.trainer import Settings, Trainer
+
+
+class _WorkersOperators:
+    """Stands in for `Operators`. The workers have the operators, and the driver only a source of blocks."""
+
+    bytes_held = 0
+
+    def __init__(
+        self, X: SpreadRows, kernel: Kernel, device: str, values: float, room: int, threads: int
+    ) -> None:
+        self._X, self._threads = X, threads
+
+    def store(self) -> None:
+        """The rows are not at hand, so duplicates are not merged."""
+
+    def at(self, kernel: Kernel) -> Offered:
+        X = self._X
+        fast, costs = zip(*X.surviving(lambda: X.ask("encode", [[kernel]] * X.n_workers)), strict=True)
+        return Offered(kernel, all(fast), max(costs), self._threads)
+
+
+class SpreadTrainer(Trainer):
+    """Solves each problem on all the workers at once."""
+
+    _make_operators = _WorkersOperators
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return [work(item) for item in items]
+
+    def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
+        limits = self._limits_for(limits, len(rows), len(problem.linear))
+        return solve(problem, self.operator, limits, report, partial(Composite, self.X, rows))
+
+    def _computes_each_value(self) -> bool:
+        return self.kernel.function != "linear"
+
+
+def make_trainer(
+    X: Any, targets: Array | None, kernel: Kernel, settings: Settings, n_classes: int = 0, fits: float = 1
+) -> Trainer:
+    """Takes `Trainer`'s arguments. A cluster is used for `SpreadRows`, and for several fits in `on_cluster`."""
+    farm, spread = current_farm.get(), isinstance(X, SpreadRows)
+    if not spread and (farm is None or (n_classes <= 2 and fits <= 1)):
+        return Trainer(X, targets, kernel, settings, n_classes, fits)
+    if settings.device != "cpu":
+        raise ValueError(f"A fit on a cluster runs on its workers' CPUs, not on device={settings.device!r}.")
+    if callable(kernel.function):
+        raise ValueError("A fit on a cluster cannot use a kernel function. Use a built-in kernel.")
+    if farm is None or spread:
+        return SpreadTrainer(X, targets, kernel, settings, n_classes, fits)
+    return FarmTrainer(farm, X, targets, kernel, settings, n_classes, fits)
