@@ -97,6 +97,18 @@ def test_python_predicts_from_frames(run):
     assert Path("copy").read_bytes() == Path("model").read_bytes()
 
 
+def test_a_version_1_file_still_predicts():
+    model = widemargin.load(Path(__file__).parent.parent / "model_files" / "v1-table.model")
+    rows = {
+        "size": [1, 9],
+        "colour": ["red", "blue"],
+        "day": ["2024-01-02", "2024-01-09"],
+        "note": ["dry", "wet"],
+    }
+    assert model.predict(rows).tolist() == ["small", "large"]
+    np.testing.assert_allclose(model.predict_proba(rows)[:, 0], [0.1930492, 0.7921071], atol=1e-6)
+
+
 def test_a_damaged_encoding_is_refused(run):
     run(CLASSIFY)
     contents = read_archive("model")
