@@ -35,7 +35,7 @@ def best_time(work: Callable[[], object]) -> float:
 
 
 def show(name: str, ours: float, theirs: float) -> None:
-    print(f"| {name} | {figure(ours)} | {figure(theirs)} | {theirs / ours:.1f}x |", flush=True)
+    print(f"| {name} | {figure(ours)} | {figure(theirs)} | {figure(theirs / ours)}x |", flush=True)
 
 
 def compare_commands(folder: Path) -> None:
