@@ -180,3 +180,11 @@ def test_real_sparse_data_with_empty_rows(data_folder):
     X, y = load_svmlight_file(data_folder / "libsvm" / "w8a.gz")
     X, y = X[::4], y[::4]
     assert_checked(SVC(C=64, gamma=2**-7).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("C", [1, 1e4])
+def test_many_classes_of_every_size(C):
+    sizes = [1, 2, 7, 40, 40, 200, 700]
+    X = np.random.default_rng(0).normal(size=(sum(sizes), 3))
+    y, weights = np.repeat(np.arange(len(sizes)), sizes), 1 + np.arange(sum(sizes)) % 3
+    assert_checked(SVC(C=C).fit(X + y[:, None], y, weights), X + y[:, None], y, weights)

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
-from widemargin.compiled.threads import parallel_map, serial_blas
+from widemargin.compiled.threads import parallel_map, serial_blas, share_out
 from widemargin.compiled.voting import count_votes, couple
 from widemargin.kernels.custom import count_samples, evaluate, evaluate_diagonal, take_samples
 from widemargin.kernels.encoding import Encoding, PredictionEncoding
@@ -27,8 +27,17 @@ from widemargin.kernels.tiled import Tiled
 _WORTH_SCREENING = 60e3
 
 
-def keep_support_vectors(kernel: Kernel, X: Any, support: Indices) -> Any:
-    return np.empty((0, 0)) if kernel.function == "precomputed" else take_samples(X, support)
+def keep_support_vectors(kernel: Kernel, X: Any, support: Indices, threads: int) -> Any:
+    if kernel.function == "precomputed":
+        return np.empty((0, 0))
+    if callable(kernel.function) or not isinstance(X, np.ndarray):
+        return take_samples(X, support)
+    # On very wide rows this copy is a good part of the fit.
+    vectors = np.empty((len(support), X.shape[1]))
+    share_out(
+        lambda part: X.take(support[part], 0, vectors[part], "clip"), len(support), vectors.size, threads
+    )
+    return vectors
 
 
 def kernel_diagonal(kernel: Kernel, X: Any) -> Vector:

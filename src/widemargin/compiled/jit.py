@@ -16,15 +16,18 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 
 @functools.cache
 def _shared_source_digest() -> bytes:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = [
+        *sorted(Path(__file__).parent.glob("*.py")),
+        Path(__file__).parents[1] / "solver" / "pair_steps.py",
+    ]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
 
 
 def compiled(function: Callable[..., Any], nogil: bool = True) -> Any:
     """Compile on first call, release the GIL while running, and keep the machine code on disk.
 
-    The function may call compiled code in its own file or in this package, and nowhere else: those are the
-    sources whose change makes the stored code stale.
+    The function may call compiled code in its own file, in this package or in solver/pair_steps.py, and
+    nowhere else: those are the sources whose change makes the stored code stale.
     """
     dispatcher = numba.njit(**_OPTIONS, nogil=nogil)(function)
     # Numba raises when no folder is writable. Each process then compiles for itself.

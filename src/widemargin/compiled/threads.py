@@ -136,7 +136,9 @@ def parallel_map(
     return results
 
 
-def share_out(task: Callable[[slice], None], rows: int, work: float, threads: int, multiple: int = 1) -> None:
+def share_out(
+    task: Callable[[slice], object], rows: int, work: float, threads: int, multiple: int = 1
+) -> None:
     """Run `task` on slices that cover the rows. `work` is the nanoseconds that they take together."""
     threads = threads if _job.crew is None else min(threads, 1 + _job.crew.idle)
     parts = min(threads, int(work / _SMALLEST_TASK)) * int(work / (_LARGEST_TASK * threads) + 1)

@@ -209,14 +209,16 @@ def _exp2_coefficients(degree: int) -> list[float]:
 
 @intrinsic
 def exp2(_: Any, x: Any) -> Any:
-    """2**x for x <= 0, within 4 roundings. Tiny results are raised to a floor, since subnormals are slow."""
+    """2**x for x <= 0, within 4 roundings. Subnormals are slow, so a tiny result is 2**-60, or 0 in float64."""
     fraction_bits, degree, floor = (23, 5, -60.0) if x.dtype == types.float32 else (52, 11, -900.0)
 
     def emit(builder: Any, value: Any) -> Any:
         def constant(number: float, kind: Any = value.type) -> Any:
             return ir.Constant(kind, [number] * x.count)
 
-        value = _larger(builder, value, constant(floor))
+        in_range = builder.fcmp_ordered(">", value, constant(floor))
+        if x.dtype == types.float32:
+            value = builder.select(in_range, value, constant(floor))
         # Adding this pushes the fraction out, and leaves the nearest whole number in the lowest bits.
         rounder = constant(1.5 * 2**fraction_bits)
         whole = builder.fadd(value, rounder)
@@ -226,6 +228,7 @@ def exp2(_: Any, x: Any) -> Any:
             power = _fma(builder, power, rest, coefficient)
         bits = ir.VectorType(ir.IntType(x.dtype.bitwidth), x.count)
         exponent = builder.shl(builder.bitcast(whole, bits), constant(fraction_bits, bits))
-        return builder.bitcast(builder.add(builder.bitcast(power, bits), exponent), value.type)
+        result = builder.bitcast(builder.add(builder.bitcast(power, bits), exponent), value.type)
+        return result if x.dtype == types.float32 else builder.select(in_range, result, constant(0.0))
 
     return x(x), _lanewise(emit)

@@ -62,7 +62,7 @@ class Encoding:
     """
 
     # Below this share of non-zeros, skipping the zeros beats the dense loop.
-    sparse_density = 0.3
+    sparse_density = 0.25
     # With fewer features, expanding a distance saves too little for the accuracy that it costs: in float32,
     # and in float64, where a solve may need every bit.
     narrowest_expanded = 16, 40
@@ -104,7 +104,7 @@ class Encoding:
         if not self.sparse:
             return 0.4 + 0.025 * self.width
         entries = len(self.reference.compressed[0]) / self.reference.count
-        return 0.4 + (0.055 if self.width < 2000 else 0.1) * (entries + len(self.direct_features))
+        return 0.4 + (0.055 if self.width < 200 else 0.1) * (entries + len(self.direct_features))
 
     def formula_for(self, precise: bool) -> Formula:
         if precise not in self._formulas:

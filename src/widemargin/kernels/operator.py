@@ -1,6 +1,7 @@
 """How the solver and prediction see a kernel matrix, and the ways of being one that need no tiles."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled
-from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.threads import raise_if_abandoned, share_out
 from widemargin.compiled.vectors import at
 
 # The most values that a product holds at once.
@@ -141,18 +142,21 @@ class Precomputed(GivenValues):
 
     value_cost = 2.0
 
-    def __init__(self, matrix: Vector) -> None:
+    def __init__(self, matrix: Vector, threads: int = 1) -> None:
         super().__init__(matrix.diagonal())
-        self._matrix = read_only(matrix)
+        self._matrix, self._threads = read_only(matrix), threads
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         out = shaped(buffer, len(rows), len(columns), True)
-        gather(self._matrix, rows, columns, out)
+        self._share_out(lambda part: gather(self._matrix, rows[part], columns, out[part]), rows, columns)
         return out
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
-        sums, step = np.empty(len(rows)), max(1, 16 * _BLOCK_VALUES // max(1, len(columns)))
-        for start in range(0, len(rows), step):
-            raise_if_abandoned()
-            _add_rows(self._matrix, rows[start : start + step], columns, weights, sums[start : start + step])
+        sums = np.empty(len(rows))
+        self._share_out(
+            lambda part: _add_rows(self._matrix, rows[part], columns, weights, sums[part]), rows, columns
+        )
         return sums
+
+    def _share_out(self, task: Callable[[slice], None], rows: Indices, columns: Indices) -> None:
+        share_out(task, len(rows), self.product_cost(len(rows), len(columns)), self._threads)

@@ -10,7 +10,7 @@ from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.operator import GivenValues, gather, shaped
 from widemargin.kernels.tiled import Tiled
 
-_STRIPE = 384
+_STRIPE = 192
 # A product works through this many values at a time, which stay in the processor's cache.
 _VALUES_AT_ONCE = 1 << 16
 

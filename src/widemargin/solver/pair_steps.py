@@ -25,6 +25,7 @@ def _winner(scores: Array, positions: Array) -> int:
 @compiled
 def take_pair_steps(
     kernel: Array,
+    size: int,
     gradient: Vector,
     coef: Vector,
     lower: Vector,
@@ -36,10 +37,10 @@ def take_pair_steps(
 ) -> tuple[int, bool]:
     """Step until each group's gap is within `target`. Return the steps taken, and whether it is.
 
-    `kernel` has a row for each variable, with padded columns. `gradient` and `coef` are updated in place.
+    `kernel` is flat, with `size` padded values for each variable. `gradient` and `coef` are updated in place.
     The gradient is held in the kernel's float type meanwhile, so pass it less each group's offset.
     """
-    count, size, n_groups = len(coef), kernel.shape[1], 1
+    count, n_groups = len(coef), 1
     for variable in range(size):
         work[variable] = work[_DIAGONAL * size + variable] = 0
         work[_POSITION * size + variable] = variable
@@ -49,7 +50,7 @@ def take_pair_steps(
         group, value = groups[variable], coef[variable]
         n_groups = max(n_groups, group + 1)
         work[variable] = gradient[variable]
-        work[_DIAGONAL * size + variable] = kernel[variable, variable]
+        work[_DIAGONAL * size + variable] = at(kernel, variable * size + variable)
         _set_penalties(work, size, group, variable, value < upper[variable], value > lower[variable])
     # Curvature below the rounding of the kernel values is noise, and may even be negative.
     resolution = 1e-7 if work.itemsize == 4 else 1e-16
@@ -84,7 +85,11 @@ def take_pair_steps(
         step = 0.0
         if lane_max(gaps) > target and lane_max(best) > 0:
             falling = _winner(best, winners)
-            bend = np.float64(diagonal) + at(work, _DIAGONAL * size + falling) - 2.0 * kernel[rising, falling]
+            bend = (
+                np.float64(diagonal)
+                + at(work, _DIAGONAL * size + falling)
+                - 2.0 * at(kernel, rising * size + falling)
+            )
             headroom, legroom = upper[rising] - coef[rising], coef[falling] - lower[falling]
             step = min((at(work, falling) - lowest) / max(bend, flattest), headroom, legroom)
             coef[rising] = upper[rising] if step == headroom else min(coef[rising] + step, upper[rising])

@@ -10,6 +10,8 @@ from widemargin.compiled.jit import brief, compiled
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
 
+_MIXER = 0x2545F4914F6CDD1D
+
 
 @compiled
 def _find_firsts(store: Store, bits: Array, targets: Array, table: Indices, firsts: Indices) -> None:
@@ -18,9 +20,11 @@ def _find_firsts(store: Store, bits: Array, targets: Array, table: Indices, firs
         first, stop = entries(store, row)
         digest = targets[row]
         for entry in range(first, stop):
-            digest = (digest ^ digest >> 29) * 0x2545F4914F6CDD1D + at(bits, entry)
-            digest += at(store.features, entry) if sparse else 0
-        digest = (digest ^ digest >> 32) * 0x2545F4914F6CDD1D
+            # Each entry is mixed on its own, so that they need not wait for one another.
+            mixed = at(bits, entry) + (at(store.features, entry) if sparse else entry - first) * _MIXER
+            mixed = (mixed ^ mixed >> 32) * _MIXER
+            digest += mixed ^ mixed >> 29
+        digest = (digest ^ digest >> 32) * _MIXER
         slot = digest >> 32
         while True:
             slot = (slot + 1) & (len(table) - 1)

@@ -5,15 +5,15 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.model import Model, keep_support_vectors
 from widemargin.solver.problem import Stop
-from widemargin.training.duplicates import Merged
-from widemargin.training.formulations import Formulation, Sphere
+from widemargin.training.formulations import CSVC, Formulation, Sphere
+from widemargin.training.small_pairs import solve_small_pairs
 from widemargin.training.trainer import Result, Task, Trainer
 
 _HELD_OUT_VALUES = 1 << 21
@@ -28,10 +28,13 @@ class Fit:
     # The model without its support vectors, which a fold can do without.
     outline: Model
     formulation: Formulation
+    weights: Vector
 
     @cached_property
     def model(self) -> Model:
-        vectors = keep_support_vectors(self.trainer.kernel, self.trainer.X, self.outline.support)
+        vectors = keep_support_vectors(
+            self.trainer.kernel, self.trainer.X, self.outline.support, self.trainer.threads
+        )
         return dataclasses.replace(self.outline, support_vectors=vectors)
 
     @property
@@ -70,62 +73,108 @@ def fit_model(
 
     `earlier` only saves time. A `Model` may be any; a `Fit` must come from this trainer.
     """
-    merged = trainer.duplicates.merge(weights)
-    starts = _starts(earlier, max(1, math.comb(trainer.n_classes, 2)), len(weights))
+    starts = _starts(earlier, math.comb(max(trainer.n_classes, 2), 2), len(weights))
+    settled = isinstance(earlier, Fit) and _only_loosens(earlier, weights, formulation)
+    known = {
+        place: start._replace(steps=0)
+        for place, start in enumerate(starts if settled else ())
+        if start is not None and start.unbound and start.stop is Stop.CONVERGED
+    }
     if trainer.n_classes:
-        results = _solve_pairs(trainer, targets, merged, formulation, starts)
-        return Fit(trainer, results, _one_against_one(trainer, targets, results), formulation)
-    task = partial(Task, merged.rows, targets[merged.rows], starts[0])
-    [result] = results = trainer.solve_all(formulation, merged, [task])
+        results = _solve_pairs(
+            trainer, targets, weights, formulation, starts, known, not isinstance(earlier, Model)
+        )
+        return Fit(trainer, results, _one_against_one(trainer, targets, results), formulation, weights)
+    merged = trainer.duplicates.merge(weights)
+    task = Task(merged.rows, targets[merged.rows], starts[0])
+    [result] = results = list(known.values()) or trainer.solve_all(formulation, merged, [0], lambda _: task)
     order = np.argsort(result.support)
     support, coef, intercept = result.support[order], result.coef[None, order], np.array([result.intercept])
     sizes, sphere = np.array([len(support)]), isinstance(formulation, Sphere)
     return Fit(
-        trainer, results, Model(trainer.kernel, None, support, coef, intercept, sizes, sphere), formulation
+        trainer,
+        results,
+        Model(trainer.kernel, None, support, coef, intercept, sizes, sphere),
+        formulation,
+        weights,
     )
 
 
-def _starts(earlier: Fit | Model | None, functions: int, count: int) -> list[Result] | list[None]:
+def _only_loosens(earlier: Fit, weights: Vector, formulation: Formulation) -> bool:
+    same_but_for_C = vars(earlier.formulation) | {"C": 0} == vars(formulation) | {"C": 0}
+    return (
+        same_but_for_C and formulation.C >= earlier.formulation.C and np.array_equal(earlier.weights, weights)
+    )
+
+
+def _starts(earlier: Fit | Model | None, functions: int, count: int) -> list[Result | None]:
     if isinstance(earlier, Fit):
-        return earlier.results
+        return list(earlier.results)
     if earlier is None or len(earlier.intercept) != functions:
         return [None] * functions
-    starts = []
+    starts: list[Result | None] = []
     for places, coef in earlier.functions():
         support, still_there = earlier.support[places], earlier.support[places] < count
         starts.append(Result(support[still_there], coef[still_there], 0.0, math.inf, 0, Stop.CONVERGED))
     return starts
 
 
+def _by_class(rows: Indices, labels: Indices, n_classes: int) -> list[Indices]:
+    own = labels[rows]
+    return [rows[own == label] for label in range(n_classes)]
+
+
 def _solve_pairs(
     trainer: Trainer,
     labels: Indices,
-    merged: Merged,
+    weights: Vector,
     formulation: Formulation,
-    starts: list[Result] | list[None],
+    starts: list[Result | None],
+    results: dict[int, Result],
+    may_start_afresh: bool,
 ) -> list[Result]:
-    n_classes, own = trainer.n_classes, labels[merged.rows]
-    members = [merged.rows[own == label] for label in range(n_classes)]
+    """Complete the `results`, which are by each pair's place."""
+    n_classes = trainer.n_classes
     # A positive value means the pair's first class, except that a binary model's means the second.
     first_sign = -1.0 if n_classes == 2 else 1.0
-    pairs = list(itertools.combinations(members, 2))
+    members = _by_class(weights.nonzero()[0], labels, n_classes)
+    pairs, absent = list(itertools.combinations(range(n_classes), 2)), [not len(rows) for rows in members]
+    for place, (first, second) in enumerate(pairs if any(absent) else ()):
+        if absent[first] or absent[second]:
+            intercept = -first_sign if absent[first] else first_sign
+            results[place] = Result(labels[:0], np.zeros(0), intercept, 0.0, 0, Stop.CONVERGED)
 
-    def task(place: int) -> Task:
-        first, second = pairs[place]
-        signs = np.full(len(first) + len(second), -first_sign)
-        signs[: len(first)] = first_sign
-        return Task(np.concatenate([first, second]), signs, starts[place])
+    spent = {}
+    if isinstance(formulation, CSVC) and may_start_afresh:
+        # A pair that was hard before will be hard again.
+        easy = {
+            pairs[place]: place
+            for place, start in enumerate(starts)
+            if place not in results and (start is None or start.steps < 1000 + 10 * len(start.support))
+        }
+        for pair, result in solve_small_pairs(
+            trainer, formulation, members, weights, list(easy), first_sign
+        ).items():
+            if result.stop is Stop.CONVERGED:
+                results[easy[pair]] = result
+            else:
+                starts[easy[pair]], spent[easy[pair]] = result, result.steps
 
-    def walkover(first: Indices) -> Result:
-        return Result(
-            first[:0], np.zeros(0), first_sign if len(first) else -first_sign, 0.0, 0, Stop.CONVERGED
-        )
+    if remaining := [place for place in range(len(pairs)) if place not in results]:
+        merged = trainer.duplicates.merge(weights)
+        distinct = _by_class(merged.rows, labels, n_classes)
 
-    contests = [
-        partial(task, place) for place, (first, second) in enumerate(pairs) if len(first) and len(second)
-    ]
-    solved = iter(trainer.solve_all(formulation, merged, contests))
-    return [next(solved) if len(first) and len(second) else walkover(first) for first, second in pairs]
+        def task(place: int) -> Task:
+            first, second = (distinct[label] for label in pairs[place])
+            signs = np.full(len(first) + len(second), -first_sign)
+            signs[: len(first)] = first_sign
+            return Task(np.concatenate([first, second]), signs, starts[place])
+
+        for place, result in zip(
+            remaining, trainer.solve_all(formulation, merged, remaining, task), strict=True
+        ):
+            results[place] = result._replace(steps=result.steps + spent.get(place, 0))
+    return [results[place] for place in range(len(pairs))]
 
 
 def _one_against_one(trainer: Trainer, labels: Indices, results: list[Result]) -> Model:

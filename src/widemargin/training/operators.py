@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.compiled.tiles import Store
+from widemargin.kernels.cached import WORTH_CACHING
 from widemargin.kernels.custom import Custom, count_samples, evaluate
 from widemargin.kernels.device import OnDevice
 from widemargin.kernels.encoding import Encoding
@@ -13,6 +14,7 @@ from widemargin.kernels.linear import Linear, gram_matrix
 from widemargin.kernels.operator import Operator, Precomputed
 from widemargin.kernels.resident import Resident, measure_all_pairs
 from widemargin.kernels.tiled import Tiled
+from widemargin.solver.shard import SMALL
 
 # A kernel function is called once for all pairs up to this many rows.
 _FEW_ROWS = 2048
@@ -26,6 +28,24 @@ def expected_values(rows: float) -> float:
 def refuse_overflow(operator: Operator) -> None:
     if not operator.sizes.max() < 1e150:
         raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
+
+
+def _free_rows_values(encoding: Encoding) -> float:
+    """What rows that are all nearly unlike add to `expected_values`: most become free, and need the check.
+
+    There are several free support vectors for each effective dimension of the kernel's space, which a sample
+    gives as the squared ratio of a centred row's own value to its value with another.
+    """
+    count = encoding.reference.count
+    rows = np.arange(0, count, count // 48 + 1)
+    with np.errstate(all="ignore"):
+        values = Tiled(encoding).block(rows, rows, True)
+        others = ~np.eye(len(rows), dtype=bool)
+        means = values.mean(axis=1, where=others)
+        centred = (values - means - means[:, None] + means.mean())[others]
+        dimensions = (values.diagonal().mean() - means.mean()) ** 2 / (centred**2).mean()
+    free = float(np.fmin(count, 6 * dimensions))
+    return free * (count + 2.3 * free)
 
 
 class Operators:
@@ -46,7 +66,7 @@ class Operators:
             self._first: Operator = OnDevice(kernel, X)
             self._encoding = self._first.encoding
         elif function == "precomputed":
-            self._first = Precomputed(X)
+            self._first = Precomputed(X, threads)
         elif callable(function) and fits and (count <= _FEW_ROWS or values > count**2):
             self._first, self.bytes_held = Precomputed(evaluate(function, X, X)), gram_bytes
         elif callable(function):
@@ -58,6 +78,8 @@ class Operators:
             self._encoding = encoding = Encoding(kernel, X)
             # Half the pairs in float64 and their fresh memory, against what reading them back saves.
             cost = encoding.value_cost
+            if fits and cost > WORTH_CACHING and count > SMALL:
+                values += _free_rows_values(encoding)
             if fits and count**2 * (1.15 * cost + 3) < values * (cost - Resident.value_cost):
                 self._measures, self.bytes_held = measure_all_pairs(encoding, threads), gram_bytes
             self._first = self._on_encoding(kernel, encoding)

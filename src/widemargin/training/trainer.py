@@ -52,16 +52,6 @@ class Settings:
     report: Callable[[int, int, float], None] | None = None
 
 
-class State(NamedTuple):
-    """What a related problem can go on from."""
-
-    rows: Indices
-    linear: Vector
-    products: Products
-    # No coefficient is held back by C.
-    unbound: bool
-
-
 class Result(NamedTuple):
     """One decision function, over the caller's rows."""
 
@@ -71,7 +61,10 @@ class Result(NamedTuple):
     kkt_gap: float
     steps: int
     stop: Stop
-    state: State | None = None
+    # No coefficient is held back by C, so a larger C has the same optimum and gap.
+    unbound: bool = False
+    # For a related problem to go on from: the distinct rows, and their products.
+    state: tuple[Indices, Products] | None = None
 
 
 class Task(NamedTuple):
@@ -80,19 +73,6 @@ class Task(NamedTuple):
     rows: Indices
     targets: Vector
     earlier: Result | None = None
-
-
-def _is_unbound(coef: Vector, problem: DualProblem) -> bool:
-    return not problem.start.any() and bool((np.abs(coef) < np.abs(problem.lower + problem.upper)).all())
-
-
-def _still_optimal(earlier: Result, rows: Indices, problem: DualProblem) -> bool:
-    """Bounds that hold nothing back can move without changing the optimum or its gap."""
-    state = earlier.state
-    if state is None or not state.unbound or earlier.stop is not Stop.CONVERGED:
-        return False
-    same = np.array_equal(state.rows, rows) and np.array_equal(state.linear, problem.linear)
-    return same and _is_unbound(state.products.coef, problem)
 
 
 class Trainer:
@@ -130,12 +110,12 @@ class Trainer:
         self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
         self._worth_threads = values * self.operator.value_cost > _WORTH_A_THREAD or settings.device != "cpu"
 
-        room -= self._operators.bytes_held
+        self.room = room = room - self._operators.bytes_held
         block = memory.largest_block(room)
-        self._limits = Limits(settings.tol, settings.max_steps, deadline, settings.shrinking, block)
+        self.limits = Limits(settings.tol, settings.max_steps, deadline, settings.shrinking, block)
         block_bytes = memory.block_bytes(min(block, count if n_classes else 2 * count))
         lanes = max(1, min(self.threads, room // block_bytes)) if pairs * fits > 1 else 1
-        self._lanes, self._room = threading.Semaphore(lanes), max(0, room // lanes - block_bytes)
+        self.lanes, self._cache_room = threading.Semaphore(lanes), max(0, room // lanes - block_bytes)
 
     def with_gamma(self, gamma: float) -> "Trainer":
         """The trainer for a smaller gamma, which shares all that does not depend on it."""
@@ -148,25 +128,28 @@ class Trainer:
         """Work that solves problems, one to a thread. A thread with none left helps with the others' products."""
         return parallel_map(work, items, self.threads, self.threads if self._worth_threads else 1)
 
+    def report(self, place: int, gap: float) -> None:
+        if self._settings.report is not None:
+            self._settings.report(place, math.comb(max(self.n_classes, 2), 2), gap)
+
     def solve_all(
-        self, formulation: Formulation, merged: Merged, tasks: Sequence[Callable[[], Task]]
+        self, formulation: Formulation, merged: Merged, places: Sequence[int], task: Callable[[int], Task]
     ) -> list[Result]:
-        """Each task is built when its turn comes, as together they may be large."""
+        """Some of a model's functions. Each task is built when its turn comes, as together they may be large."""
 
         def solve_one(place: int) -> Result:
-            report = self._settings.report and partial(self._settings.report, place, len(tasks))
-            with self._lanes:
-                return self._solve(formulation, merged, tasks[place](), report)
+            with self.lanes:
+                return self._solve(
+                    formulation, merged, task(place), self._settings.report and partial(self.report, place)
+                )
 
-        return [solve_one(0)] if len(tasks) == 1 else self.map(solve_one, range(len(tasks)))
+        return self.map(solve_one, places) if len(places) > 1 else list(map(solve_one, places))
 
     def _solve(self, formulation: Formulation, merged: Merged, task: Task, report: Any) -> Result:
         problem = formulation.problem(task.targets, merged.weights[task.rows])
-        if task.earlier is not None and _still_optimal(task.earlier, task.rows, problem):
-            return task.earlier._replace(steps=0)
         resumed = problem if task.earlier is None else self._resume(problem, merged, task.rows, task.earlier)
-        solution = self.optimise(resumed, task.rows, self._limits, report)
-        ran_away = solution.stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self._limits.tol
+        solution = self.optimise(resumed, task.rows, self.limits, report)
+        ran_away = solution.stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self.limits.tol
         if ran_away and math.isinf(formulation.C):
             raise ValueError(
                 "C=inf allows no training error, but with this kernel the classes cannot be separated "
@@ -175,10 +158,9 @@ class Trainer:
         coef = solution.coef.reshape(-1, len(task.rows)).sum(axis=0)
         support, coef = merged.scatter(task.rows, coef, formulation.C)
         intercept, gap, scale = formulation.read(problem, solution)
-        state = None
-        if self._related:
-            state = State(task.rows, problem.linear, solution.products, _is_unbound(solution.coef, problem))
-        return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop, state)
+        unbound = not problem.start.any() and bool((abs(solution.coef) < problem.upper - problem.lower).all())
+        state = (task.rows, solution.products) if self._related else None
+        return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop, unbound, state)
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
         """Solve a problem on some of the rows. This is the part that a cluster takes over."""
@@ -187,8 +169,8 @@ class Trainer:
         return solve(problem, self._operator_for(rows, variables), limits, report)
 
     def _resume(self, problem: DualProblem, merged: Merged, rows: Indices, earlier: Result) -> DualProblem:
-        if earlier.state is not None and np.array_equal(earlier.state.rows, rows):
-            return started_from(problem, earlier.state.products.coef, earlier.state.products)
+        if earlier.state is not None and np.array_equal(earlier.state[0], rows):
+            return started_from(problem, earlier.state[1].coef, earlier.state[1])
         return started_from(problem, merged.gather(earlier.support, earlier.coef)[rows])
 
     def _limits_for(self, limits: Limits, count: int, variables: int) -> Limits:
@@ -209,10 +191,10 @@ class Trainer:
         dear = whole.value_cost > WORTH_CACHING
         # A few rows of a large resident matrix are slow to gather too.
         scattered = isinstance(whole, GivenValues) and len(whole.sizes) > 4 * SMALL
-        if (dear or scattered) and count <= SMALL and 8 * count**2 <= self._room:
+        if (dear or scattered) and count <= SMALL and 8 * count**2 <= self._cache_room:
             operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True)), operator.sizes**2)
         elif dear and not isinstance(whole, Linear):
-            operator = Cached(operator, self._room)
+            operator = Cached(operator, self._cache_room)
         return (
             operator
             if variables == count

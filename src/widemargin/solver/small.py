@@ -1,0 +1,155 @@
+"""Many small problems in one compiled call. Each is a single float64 block, solved by the same pair steps.
+
+The problems have some variables in common, as one class has in its pairs with the others. A round of the
+working-set loop would take longer in Python than such a problem takes to solve.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices, Vector
+from widemargin.compiled.jit import compiled, inlined
+from widemargin.compiled.vectors import PADDING, aligned_empty, at, padded
+from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps
+from widemargin.solver.problem import DualProblem
+
+# A problem that needs more is ill-conditioned, and wants shrinking and Newton steps.
+_STEPS_PER_VARIABLE = 4
+
+
+class Attempt(NamedTuple):
+    """Where a problem got to: its non-zero coefficients, and the gap computed afresh from them."""
+
+    variables: Indices
+    coef: Vector
+    offset: float
+    kkt_gap: float
+    # The sum of the coefficients' magnitudes, each times its variable's size.
+    load: float
+    # The largest share of its bound that a coefficient takes.
+    fullness: float
+    steps: float
+
+
+@inlined
+def _assemble(common: Vector, crossed: Vector, own: Vector, count: int, size: int, kernel: Vector) -> None:
+    shared = len(common)
+    extra = count - shared
+    for row in range(count):
+        line = kernel[row * size : (row + 1) * size]
+        if row < shared:
+            for column in range(shared):
+                line[np.uintp(column)] = at(common, row * shared + column)
+            for column in range(extra):
+                line[np.uintp(shared + column)] = at(crossed, column * shared + row)
+        else:
+            for column in range(shared):
+                line[np.uintp(column)] = at(crossed, (row - shared) * shared + column)
+            for column in range(extra):
+                line[np.uintp(shared + column)] = at(own, (row - shared) * extra + column)
+        for column in range(count, size):
+            line[column] = 0.0
+
+
+@inlined
+def _offset_and_gap(
+    kernel: Vector, size: int, gradient: Vector, coef: Vector, lower: Vector, upper: Vector
+) -> tuple[float, float]:
+    """`gradient` comes in as the linear term, and gets K @ coef added afresh."""
+    for row in range(len(coef)):
+        weight = coef[row]
+        for column in range(len(coef) if weight != 0 else 0):
+            gradient[np.uintp(column)] += weight * at(kernel, row * size + column)
+    lowest, highest = np.inf, -np.inf
+    for row in range(len(coef)):
+        if coef[row] < upper[row]:
+            lowest = min(lowest, gradient[row])
+        if coef[row] > lower[row]:
+            highest = max(highest, gradient[row])
+    return (lowest + highest) / 2, max(highest - lowest, 0.0)
+
+
+@compiled
+def _solve_each(
+    common: Vector,
+    crossed: Vector,
+    own: Vector,
+    starts: Indices,
+    problem: Vector,
+    target: float,
+    buffer: Vector,
+    groups: Array,
+    variables: Indices,
+    values: Vector,
+    figures: Vector,
+) -> None:
+    shared, found, own_start = len(common), 0, 0
+    for number in range(len(figures)):
+        first = starts[number]
+        extra = starts[number + 1] - first
+        count = shared + extra
+        size = (count + PADDING - 1) // PADDING * PADDING
+        gradient, coef = buffer[:count], buffer[size : size + count]
+        lower, upper = buffer[2 * size : 2 * size + count], buffer[3 * size : 3 * size + count]
+        work, kernel = buffer[4 * size : (4 + WORK_ROWS) * size], buffer[(4 + WORK_ROWS) * size :]
+        _assemble(common, crossed[first:], own[own_start:], count, size, kernel)
+        own_start += extra * extra
+        for row in range(count):
+            source = row + first * (row >= shared)
+            gradient[row], lower[row], upper[row] = problem[0, source], problem[1, source], problem[2, source]
+            coef[row] = 0.0
+        most = _STEPS_PER_VARIABLE * count + 1000
+        steps = take_pair_steps(kernel, size, gradient, coef, lower, upper, groups, target, most, work)[0]
+
+        load = fullness = 0.0
+        for row in range(count):
+            source = row + first * (row >= shared)
+            gradient[row] = problem[0, source]
+            if coef[row] != 0:
+                variables[found], values[found] = source, coef[row]
+                load += abs(coef[row]) * problem[3, source]
+                fullness = max(fullness, coef[row] / (lower[row] + upper[row]))
+                found += 1
+        line = figures[number]
+        line[1], line[2] = _offset_and_gap(kernel, size, gradient, coef, lower, upper)
+        line[0], line[3], line[4], line[5] = found, load, fullness, steps
+
+
+def attempt_each(
+    problem: DualProblem,
+    sizes: Vector,
+    common: Vector,
+    crossed: Vector,
+    own: list[Vector],
+    target: float,
+    kept: Any,
+) -> Iterator[Attempt]:
+    """`problem` lists the common variables and then each problem's own. It has one group, and starts at zero.
+
+    The kernel values are `common` among the former, `own` within each of the latter, and `crossed` between.
+    `kept` is a thread-local, on which the block's memory waits for the next call: fresh memory is slow.
+    """
+    starts = np.cumsum([0, *map(len, own)])
+    size, room = padded(len(common) + max(map(len, own))), len(common) * len(own) + len(crossed)
+    variables, values, figures = np.empty(room, np.intp), np.empty(room), np.empty((len(own), 6))
+    if len(getattr(kept, "buffer", ())) < (needed := (4 + WORK_ROWS + size) * size):
+        kept.buffer = aligned_empty(needed, np.float64)
+    _solve_each(
+        common,
+        np.ascontiguousarray(crossed),
+        np.concatenate(own, axis=None),
+        starts,
+        np.array([problem.linear, problem.lower, problem.upper, sizes]),
+        target,
+        kept.buffer,
+        np.zeros(size, np.int8),
+        variables,
+        values,
+        figures,
+    )
+    start = 0
+    for end, *rest in figures.tolist():
+        yield Attempt(variables[start : int(end)], values[start : int(end)], *rest)
+        start = int(end)
