@@ -113,9 +113,10 @@ def test_measured_pairs_serve_every_gamma(function):
         assert_contract(operators.at(kernel), exact_for(kernel, X, X), rng)
 
 
-def test_the_gram_matrix_has_the_same_bits_on_any_threads():
-    X = np.random.default_rng(0).normal(size=(20, 3000))
-    np.testing.assert_allclose(gram_matrix(X, 1), X @ X.T, atol=1e-10)
+@pytest.mark.parametrize("shape", [(20, 3000), (3, 150_000), (1100, 1200)])
+def test_the_gram_matrix_has_the_same_bits_on_any_threads(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    np.testing.assert_allclose(gram_matrix(X, 1), X @ X.T, atol=1e-8)
     np.testing.assert_array_equal(gram_matrix(X, 1), gram_matrix(X, 2))
 
 

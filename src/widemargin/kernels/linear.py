@@ -1,5 +1,6 @@
 """The linear kernel's two short cuts: through the weight vector w, or through a Gram matrix formed once."""
 
+import itertools
 import math
 from typing import Any
 
@@ -8,11 +9,14 @@ import scipy.sparse
 
 from widemargin.arrays import Indices, Rows, Vector
 from widemargin.compiled.jit import compiled
-from widemargin.compiled.threads import parallel_map, serial_blas
+from widemargin.compiled.threads import parallel_map, raise_if_abandoned, serial_blas
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
 from widemargin.kernels.encoding import renumbered, used_features
 from widemargin.kernels.tiled import Tiled
+
+# One BLAS call covers this many rows squared and features, so that Ctrl-C never waits long.
+_STRIPE, _FEATURES_AT_ONCE = 512, 8192
 
 
 @compiled
@@ -83,8 +87,24 @@ class Weights:
 
 
 def gram_matrix(X: Vector, threads: int) -> Vector:
-    """X @ X.T for wide, dense X. The features are split by the shape alone, so the bits never vary."""
-    parts = np.array_split(X, min(max(X.shape[1] // (4 * len(X)), 1), 16), axis=1)
-    with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-        first, *others = parallel_map(np.errstate(all="ignore")(lambda part: part @ part.T), parts, threads)
-        return sum(others, first)
+    """X @ X.T for wide, dense X. The work is split by the shape alone, so the bits never vary."""
+    count, width = X.shape
+    stripes = [slice(top, top + _STRIPE) for top in range(0, count, _STRIPE)]
+    # With few rows, only the features can be shared among threads.
+    parts = np.array_split(X, min(max(width // (4 * count), 1), 16) if len(stripes) < 3 else 1, axis=1)
+    grams = np.zeros((len(parts), count, count))
+
+    @np.errstate(all="ignore")
+    def fill(task: tuple[int, tuple[slice, slice]]) -> None:
+        part, (down, across) = task
+        for first in range(0, parts[part].shape[1], _FEATURES_AT_ONCE):
+            raise_if_abandoned()
+            some = parts[part][:, first : first + _FEATURES_AT_ONCE]
+            grams[part, down, across] += some[down] @ some[across].T
+        if down != across:
+            grams[part, across, down] = grams[part, down, across].T
+
+    tasks = itertools.product(range(len(parts)), itertools.combinations_with_replacement(stripes, 2))
+    with serial_blas(), np.errstate(all="ignore"):
+        parallel_map(fill, list(tasks), threads)
+        return grams.sum(axis=0) if len(parts) > 1 else grams[0]
