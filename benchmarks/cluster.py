@@ -3,6 +3,7 @@
 import argparse
 import collections
 import contextlib
+import warnings
 from collections.abc import Iterator
 from time import perf_counter
 from typing import Any
@@ -10,7 +11,7 @@ from unittest import mock
 
 import dask.array as da
 import numpy as np
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
 
 from benchmarks.gpu import clouds
 from widemargin import SVC
@@ -74,11 +75,15 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=400_000)
     parser.add_argument("--workers", type=int, nargs="+", default=[0, 1, 2], help="0 is a fit without Dask")
     arguments = parser.parse_args()
+    # X reaches the workers before the clock starts.
+    warnings.filterwarnings("ignore", "Sending large graph")
     X, y = clouds(arguments.rows)
     for workers in arguments.workers:
         with loopback_cluster(workers) if workers else contextlib.nullcontext() as client:
             rows = client.persist(da.from_array(X, (10_000, -1))) if client else X
             SVC(**PARAMETERS).fit(rows[:15_000], y[:15_000])
+            if client:
+                wait(rows)
             line = f"{workers} workers: {describe(*timed_fit(rows, y))}"
             print(line + (f", {1e3 * fixed_cost(X, y):.1f} ms a round" if workers else ""), flush=True)
 

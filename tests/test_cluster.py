@@ -3,9 +3,11 @@
 import pickle
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 
+import dask
 import dask.array as da
 import numpy as np
 import psutil
@@ -20,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 import widemargin
 from benchmarks.cluster import loopback_cluster
 from widemargin import SVC, SVCCV, SVR, SVRCV, NuSVC, on_cluster
+from widemargin.cluster.holder import WorkerLostError
 from widemargin.cluster.rows import SpreadRows
 from widemargin.kernels.functions import BUILT_IN
 
@@ -102,7 +105,7 @@ def test_every_formulation_reaches_the_local_optimum(client, Estimator):
 @pytest.mark.parametrize("kernel", BUILT_IN)
 def test_every_kernel_on_sorted_classes(client, kernel):
     rows, weights = np.abs(X3), {0: 2, 1: 0.5}
-    model = SVC(kernel=kernel, gamma=0.02, class_weight=weights).fit(da.from_array(rows, (250, 2)), y3)
+    model = SVC(kernel=kernel, gamma=0.02, class_weight=weights).fit(da.from_array(rows.T, (2, 250)).T, y3)
     assert kkt_gap(model, rows, y3) <= model.tol
 
 
@@ -119,6 +122,21 @@ def test_the_check_holds_where_float32_does_not(client, case):
         rows[np.abs(rows) < 2.5] = 0
     model = SVC(C=30, gamma=0.03, **SMALL_BLOCKS, **options).fit(chunked(rows), labels)
     assert kkt_gap(model, rows, labels) <= model.tol
+
+
+def test_a_large_problem_is_settled_among_its_worst_violators(client, monkeypatch):
+    requests, (rows, labels) = set(), clouds(13_000)
+    spy_on_requests(monkeypatch, lambda name, _, carry_out: requests.add(name) or carry_out())
+    model = SVC().fit(chunked(rows), labels)
+    assert {"keep_only", "wake"} <= requests
+    assert kkt_gap(model, rows, labels) <= model.tol
+
+
+def test_copies_of_a_row_are_merged_across_workers(client):
+    rows = (X > 0).astype(float)
+    model = SVC().fit(chunked(rows), y)
+    assert kkt_gap(model, rows, y) <= model.tol
+    assert model.n_iter_ < len(model.support_) / 2
 
 
 def test_a_worker_may_have_no_part_in_a_problem(client):
@@ -142,7 +160,7 @@ def test_neither_a_round_nor_the_driver_grows_with_x(client, monkeypatch):
 
     def measure(name, arguments, carry_out):
         replies = carry_out()
-        if name not in ("begin", "take"):
+        if name not in ("begin", "for_each_sample", "take"):
             sizes.append(len(pickle.dumps((arguments, replies))))
         return replies
 
@@ -178,9 +196,8 @@ def test_prediction_is_lazy_and_the_model_is_plain(client, tmp_path):
         assert isinstance(method(unreadable), da.Array)
         lazy, expected = method(rows), method(X3)
         assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
-        assert lazy.compute().tolist() == expected.tolist() or np.allclose(
-            lazy.compute(), expected, atol=1e-12
-        )
+        computed = lazy.compute()
+        assert np.array_equal(computed, expected) or np.allclose(computed, expected, rtol=0, atol=1e-12)
 
     # The mask leaves sizes unknown and a chunk empty. A later fit must not reach a prediction already asked for.
     lazy, expected = model.predict(rows[chunked(y3[:, None])[:, 0] == 2]), model.predict(X3[y3 == 2])
@@ -203,6 +220,7 @@ def test_prediction_is_lazy_and_the_model_is_plain(client, tmp_path):
         (SVC(), chunked(np.where(X.max() == X, np.nan, X)), "NaN or infinity"),
         (SVC(), chunked(X).map_blocks(scipy.sparse.csr_array), "NumPy chunks"),
         (SVC(), chunked(X)[chunked(X)[:, 0] < 99], "compute_chunk_sizes"),
+        (SVC(), dask.delayed(X), "Pass a Dask array"),
         (SVC(), chunked(X)[:, 0], "2D"),
         (SVC(), chunked(X * 1j), "real numbers"),
         (SVC(), chunked(X[1:]), "inconsistent numbers"),
@@ -227,6 +245,8 @@ def test_what_is_not_covered_is_refused(client, estimator, rows, message):
 def test_independent_fits_go_to_the_workers_with_the_data_sent_once(
     client, monkeypatch, estimator, rows, targets
 ):
+    # Classes that are small beside a block would be solved here.
+    estimator = clone(estimator).set_params(n_jobs=1, **SMALL_BLOCKS)
     local, sent = clone(estimator).fit(rows, targets), []
     register = client.register_plugin
     monkeypatch.setattr(client, "register_plugin", lambda *arguments: sent.append(register(*arguments)))
@@ -246,9 +266,22 @@ def test_independent_fits_go_to_the_workers_with_the_data_sent_once(
         assert np.array_equal(model.cv_results_["mean_test_score"], local.cv_results_["mean_test_score"])
 
 
+def test_the_workers_and_not_n_jobs_bound_the_fits_at_once(client, monkeypatch):
+    submit, all_three = client.submit, threading.Barrier(3, timeout=30)
+
+    def submit_together(*arguments, **options):
+        all_three.wait()
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", submit_together)
+    with on_cluster(client):
+        model = NuSVC(n_jobs=1).fit(X3, y3)
+    assert kkt_gap(model, X3, y3) <= model.tol
+
+
 def test_a_client_alone_attracts_no_fits(client, monkeypatch):
     monkeypatch.setattr(client, "submit", None)
-    assert kkt_gap(SVC().fit(X3, y3), X3, y3) <= 1e-3
+    assert kkt_gap(NuSVC().fit(X3, y3), X3, y3) <= 1e-3
     with pytest.raises(TypeError, match=r"distributed\.Client"):
         on_cluster(client.cluster).__enter__()
     with on_cluster(client), pytest.raises(ValueError, match="kernel function"):
@@ -289,6 +322,15 @@ def test_a_fit_outlives_a_worker(client, monkeypatch, moment):
     np.testing.assert_allclose(model.predict(X), clone(model).fit(X, target).predict(X), atol=1e-2)
 
 
+def test_a_fit_gives_up_if_workers_keep_going(client, monkeypatch):
+    def lose(name, arguments, carry_out):
+        raise WorkerLostError
+
+    spy_on_requests(monkeypatch, lose)
+    with pytest.raises(RuntimeError, match="lost a worker 5 times"):
+        SVC().fit(chunked(X), y)
+
+
 def test_independent_fits_outlive_a_worker(client, monkeypatch):
     client.wait_for_workers(2, 60)
     submit, calls = client.submit, iter(range(100))
@@ -302,6 +344,6 @@ def test_independent_fits_outlive_a_worker(client, monkeypatch):
     monkeypatch.setattr(client, "submit", kill_at_the_third)
     rows, labels = clouds(900, classes=5)
     with on_cluster(client):
-        model = SVC().fit(rows, labels)
+        model = SVC(**SMALL_BLOCKS).fit(rows, labels)
     assert next(calls) == 10
-    assert np.array_equal(model.dual_coef_, SVC().fit(rows, labels).dual_coef_)
+    assert np.array_equal(model.dual_coef_, clone(model).fit(rows, labels).dual_coef_)

@@ -58,6 +58,7 @@ def _surviving(method: Callable[..., Any]) -> Callable[..., Any]:
 class Composite:
     """Answers the loop as a `Shard` does. The coefficients are kept here too: all else follows from them."""
 
+    # Two trips to the workers, over a quick network.
     round_cost = 4e6
 
     def __init__(

@@ -127,7 +127,7 @@ class FarmTrainer(Trainer):
         self._recipe = kernel, dataclasses.replace(settings, n_jobs=1, report=None), n_classes, fits
         # Twice as many, so that a worker's next problem is waiting while this side scores its last.
         self._at_once = 2 * max(1, sum(farm.client.nthreads().values()))
-        self._lanes = threading.Semaphore(self._at_once)
+        self.lanes = threading.Semaphore(self._at_once)
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         return parallel_map(work, items, self._at_once, pool=self._farm.pool)

@@ -28,7 +28,8 @@ class Holder:
                 f"A Dask array to fit must have plain NumPy chunks, but X has {odd[0]}. Convert them with "
                 "X.map_blocks, or fit on X.compute()."
             )
-        self._X, self._threads = np.concatenate(chunks, dtype=np.float64), thread_count(threads)
+        self._X = np.ascontiguousarray(np.concatenate(chunks, dtype=np.float64))
+        self._threads = thread_count(threads)
         if self._X.shape != shape:
             raise ValueError("The chunks of X do not have the shapes that X.chunks declares.")
         if not np.isfinite(self._X).all():

@@ -18,7 +18,8 @@ _MOST_LOSSES_IN_A_ROW = 5
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    # An xarray has the method too, and answers None unless Dask backs it.
+    return hasattr(type(X), "__dask_graph__") and X.__dask_graph__() is not None
 
 
 def import_distributed() -> Any:
@@ -31,8 +32,10 @@ def import_distributed() -> Any:
 
 def check_array(X: Any) -> Any:
     """The same Dask array, in chunks of whole rows."""
-    if not hasattr(X, "rechunk"):
-        raise TypeError(f"X is a Dask {type(X).__name__}. Pass an array: X.to_dask_array(lengths=True).")
+    if not hasattr(type(X), "rechunk"):
+        raise TypeError(
+            f"X is a {type(X).__name__} backed by Dask. Pass a Dask array, such as X.to_dask_array(lengths=True)."
+        )
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, got a Dask array of shape {X.shape}. Reshape your data.")
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})

@@ -1,17 +1,27 @@
 """Trainers whose problems are solved on a cluster, and the choice between them and the local one."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from widemargin.arrays import Array, Indices
+import numpy as np
+
+from widemargin.arrays import Array, Indices, Vector
 from widemargin.cluster.composite import Composite, Offered
 from widemargin.cluster.farm import FarmTrainer, current_farm
 from widemargin.cluster.rows import SpreadRows
+from widemargin.compiled.tiles import Store
 from widemargin.kernels.functions import Kernel
+from widemargin.kernels.operator import read_only
 from widemargin.solver.loop import Limits, solve
 from widemargin.solver.problem import DualProblem, Solution
 from widemargin.training.trainer import Settings, Trainer
+
+
+def _digests(X: Vector) -> Array:
+    digests = b"".join(hashlib.blake2b(row.data, digest_size=16).digest() for row in X)
+    return np.frombuffer(digests, np.int64).reshape(-1, 2).T
 
 
 class _WorkersOperators:
@@ -24,8 +34,11 @@ class _WorkersOperators:
     ) -> None:
         self._X, self._threads = X, threads
 
-    def store(self) -> None:
-        """The rows are not at hand, so duplicates are not merged."""
+    def store(self) -> Store:
+        """Only duplicates are looked for in this, so 128 bits of a hash can stand for each row."""
+        bits = self._X.for_each_sample(_digests).T.ravel().view(np.float64)
+        starts, features = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
+        return Store(read_only(bits), starts, features, np.zeros(0), 2)
 
     def at(self, kernel: Kernel) -> Offered:
         X = self._X
