@@ -18,12 +18,16 @@ def main() -> None:
     for place, axes in enumerate(figure.subplots(1, 2, sharey=True)):
         values = [ratios[name][place] for name in names]
         bars = axes.barh(names, [value - 1 for value in values], left=1, color="#2a6f97")
-        axes.bar_label(bars, [f"{value:.0f}x" if value >= 10 else f"{value:.1f}x" for value in values], padding=3)
+        axes.bar_label(
+            bars, [f"{value:.0f}x" if value >= 10 else f"{value:.1f}x" for value in values], padding=3
+        )
         axes.set(xscale="log", xlim=(min(1, *values), 2.2 * max(values)), title=STAGES[place], xticks=[])
         axes.tick_params(which="both", length=0, labelbottom=False)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     machine = record["machine"]
-    figure.supxlabel(f"Speed over the fastest peer, log scale. {machine['CPU']}, {machine['cores']} cores.", size=10)
+    figure.supxlabel(
+        f"Speed over the fastest peer, log scale. {machine['CPU']}, {machine['cores']} cores.", size=10
+    )
     figure.savefig(chart, dpi=100)
 
 

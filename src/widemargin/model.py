@@ -23,6 +23,8 @@ from widemargin.kernels.linear import Weights
 from widemargin.kernels.operator import Operator
 from widemargin.kernels.tiled import Tiled
 
+# Nanoseconds of work for one thread's chunk of a multiclass prediction.
+_CHUNK_WORK = 3e6
 # Nanoseconds of work below which a screen costs more to set up than it saves.
 _WORTH_SCREENING = 60e3
 
@@ -121,9 +123,10 @@ class Model:
         out = np.empty((count_samples(X), len(self.class_sizes)))
         return self._in_chunks(lambda *chunk: self.scores_from(self._exact(*chunk)), X, threads, out)
 
-    def winners(self, X: Any, threads: int = 1) -> Indices:
-        """The first class with the most votes. For a single function, 1 where it is not negative and else 0."""
-        return self._in_chunks(self._screened_winners, X, threads, np.empty(count_samples(X), np.intp))
+    def predictions(self, X: Any, labels: Array, threads: int = 1) -> Array:
+        """The label of the first class with the most votes. A single function gives the second unless negative."""
+        out = np.empty(count_samples(X), labels.dtype)
+        return self._in_chunks(lambda *chunk: labels[self._screened_winners(*chunk)], X, threads, out)
 
     def probabilities(self, X: Any, threads: int = 1) -> Vector:
         """A column for each class. The model must have sigmoids."""
@@ -167,7 +170,8 @@ class Model:
         # A single function's product shares itself out. With many, the work around it needs the threads too.
         outer = threads if len(self.coef) > 1 and not callable(function) else 1
         # Not by the number of threads: BLAS's last bits depend on a chunk's shape.
-        step = min(step, 640) if len(self.coef) > 1 and self._is_tiled else step
+        if len(self.coef) > 1 and self._is_tiled:
+            step = min(step, max(640, int(_CHUNK_WORK / len(self.support) / self._encoding.value_cost)))
 
         def run(start: int) -> None:
             chunk, stop = X, min(start + step, count)

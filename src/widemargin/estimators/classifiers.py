@@ -127,7 +127,7 @@ class Classifier(KernelMachine):
         X, threads = self._prepare(X)
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_[self._predictor.class_scores(X, threads).argmax(axis=1)]
-        return self.classes_[self._predictor.winners(X, threads)]
+        return self._predictor.predictions(X, self.classes_, threads)
 
     @available_if(lambda self: self._calibrates)
     @lazy_for_dask

@@ -74,7 +74,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
     def predict(self, X: Any) -> Array:
         """1 for each inlier and -1 for each outlier."""
         X, threads = self._prepare(X)
-        return 2 * self._predictor.winners(X, threads) - 1
+        return self._predictor.predictions(X, np.array([-1, 1]), threads)
 
 
 class SVDD(OneClassSVM):

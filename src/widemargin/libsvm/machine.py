@@ -59,7 +59,7 @@ class Machine(NamedTuple):
         model, X = self._on_common_columns(X)
         if self.labels is not None:
             if not probabilities:
-                return self.labels[model.winners(X, threads)], None
+                return model.predictions(X, self.labels, threads), None
             chances = model.probabilities(X, threads)
             return self.labels[chances.argmax(axis=1)], chances
         values = model.decision_values(X, threads)[:, 0]
