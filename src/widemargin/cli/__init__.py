@@ -4,6 +4,8 @@ Each subcommand imports NumPy and everything heavier inside its function, so tha
 reports a bad file or option by raising ValueError or OSError, which `main` turns into one line.
 """
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -53,6 +55,8 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: with 0, with 1 for a bad file, or with 2 for a bad command line."""
+    # Python's last search for garbage, among Numba's objects, would take a seventh of a small run.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column's name may have letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,8 +1,6 @@
 """Command lines in the manner of LIBSVM's tools, whose -h is not help and whose -w1 has a label in its name."""
 
-import atexit
 import contextlib
-import gc
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -70,11 +68,6 @@ class CommandLine:
     def whole(self, option: str, default: int, lowest: int, highest: int = 2**31 - 1) -> int:
         what = f"a whole number from {lowest} " + ("up" if highest == 2**31 - 1 else f"to {highest}")
         return int(self.number(option, default, lambda n: n.is_integer() and lowest <= n <= highest, what))
-
-
-def exit_quickly() -> None:
-    """Spare Python's last search for garbage, which among Numba's objects takes a seventh of a small run."""
-    atexit.register(gc.freeze)
 
 
 def check_destination(output: Path, *inputs: Path) -> None:

@@ -2,7 +2,7 @@
 
 import typer
 
-from widemargin.cli.svm_options import CommandLine, check_destination, describe_errors, exit_quickly, speaking
+from widemargin.cli.svm_options import CommandLine, check_destination, describe_errors, speaking
 from widemargin.files import write_atomically
 
 
@@ -17,7 +17,6 @@ def svm_predict(context: typer.Context) -> None:
     probabilities = bool(line.whole("-b", 0, 0, 1))
     source, model_file, destination = line.files
     check_destination(destination, source, model_file)
-    exit_quickly()
 
     from widemargin.compiled.threads import thread_count
     from widemargin.libsvm.machine import REGRESSORS, regression_scores

@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from widemargin.cli.messages import announcing_compilation, tell
-from widemargin.cli.svm_options import CommandLine, check_destination, exit_quickly
+from widemargin.cli.svm_options import CommandLine, check_destination
 from widemargin.libsvm.fields import parse_number
 
 
@@ -30,7 +30,6 @@ def svm_scale(context: typer.Context) -> None:
         raise ValueError("-s and -r cannot be used together.")
     if save:
         check_destination(Path(save[0]), source)
-    exit_quickly()
 
     import numpy as np
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from widemargin.cli.messages import tell
-from widemargin.cli.svm_options import CommandLine, check_destination, describe_errors, exit_quickly, speaking
+from widemargin.cli.svm_options import CommandLine, check_destination, describe_errors, speaking
 from widemargin.libsvm.fields import parse_number
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ def svm_train(context: typer.Context) -> None:
     if not n_folds:
         check_destination(destination, source)
     options = _options(line)
-    exit_quickly()
 
     from widemargin.libsvm.machine import REGRESSORS, regression_scores
     from widemargin.libsvm.model_file import write_model
