@@ -1,12 +1,13 @@
 """SVC and NuSVC."""
 
 import dataclasses
+import warnings
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import svm
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,6 +19,7 @@ from widemargin.estimators.inputs import check_targets
 from widemargin.estimators.splits import calibration_splits, check_groups
 from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
+from widemargin.solver.problem import Stop
 from widemargin.training import formulations
 from widemargin.training.calibration import calibrate
 from widemargin.training.diagnosis import MAX_CLASSES, check_nu
@@ -26,6 +28,9 @@ from widemargin.training.folds import make_fold
 
 
 class Classifier(KernelMachine):
+    # With metadata routing on, groups that are meant for a splitter must pass by, as they do scikit-learn's SVC.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
     class_weight: Any
     decision_function_shape: str
     break_ties: bool
@@ -75,12 +80,18 @@ class Classifier(KernelMachine):
         self.class_weight_ = self._class_weights(np.bincount(targets, weights, self._n_classes))
         self.n_iter_ = np.minimum(fit.steps, 2**31 - 1).astype(np.int32)
         if self._calibrates:
-            weights = weights * (self.class_weight_[targets] > 0)
-            splits = calibration_splits(self.cv, self.random_state, targets, weights, groups)
-            folds = [make_fold(*split, weights, partial(self._training_weights, targets)) for split in splits]
-            self.model_ = dataclasses.replace(
-                self.model_, sigmoids=calibrate(fit, targets, weights, folds, self.tol)
-            )
+            self._calibrate(fit, targets, weights * (self.class_weight_[targets] > 0), groups)
+
+    def _calibrate(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
+        splits = calibration_splits(self.cv, self.random_state, targets, weights, groups)
+        folds = [make_fold(*split, weights, partial(self._training_weights, targets)) for split in splits]
+        stops: set[Stop] = set()
+        sigmoids = calibrate(fit, targets, weights, folds, self.tol, lambda fold: stops.update(fold.stops))
+        self.model_ = dataclasses.replace(self.model_, sigmoids=sigmoids)
+        # A fold starts from the whole model, so one that is cut short still knows its held-out rows.
+        if stops & {Stop.MAX_TIME, Stop.MAX_ITER} and not self.fit_status_:
+            message = "Calibration reached max_time or max_iter, so the probabilities may be overconfident."
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
 
     def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
         y = check_targets(self, y, count_samples(X))

@@ -1,11 +1,10 @@
 """A permutation test in which all permutations and folds share one kernel."""
 
-import contextlib
 import warnings
 from typing import Any
 
 import numpy as np
-from sklearn import model_selection
+from sklearn import get_config, model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -16,8 +15,9 @@ from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import refuse_dask
 from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.regressors import SVR, NuSVR
+from widemargin.estimators.scoring import Scoring, is_several
 from widemargin.estimators.splits import as_indices, check_groups
-from widemargin.estimators.validation import Scoring, trials_for
+from widemargin.estimators.trials import trials_on
 from widemargin.kernels.functions import USES_GAMMA
 from widemargin.solver.problem import Stop
 from widemargin.training.fit import fit_model
@@ -32,6 +32,13 @@ def _shuffled(targets: Array, members: list[Array], random: Any) -> Array:
     for rows in members:
         order[rows] = random.permutation(rows)
     return targets[order]
+
+
+def _shares_kernel(estimator: Any, params: dict[str, Any]) -> bool:
+    """A time limit is each fit's own, and where routed metadata goes is scikit-learn's to decide."""
+    understood = set() if get_config()["enable_metadata_routing"] else {"sample_weight"}
+    is_plain = type(estimator) in (SVC, NuSVC, SVR, NuSVR)
+    return is_plain and estimator.max_time is None and params.keys() <= understood
 
 
 def permutation_test_score(
@@ -55,28 +62,27 @@ def permutation_test_score(
     """
     options = {name: value for name, value in locals().items() if name not in ("estimator", "X", "y")}
     refuse_dask(X, "permutation_test_score")
-    shares_kernel = type(estimator) in (SVC, NuSVC, SVR, NuSVR) and (params or {}).keys() <= {"sample_weight"}
-    if not shares_kernel or estimator.max_time is not None:
+    if not _shares_kernel(estimator, params or {}):
         return model_selection.permutation_test_score(estimator, X, y, **options)
     if not isinstance(n_permutations, int | np.integer) or n_permutations < 1:
         raise ValueError(f"n_permutations must be a whole number, 1 or more. Got {n_permutations!r}.")
-    if isinstance(scoring, list | tuple | set | dict):
+    if is_several(scoring):
         raise ValueError(f"scoring must be a single metric. Got {scoring!r}.")
 
     machine = clone(estimator).set_params(**({} if n_jobs is None else {"n_jobs": n_jobs}))
     rows, true_targets, weights, kernel, gammas = machine._set_up(X, y, (params or {}).get("sample_weight"))
     splitter = model_selection.check_cv(cv, true_targets, classifier=is_classifier(machine))
     trainer = make_trainer(rows, None, kernel, machine._settings(), machine._n_classes, 5 * n_permutations)
-    score, stops = Scoring(machine, scoring, weighted=False), set()
+    scorer, stops = Scoring(machine, scoring, weighted=False), set()
     gamma = machine.gamma if isinstance(machine.gamma, str) and kernel.function in USES_GAMMA else None
 
     def cross_validate(job: tuple[Array, Any]) -> float:
         scores = []
-        for trial in trials_for(machine, (trainer, gammas), job[0], weights, job[1]):
+        for trial in trials_on(machine, trainer, gammas, job[0], weights, job[1], None):
             formulation = machine._formulation(trial.targets, trial.fold.weights)
             fit = fit_model(trainer_for(trial, gamma), trial.targets, trial.fold.weights, formulation)
             stops.update(fit.stops)
-            scores.append(score(fit, trial, {})["score"])
+            scores.append(scorer.of_fold(fit, trial, {})["score"])
         advance()
         return float(np.mean(scores))
 
@@ -84,11 +90,7 @@ def permutation_test_score(
     groups = check_groups(groups, len(weights))
     owners = np.zeros(len(weights)) if groups is None else groups
     members = [np.flatnonzero(owners == group) for group in np.unique(owners)]
-    with (
-        counting_bar("permutations", n_permutations + 1)
-        if verbose
-        else contextlib.nullcontext(lambda: None) as advance
-    ):
+    with counting_bar("permutations", n_permutations + 1, verbose) as advance:
         for first in range(0, n_permutations + 1, _BATCH):
             numbers = range(first, min(first + _BATCH, n_permutations + 1))
             batch = [

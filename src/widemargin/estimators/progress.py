@@ -26,8 +26,11 @@ def progress_bar(title: str, tol: float) -> Iterator[Callable[[int, int, float],
 
 
 @contextlib.contextmanager
-def counting_bar(noun: str, total: int | None) -> Iterator[Callable[[], None]]:
+def counting_bar(noun: str, total: int | None, shown: Any = True) -> Iterator[Callable[[], None]]:
     """A bar on standard error that counts finished pieces of work. Their total may be unknown."""
+    if not shown:
+        yield lambda: None
+        return
     with _bar(noun) as (bar, task):
         done = itertools.count(1)
         bar.update(task, total=total)

@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Indices, Vector
@@ -21,10 +22,24 @@ def check_groups(groups: Any, count: int) -> Array | None:
 def as_indices(splits: Any, count: int) -> list[Split]:
     """A splitter's folds, which may come as masks or lists, as checked row numbers."""
     rows = np.arange(count)
-    checked = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
+    checked = []
+    for number, (train, test) in enumerate(splits):
+        try:
+            checked.append((rows[np.asarray(train)], rows[np.asarray(test)]))
+        except IndexError as error:
+            raise ValueError(f"Fold {number} of cv does not list rows of X, which has {count}.") from error
+        if not all(map(len, checked[-1])):
+            raise ValueError(f"Fold {number} of cv has no training rows, or no test rows.")
     if not checked:
         raise ValueError("cv gave no folds. A generator of splits can be used only once: pass a list.")
     return checked
+
+
+def search_splits(cv: Any, X: Any, y: Array, groups: Array | None, classifier: bool) -> list[Split]:
+    """scikit-learn's folds, except that a number of them keeps each group together rather than ignore groups."""
+    if groups is not None and (cv is None or isinstance(cv, Integral)):
+        cv = (StratifiedGroupKFold if classifier else GroupKFold)(cv or 5)
+    return as_indices(check_cv(cv, y, classifier=classifier).split(X, y, groups), len(y))
 
 
 def calibration_splits(
@@ -32,9 +47,7 @@ def calibration_splits(
 ) -> list[Split]:
     """A number of folds means shuffled, stratified ones that keep each group together. No seed means seed 0."""
     if cv is not None and not isinstance(cv, Integral):
-        return as_indices(
-            cv.split(np.empty((len(labels), 0)), labels, groups) if hasattr(cv, "split") else cv, len(labels)
-        )
+        return search_splits(cv, np.empty((len(labels), 0)), labels, groups, True)
     rows = weights.nonzero()[0]
     units = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
     if not units.any():

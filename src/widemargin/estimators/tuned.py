@@ -22,6 +22,7 @@ class SVCCV(ClassifierMixin, Search):
     """
 
     _plain = SVC
+    score = Search.score
 
     def __init__(
         self,
@@ -30,7 +31,7 @@ class SVCCV(ClassifierMixin, Search):
         gammas: Any = None,
         cv: Any = None,
         scoring: Any = None,
-        refit: bool | str = True,
+        refit: Any = True,
         transformer: Any = None,
         kernel: Any = "rbf",
         degree: int = 3,
@@ -76,6 +77,7 @@ class SVRCV(RegressorMixin, Search):
     """`SVR` with C, gamma and epsilon chosen by cross-validation. The parameters are as for `SVCCV`."""
 
     _plain = SVR
+    score = Search.score
 
     def __init__(
         self,
@@ -85,7 +87,7 @@ class SVRCV(RegressorMixin, Search):
         epsilons: Any = None,
         cv: Any = None,
         scoring: Any = None,
-        refit: bool | str = True,
+        refit: Any = True,
         transformer: Any = None,
         kernel: Any = "rbf",
         degree: int = 3,

@@ -21,13 +21,17 @@ _CLASSES = {cls.__name__: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, S
 def estimator_to_record(estimator: Any) -> dict[str, Any]:
     cls = type(estimator)
     if cls not in _CLASSES.values():
+        advice = " Save its best_estimator_ instead." if hasattr(estimator, "best_estimator_") else ""
         raise TypeError(
             f"A model file holds one of widemargin's {', '.join(_CLASSES)}, "
-            f"but this is a {cls.__module__}.{cls.__qualname__}."
+            f"but this is a {cls.__module__}.{cls.__qualname__}.{advice}"
         )
     check_is_fitted(estimator)
     parameters = estimator.get_params(deep=False)
     check_parameters(estimator, tuple(parameters))
+    if not isinstance(parameters.get("cv"), int | np.integer | None):
+        # A splitter is code and a list of splits belongs to the training rows. Neither bears on prediction.
+        parameters["cv"] = None
     attributes = {name: value for name, value in vars(estimator).items() if _is_fitted_attribute(name)}
     model = model_to_record(attributes.pop("model_"))
     return {"class": cls.__name__, "parameters": parameters, "attributes": attributes, "model": model}

@@ -1,7 +1,7 @@
 """Platt scaling: a sigmoid for each pair of classes, fitted to decision values of rows that were held out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -73,7 +73,14 @@ def _against_each_rival(fit: Fit, labels: Indices, rows: Indices, tol: float) ->
     return np.concatenate(parts) * (-1 if n_classes == 2 else 1)
 
 
-def calibrate(whole: Fit, labels: Indices, weights: Vector, folds: Sequence[Fold], tol: float) -> Vector:
+def calibrate(
+    whole: Fit,
+    labels: Indices,
+    weights: Vector,
+    folds: Sequence[Fold],
+    tol: float,
+    on_fit: Callable[[Fit], None] = lambda fit: None,
+) -> Vector:
     """A and B for each pair, in LIBSVM's convention: the first class has chance 1 / (1 + exp(A * value + B)).
 
     The folds' weights train; `weights` say how much each held-out row counts in the sigmoid.
@@ -82,6 +89,7 @@ def calibrate(whole: Fit, labels: Indices, weights: Vector, folds: Sequence[Fold
 
     def held_out(fold: Fold) -> Vector:
         fit = fit_model(trainer, labels, fold.weights, whole.formulation, whole)
+        on_fit(fit)
         values = _against_each_rival(fit, labels, fold.test, tol)
         # A fold that lacks a class knows nothing about its pairs, so the whole model's values stand in.
         absent = np.bincount(labels, fold.weights, n_classes) == 0

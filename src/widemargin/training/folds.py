@@ -19,6 +19,8 @@ def make_fold(
 ) -> Fold:
     """`adjust` applies class weights, which may depend on the training rows. A row listed twice counts twice."""
     weights = weights * np.bincount(train, minlength=len(weights))
+    if not weights.any():
+        raise ValueError("All the training rows of one fold have weight 0. Check cv and sample_weight.")
     return Fold(weights if adjust is None else adjust(weights), np.asarray(test, np.intp))
 
 

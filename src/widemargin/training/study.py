@@ -1,5 +1,6 @@
 """Cross-validating many settings on the same rows. Each fit starts from the one at the C before it."""
 
+import functools
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Array
+from widemargin.arrays import Array, Vector
 from widemargin.solver.problem import Stop
 from widemargin.training.fit import Fit, fit_model
 from widemargin.training.folds import Fold
@@ -23,6 +24,9 @@ class Cell(NamedTuple):
     gamma: Any = None
     epsilon: Any = None
 
+    def parameters(self) -> dict[str, Any]:
+        return {name: value for name, value in sorted(self._asdict().items()) if value is not None}
+
 
 class Trial(NamedTuple):
     """A fold, and the rows that it is a fold of. Trials share a trainer unless each has its own features."""
@@ -33,6 +37,8 @@ class Trial(NamedTuple):
     fold: Fold
     # The rows' weights before class weights, in the training rows and in the test rows.
     sample_weights: Array
+    # Which rows a calibration within the fold must keep together.
+    groups: Array | None = None
 
 
 class Outcome(NamedTuple):
@@ -43,12 +49,13 @@ class Outcome(NamedTuple):
     stops: set[Stop]
 
 
-def trainer_for(trial: Trial, gamma: Any) -> Trainer:
+def trainer_for(
+    trial: Trial, gamma: Any, at: Callable[[Trainer, float], Trainer] = Trainer.with_gamma
+) -> Trainer:
+    """A gamma that is a name takes its value from the training rows."""
     if gamma is None:
         return trial.trainer
-    return trial.trainer.with_gamma(
-        trial.gammas.resolve(gamma, trial.sample_weights * (trial.fold.weights > 0))
-    )
+    return at(trial.trainer, trial.gammas.resolve(gamma, trial.sample_weights * (trial.fold.weights > 0)))
 
 
 class Study:
@@ -64,7 +71,10 @@ class Study:
         self.trials, self._formulate, self._score, self._on_fit = trials, formulate, score, on_fit
         self.outcomes: dict[Cell, dict[int, Outcome]] = {}
         self.out_of_time = False
-        self._latest: dict[Cell, list[Fit]] = {}
+        # A trainer holds a converted copy of the rows, so few are kept.
+        self._trainer_at = functools.lru_cache(len({trial.trainer for trial in trials}) + 1)(
+            Trainer.with_gamma
+        )
 
     def on(self, trials: Sequence[Trial]) -> "Study":
         return Study(trials, self._formulate, self._score, self._on_fit)
@@ -72,11 +82,17 @@ class Study:
     def finished(self) -> list[Cell]:
         return [cell for cell, outcomes in self.outcomes.items() if len(outcomes) == len(self.trials)]
 
-    def mean_score(self, cell: Cell) -> float:
-        """Minus infinity for a cell that is unfinished, or whose score is undefined."""
-        scores = [next(iter(outcome.scores.values())) for outcome in self.outcomes.get(cell, {}).values()]
-        mean = math.fsum(scores) / len(scores) if len(scores) == len(self.trials) else math.nan
-        return -math.inf if math.isnan(mean) else mean
+    def metrics(self) -> list[str]:
+        return next(
+            (list(one.scores) for outcomes in self.outcomes.values() for one in outcomes.values()), []
+        )
+
+    def scores(self, cell: Cell) -> Vector:
+        """The deciding metric in each trial, or NaN."""
+        scores = np.full(len(self.trials), np.nan)
+        for place, outcome in self.outcomes.get(cell, {}).items():
+            scores[place] = next(iter(outcome.scores.values()))
+        return scores
 
     def run_grid(self, cells: Iterable[Cell]) -> None:
         """Each thread takes one trial up through the Cs of one gamma and epsilon."""
@@ -88,27 +104,16 @@ class Study:
             fit = None
             for cell in job[0]:
                 if not self.out_of_time:
-                    fit = self._visit(cell, job[1], fit)
+                    fit = self.visit(cell, job[1], fit)
 
         # Large gammas take longest, and so go first.
         jobs = [(ladder, trial) for ladder in reversed(ladders.values()) for trial in range(len(self.trials))]
         self.trials[0].trainer.map(climb, jobs)
 
-    def try_cell(self, cell: Cell) -> float:
-        """One cell's mean score, with a trial on each thread."""
-        if cell not in self.outcomes and not self.out_of_time:
-            ladder = cell._replace(C=0)
-            starts: Sequence[Fit | None] = self._latest.pop(ladder, [None] * len(self.trials))
-            fits = self.trials[0].trainer.map(
-                lambda start: self._visit(cell, *start), list(enumerate(starts))
-            )
-            # Each ladder's fits hold a converted copy of the rows, so few are kept.
-            self._latest = dict([*self._latest.items(), (ladder, fits)][-3:])
-        return self.mean_score(cell)
-
-    def _visit(self, cell: Cell, place: int, earlier: Fit | None) -> Fit:
+    def visit(self, cell: Cell, place: int, earlier: Fit | None) -> Fit:
+        """Fit and score one cell in one trial. `earlier` is a fit of that trial at the same gamma."""
         trial, started = self.trials[place], time.perf_counter()
-        trainer = trainer_for(trial, cell.gamma) if earlier is None else earlier.trainer
+        trainer = trainer_for(trial, cell.gamma, self._trainer_at) if earlier is None else earlier.trainer
         fit = fit_model(trainer, trial.targets, trial.fold.weights, self._formulate(cell), earlier)
         fitted = time.perf_counter()
         if Stop.MAX_TIME in fit.stops:
@@ -121,10 +126,12 @@ class Study:
         return fit
 
 
-def default_score(fit: Fit, trial: Trial, tol: float, break_ties: bool = False) -> float:
-    """Accuracy, or R squared, on the trial's test rows."""
+def default_score(
+    fit: Fit, trial: Trial, weights: Vector | None, tol: float, break_ties: bool = False
+) -> float:
+    """Accuracy, or R squared, on the trial's test rows, which `weights` belong to."""
     model, test = fit.outline, trial.fold.test
-    truth, weights = trial.targets[test], trial.sample_weights[test]
+    truth, weights = trial.targets[test], np.ones(len(test)) if weights is None else weights
     if not (total := weights.sum()):
         return math.nan
     values = (values for _, values in fit.values_at(test, tol / 2))

@@ -1,0 +1,55 @@
+"""What a study found, in the form of `GridSearchCV.cv_results_`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from widemargin.solver.problem import Stop
+from widemargin.training.study import Cell, Study
+
+
+def results_table(study: Study, cells: Sequence[Cell], metrics: Sequence[str]) -> dict[str, Any]:
+    """A fold that was dropped, or that time ran out for, has NaN, and its cell ranks last."""
+    measured = np.full((2 + len(metrics), len(cells), len(study.trials)), np.nan)
+    for row, cell in enumerate(cells):
+        for fold, outcome in study.outcomes.get(cell, {}).items():
+            scores = [outcome.scores[metric] for metric in metrics]
+            measured[:, row, fold] = outcome.fit_seconds, outcome.score_seconds, *scores
+
+    table: dict[str, Any] = {}
+    for name, seconds in zip(("fit_time", "score_time"), measured, strict=False):
+        table |= {f"mean_{name}": seconds.mean(axis=1), f"std_{name}": seconds.std(axis=1)}
+    points = [cell.parameters() for cell in cells]
+    for name in points[0]:
+        column = [point[name] for point in points]
+        has_names = any(isinstance(value, str) for value in column)
+        table[f"param_{name}"] = np.ma.MaskedArray(column, False, object if has_names else None)
+    table["params"] = points
+    for metric, scores in zip(metrics, measured[2:], strict=True):
+        table |= {f"split{fold}_test_{metric}": column for fold, column in enumerate(scores.T)}
+        means = table[f"mean_test_{metric}"] = scores.mean(axis=1)
+        table[f"std_test_{metric}"] = scores.std(axis=1)
+        ranks = rankdata(np.where(np.isnan(means), np.inf, -means), "min")
+        table[f"rank_test_{metric}"] = ranks.astype(np.int32)
+    return table
+
+
+def shortfall(study: Study, cells: Sequence[Cell], max_time: float | None) -> str | None:
+    """What the search left undone, if anything."""
+    if study.out_of_time:
+        scored = len(study.finished())
+        outcome = (
+            f"the best of {scored} settings" if scored else "a first guess, which it had no time to score"
+        )
+        return f"The search reached max_time={max_time}, and chose {outcome}. Raise that for a full search."
+    short = [
+        cell for cell in cells if any(one.stops != {Stop.CONVERGED} for one in study.outcomes[cell].values())
+    ]
+    if not short:
+        return None
+    return (
+        f"{len(short)} of {len(cells)} settings were not solved to tol, such as {short[0].parameters()}. "
+        "Raise max_iter, scale the data, or leave out the largest Cs."
+    )
