@@ -15,7 +15,7 @@ def run_out_after(monkeypatch):
 
         def late(trainer, *rest):
             if next(calls) >= fits:
-                trainer._limits = dataclasses.replace(trainer._limits, deadline=0)
+                trainer.limits = dataclasses.replace(trainer.limits, deadline=0)
             return fit_model(trainer, *rest)
 
         monkeypatch.setattr(study, "fit_model", late)

@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from widemargin import SVC, SVCCV, SVRCV
 from widemargin.kernels.resident import Resident
-from widemargin.training import operators, trainer
+from widemargin.training import operators, study
 
 TOL = 1e-7
 GRID = {"Cs": [4, 0.3], "gammas": [0.1, 0.9]}
@@ -302,10 +302,10 @@ def test_nested_grouped_cross_validation(routing):
 
 
 def test_once_no_coefficient_is_at_its_bound_larger_Cs_need_no_fit(monkeypatch):
-    solves, solve = [], trainer.solve
-    monkeypatch.setattr(trainer, "solve", lambda *given: solves.append(1) or solve(*given))
-    search = SVCCV(Cs=[1e3, 1e4, 1e5], gammas=[2], refit=False, tol=TOL).fit(X, y)
-    assert len(solves) == 5
+    fits, fit_model = [], study.fit_model
+    monkeypatch.setattr(study, "fit_model", lambda *given: fits.append(fit_model(*given)) or fits[-1])
+    search = SVCCV(Cs=[1e3, 1e4, 1e5], gammas=[2], refit=False, n_jobs=1, tol=TOL).fit(X, y)
+    assert [any(fit.steps) for fit in fits] == [True, False, False] * 5
     expected = peer_of(search).fit(X, y).cv_results_["mean_test_score"]
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], expected)
 
