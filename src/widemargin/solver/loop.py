@@ -79,7 +79,7 @@ class _Solve:
         )
         self.patience = _Patience(count)
         self.steps = self.rounds = 0
-        self.noise = self.spent_at_waking = self.waking_gap = 0.0
+        self.noise = self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
 
     def run(self) -> Solution:
         shard, checked_gap = self.shard, math.inf
@@ -123,19 +123,26 @@ class _Solve:
         while True:
             raise_if_abandoned()
             self.report()
-            # Variables parked by mistake waste all the work done without them, so that work is kept bounded.
             review = self.rounds % 4 == 3
-            overdue = review and self.spent() - self.spent_at_waking > 3 * shard.waking_cost()
+            overdue = review and self.overdue()
             if review:
                 self.noise = shard.noise(shard.precise)
             if stuck or overdue or not shard.gap > max(self.goal(), self.waking_gap):
                 shard.wake()
-                self.spent_at_waking, self.waking_gap = self.spent(), 0.0
+                self.spent_at_waking, self.waking_gap, self.waking_cost = self.spent(), 0.0, 0.0
                 if stuck or not shard.gap > self.goal():
                     return None
             if stop := self.reason_to_stop():
                 return stop
             stuck = not self.solve_one_block()
+
+    def overdue(self) -> bool:
+        """Variables parked by mistake waste all the work done without them, so that work is kept bounded."""
+        allowed = (self.spent() - self.spent_at_waking) / 3
+        # The cost takes a pass over all variables to find, and hardly ever falls.
+        if allowed > self.waking_cost:
+            self.waking_cost = self.shard.waking_cost()
+        return allowed > self.waking_cost
 
     def spent(self) -> float:
         return self.shard.spent + self.blocks.spent
