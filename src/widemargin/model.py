@@ -273,9 +273,8 @@ class Model:
     def _decide(self, values: Vector, *error: Vector) -> tuple[Indices, Array]:
         """The winners, and whether each would stand if row i of function j were off by rounding[i] * loads[j]."""
         if len(self.coef) == 1:
-            return (values[:, 0] >= 0).astype(np.intp), np.abs(values[:, 0]) > (
-                error[0] * error[1][0] if error else 0
-            )
+            bound = error[0] * error[1][0] if error else 0
+            return (values[:, 0] >= 0).astype(np.intp), np.abs(values[:, 0]) > bound
         votes, open_votes, _ = self._votes(values, *error)
         winners, rows = votes.argmax(axis=1), np.arange(len(votes))
         reach = votes + open_votes

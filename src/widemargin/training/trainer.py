@@ -191,8 +191,9 @@ class Trainer:
         dear = whole.value_cost > WORTH_CACHING
         # A few rows of a large resident matrix are slow to gather too.
         scattered = isinstance(whole, GivenValues) and len(whole.sizes) > 4 * SMALL
-        if (dear or scattered) and count <= SMALL and 8 * count**2 <= self._cache_room:
-            operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True)), operator.sizes**2)
+        if (dear or scattered) and count <= min(SMALL, self.limits.largest_block // 2):
+            # Its products read by column, and a caller's matrix may be symmetric only to rounding.
+            operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True).T), operator.sizes**2)
         elif dear and not isinstance(whole, Linear):
             operator = Cached(operator, self._cache_room)
         return (
