@@ -238,3 +238,30 @@ def test_public_tables_score_as_a_tuned_pipeline_does(run, data_folder, file, op
 def test_svmguide1(run, data_folder):
     run(f"train '{data_folder}/libsvm/svmguide1' -o model")
     assert json.loads(run(f"evaluate model '{data_folder}/libsvm/svmguide1.t' --json")[0])["score"] >= 0.965
+
+
+@pytest.mark.parametrize("bare", [0.01, 1], ids=["as a workbook holds it", "as typed"])
+@pytest.mark.parametrize(("training", "test"), [("signed", "bare"), ("bare", "signed")])
+def test_percentages_match_with_or_without_their_sign(run, training, test, bare):
+    shares = pd.DataFrame({"x": (size / 10).round(), "y": (50 + 10 * signal).round()})
+    (shares * bare).to_csv("bare", index=False)
+    (shares.astype(str) + "%").to_csv("signed", index=False)
+    run(f"train {training} -o model --kernel linear -C 1")
+    expected = json.loads(run(f"evaluate model {training} --json")[0])["score"]
+    out, err = run(f"evaluate model {test} --json")
+    assert json.loads(out)["score"] == pytest.approx(expected)
+    assert err.count(f"45% is taken to equal {45 * bare:g}.") == 2
+
+
+@pytest.mark.parametrize("save", ["to_csv", "to_parquet"])
+def test_the_row_labels_of_a_filtered_frame_are_no_feature(run, save):
+    name = f"kept.{save.removeprefix('to_')}"
+    getattr(FRAME.loc[colour != "red", ["size", "grade"]], save)(name)
+    summary = json.loads(run(f"train {name} -o model --kernel linear -C 1 --json")[0])
+    assert [column["kind"] for column in summary["columns"]] == ["left out", "number", "target"]
+
+
+def test_a_dict_of_single_values_is_explained(run):
+    run(f"{CLASSIFY} --kernel linear -C 1")
+    with pytest.raises(ValueError, match=r"For one row, give \['red'\]"):
+        widemargin.load("model").predict({"colour": "red", "size": 500})

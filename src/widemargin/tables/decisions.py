@@ -54,7 +54,7 @@ def decide(
         return _quantity(Date.fit(table, column, days, order, scaled), "date", days, [order or ""], kind)
     numbers = read_numbers(table, column) if kind in (None, "number") else None
     if numbers and (kind or holds_numbers(table, column, numbers)):
-        if not kind and not alone and _is_serial_number(name, numbers.values):
+        if not kind and not alone and _is_serial_number(table, name, numbers.values):
             return Decision(name, LEFT_OUT, "an identifier: it numbers the rows")
         if kind or not _NAMES_A_CODE.search(name) or np.nansum(numbers.values % 1):
             number = Number.fit(table, column, numbers, numbers.decimal, scaled)
@@ -92,11 +92,16 @@ def counts_rows(values: Vector) -> bool:
     return len(values) >= _FEW_VALUES and bool((np.diff(np.sort(values)) == 1).all())
 
 
-def _is_serial_number(name: str, values: Vector) -> bool:
+def _is_serial_number(table: Table, name: str, values: Vector) -> bool:
+    # A data frame saves its row labels so, with gaps where rows were dropped: in Parquet, and in CSV under no name.
+    if name == "__index_level_0__":
+        return True
+    is_unnamed = table.has_header and name == "column 1"
     if counts_rows(values):
         return not _NAMES_A_TIME.search(name)
     all_differ = len(np.unique(values)) == len(values) >= _FEW_VALUES
-    return all_differ and not (values % 1).any() and _MAY_NAME_A_SERIAL_NUMBER.search(name) is not None
+    may_be_serial = is_unnamed or _MAY_NAME_A_SERIAL_NUMBER.search(name) is not None
+    return all_differ and not (values % 1).any() and may_be_serial
 
 
 def _holds_dates(table: Table, column: int) -> bool:

@@ -11,10 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.arrays import Array, Rows, Vector
-from widemargin.libsvm.fields import quoted
 from widemargin.tables.cells import category_key, tidy
 from widemargin.tables.dates import read_dates
-from widemargin.tables.numbers import Numbers, read_numbers
+from widemargin.tables.numbers import Numbers, in_training_unit, read_numbers
 from widemargin.tables.table import Table
 
 MAX_CATEGORIES = 1000
@@ -69,17 +68,15 @@ class Number:
         return read_numbers(table, column, self.notation)
 
     def encode(self, table: Table, column: int) -> Vector:
-        values, strays, unit, _ = self.read(table, column)
+        numbers = self.read(table, column)
+        values, strays, unit, _ = numbers
         kind = type(self).__name__.lower()
         faults = (
             np.flatnonzero(np.isnan(values)) if self.fill is None else strays[: int(np.isnan(values).all())]
         )
         if len(faults):
             raise ValueError(f"{table.point_at(column, faults[0])}, but the model takes a {kind} there.")
-        if unit and self.unit and unit.casefold() != self.unit.casefold():
-            raise ValueError(f"{quoted(self.name)} is in {unit}, but in training it was in {self.unit}.")
-        if unit and not self.unit:
-            warnings.warn(f"{quoted(self.name)} is in {unit}. In training it had no unit.", stacklevel=2)
+        values = in_training_unit(numbers, self.name, self.unit, self.fill)
         if len(strays):
             warnings.warn(
                 f"{table.point_at(column, strays[0])}, which is not a {kind}{f' in {unit}' if unit else ''}. "

@@ -3,13 +3,14 @@
 import contextlib
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.arrays import Indices, Vector
-from widemargin.libsvm.fields import NUMBER
+from widemargin.libsvm.fields import NUMBER, quoted
 from widemargin.tables.cells import stands_for_no_number, tidy
 from widemargin.tables.table import Table
 
@@ -82,6 +83,26 @@ def read_numbers(table: Table, column: int, usual_decimal: str | None = None) ->
         value = written.with_point if (written.mark or decimal) != "," else written.with_comma
         values[cell] = np.inf if value is None else value
     return _finite(np.array([values[cell] for cell in cells.tolist()]))._replace(unit=unit, decimal=decimal)
+
+
+def in_training_unit(numbers: Numbers, name: str, unit: str, usual: float | None) -> Vector:
+    """A later file's values, for a column that training saw in `unit` and with values around `usual`."""
+    values = numbers.values
+    if numbers.unit and unit and numbers.unit.casefold() != unit.casefold():
+        raise ValueError(f"{quoted(name)} is in {numbers.unit}, but in training it was in {unit}.")
+    change = f"{quoted(name)} is in {numbers.unit}. In training it had no unit."
+    if {numbers.unit, unit} == {"%", ""} and not np.isnan(values).all():
+        if unit:
+            change = f"{quoted(name)} has no unit. In training it was in %."
+        # A workbook holds 45% as 0.45 and exports it as 45%, whereas a person may type 45.
+        converted = values * 100 if unit else values / 100
+        if usual is not None and np.nanmean(abs(converted - usual)) < np.nanmean(abs(values - usual)):
+            warnings.warn(f"{change} Going by the training values, 45% is taken to equal 0.45.", stacklevel=2)
+            return converted
+        warnings.warn(f"{change} 45% is taken to equal 45.", stacklevel=2)
+    elif numbers.unit and not unit:
+        warnings.warn(change, stacklevel=2)
+    return values
 
 
 def _finite(values: Vector) -> Numbers:

@@ -113,6 +113,9 @@ def table_from(frame: Any, reading: Reading = Reading()) -> Table:
         if len(set(labels)) < len(labels):
             raise ValueError(f"two columns have the name {Counter(labels).most_common(1)[0][0]!r}.")
         columns = [frame[label] for label in labels]
+        for label, column in zip(labels, columns, strict=True):
+            if np.isscalar(column) or column is None:
+                raise ValueError(f"{label!r} must be a column of values. For one row, give [{column!r}].")
         has_header = labels != list(range(len(labels)))
     else:
         rows = frame if isinstance(frame, np.ndarray) else np.array(frame, object)

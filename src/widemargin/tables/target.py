@@ -12,7 +12,7 @@ from widemargin.libsvm.fields import quoted
 from widemargin.tables.cells import category_key, spell, tidy
 from widemargin.tables.decisions import counts_rows, holds_numbers
 from widemargin.tables.features import count_categories, counted, positions_among, standard_scale
-from widemargin.tables.numbers import is_number, read_numbers
+from widemargin.tables.numbers import in_training_unit, is_number, read_numbers
 from widemargin.tables.table import Table, listed
 
 Task = Literal["classification", "regression", "outliers"]
@@ -32,6 +32,7 @@ class Target:
     scale: float = 1.0
     decimal: str | None = None
     match_case: bool = False
+    unit: str = ""
 
 
 def fit_target(
@@ -65,7 +66,8 @@ def fit_target(
                 f"the target {quoted(name)} is {values[0]:g} in every row. Choose another with --target."
             )
         centre, scale = standard_scale(values) if scaled else (0, 1)
-        return Target(task, name, float(centre), float(scale), numbers.decimal), numbers.values
+        target = Target(task, name, float(centre), float(scale), numbers.decimal, unit=numbers.unit)
+        return target, numbers.values
 
     cells = table.texts(column)
     # As numbers, 007 and 5 kg would lose their spelling, and a long code its last digits.
@@ -131,7 +133,8 @@ def read_truth(target: Target, classes: Array | None, table: Table, column: int)
             raise ValueError(
                 f"{table.point_at(column, numbers.strays[0])}, but this target must be a number."
             )
-        return numbers.values
+        # A centre of 0 is that of a target left unscaled, and tells nothing of its size.
+        return in_training_unit(numbers, table.names[column], target.unit, target.centre or None)
     names, cells = list(map(spell, classes.tolist())), table.texts(column)
     if classes.dtype.kind in "iuf":
         cells = [
