@@ -54,3 +54,14 @@ def check_output(output: Path, *inputs: Path) -> None:
         raise ValueError(f"cannot write {output}: there is no folder {output.parent}.")
     if output.is_file() and any(map(output.samefile, inputs)):
         raise ValueError(f"{output} is an input, and would be overwritten. Give -o another name.")
+    if output.suffix.lower() in (".gz", ".bz2", ".xz"):
+        raise ValueError(f"{output} would not be compressed. Leave out {output.suffix}.")
+
+
+def check_output_kind(output: Path, suffix: str) -> None:
+    """Refuse a data file's name for an output of another kind: it would not open, and may replace someone's data."""
+    tables = [".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"]
+    if output.suffix.lower() in (tables if suffix == ".csv" else [*tables, ".csv", ".tsv"]):
+        raise ValueError(
+            f"the output is not a {output.suffix} file. Give -o a name such as {output.with_suffix(suffix)}."
+        )

@@ -10,7 +10,7 @@ from typer import Option
 
 from widemargin.cli.inputs import load_model, with_reading_options
 from widemargin.cli.messages import announcing_compilation, show_summary, tell
-from widemargin.cli.options import DataFile, Device, DeviceName, ModelFile, check_output
+from widemargin.cli.options import DataFile, Device, DeviceName, ModelFile, check_output, check_output_kind
 from widemargin.files import is_stream, naming, write_atomically
 from widemargin.libsvm.fields import NUMBER
 
@@ -38,10 +38,7 @@ def predict(
     """Predict each row of FILE, one a line, in order."""
     if output:
         check_output(output, model_file, file)
-        if output.suffix.lower() in (".xlsx", ".xls", ".parquet"):
-            raise ValueError(
-                f"predictions are written as CSV. Give -o a name such as {output.with_suffix('.csv')}."
-            )
+        check_output_kind(output, ".csv")
     model = load_model(model_file, device.value)
     if probabilities:
         model.check_probabilities()

@@ -8,7 +8,7 @@ from typer import Option
 
 from widemargin.cli.inputs import load_model, read_with_answers, with_reading_options
 from widemargin.cli.messages import announcing_compilation, tell
-from widemargin.cli.options import Answers, DataFile, ModelFile, check_output
+from widemargin.cli.options import Answers, DataFile, ModelFile, check_output, check_output_kind
 from widemargin.files import write_atomically
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def report(
 ) -> None:
     """Write one offline page about a model and how it does on FILE."""
     check_output(output, model_file, file)
+    check_output_kind(output, ".html")
 
     from widemargin.report.model_report import model_report
 

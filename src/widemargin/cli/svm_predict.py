@@ -1,5 +1,7 @@
 """`widemargin svm-predict`."""
 
+import zipfile
+
 import typer
 
 from widemargin.cli.svm_options import CommandLine, check_destination, describe_errors, speaking
@@ -17,6 +19,10 @@ def svm_predict(context: typer.Context) -> None:
     probabilities = bool(line.whole("-b", 0, 0, 1))
     source, model_file, destination = line.files
     check_destination(destination, source, model_file)
+    if model_file.is_file() and zipfile.is_zipfile(model_file):
+        raise ValueError(
+            f"{model_file} is not a LIBSVM model. One from `widemargin train` is for `widemargin predict`."
+        )
 
     from widemargin.compiled.threads import thread_count
     from widemargin.libsvm.machine import REGRESSORS, regression_scores

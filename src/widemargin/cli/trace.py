@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from widemargin.cli.messages import announcing_compilation, tell
-from widemargin.cli.options import check_output
+from widemargin.cli.options import check_output, check_output_kind, positive_number
 from widemargin.files import write_atomically
 
 Solver = StrEnum("Solver", ["simple", "platt"])
@@ -24,11 +24,15 @@ def trace(
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path("smo.html"),
     solver: Annotated[Solver, Option(help="The simplified method, or Platt's full one.")] = Solver.simple,
     kernel: Annotated[KernelName, Option(case_sensitive=False)] = KernelName.linear,
-    C: Annotated[float, Option("-C", help="The upper bound on each alpha.")] = 1.0,
+    C: Annotated[
+        float, Option("-C", parser=positive_number, metavar="X", help="The upper bound on each alpha.")
+    ] = 1.0,
     gamma: Annotated[float | None, Option(help="Not for linear. Default: 1 / (2 * variance).")] = None,
     degree: Annotated[int | None, Option(min=1, help="For poly. Default: 3.")] = None,
     coef0: Annotated[float | None, Option(min=0, help="For poly. Default: 0.")] = None,
-    tol: Annotated[float, Option(help="The violation that is tolerated.")] = 1e-3,
+    tol: Annotated[
+        float, Option(parser=positive_number, metavar="X", help="The violation that is tolerated.")
+    ] = 1e-3,
     max_passes: Annotated[
         int | None, Option(min=1, help="For simple: quiet sweeps in a row before it stops. Default: 40.")
     ] = None,
@@ -49,6 +53,7 @@ def trace(
             raise typer.BadParameter(f"it needs {condition}.", param_hint=f"--{name.replace('_', '-')}")
         optional[name] = value
     check_output(output, *filter(None, [file]))
+    check_output_kind(output, ".html")
 
     from widemargin.report import trace as tracing
     from widemargin.tables import read_examples

@@ -11,7 +11,15 @@ from typer import BadParameter, Option
 
 from widemargin.cli.inputs import with_reading_options
 from widemargin.cli.messages import announcing_compilation, show_summary, show_table, tell
-from widemargin.cli.options import AsJson, DataFile, Device, DeviceName, check_output, positive_number
+from widemargin.cli.options import (
+    AsJson,
+    DataFile,
+    Device,
+    DeviceName,
+    check_output,
+    check_output_kind,
+    positive_number,
+)
 from widemargin.files import is_stream, naming
 
 if TYPE_CHECKING:
@@ -97,6 +105,7 @@ def train(
 ) -> None:
     """Encode FILE's columns, tune a model, and save it."""
     check_output(output, file)
+    check_output_kind(output, ".model")
     if gamma is not None and kernel == "linear":
         tell("warning: the linear kernel has no gamma, so --gamma has no effect.")
     start, aside = time.perf_counter(), as_json or is_stream(output)
