@@ -129,7 +129,7 @@ class FarmTrainer(Trainer):
         self._at_once = 2 * max(1, sum(farm.client.nthreads().values()))
         self.lanes = threading.Semaphore(self._at_once)
 
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any], share: float = 1) -> list[Any]:
         return parallel_map(work, items, self._at_once, pool=self._farm.pool)
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:

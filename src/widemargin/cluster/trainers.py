@@ -51,7 +51,7 @@ class SpreadTrainer(Trainer):
 
     _make_operators = _WorkersOperators
 
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any], share: float = 1) -> list[Any]:
         return [work(item) for item in items]
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:

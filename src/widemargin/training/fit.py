@@ -55,7 +55,10 @@ class Fit:
         precise = not operator.has_fast_form
         if not precise:
             terms = model.coef * operator.sizes[model.support]
-            precise = not operator.rounding(False)[rows].max() * np.sqrt((terms * terms).sum()) / 10 < tol
+            precise = (
+                not operator.rounding(False)[rows].max() * np.sqrt(2 * (terms * terms).sum(axis=1).max()) / 10
+                < tol
+            )
         step = len(rows) if len(model.coef) == 1 else max(96, _HELD_OUT_VALUES // model.values_held)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]

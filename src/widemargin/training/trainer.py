@@ -108,7 +108,7 @@ class Trainer:
         )
         self.operator: Operator = self._operators.at(kernel)
         self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
-        self._worth_threads = values * self.operator.value_cost > _WORTH_A_THREAD or settings.device != "cpu"
+        self._model_cost = pairs * values * self.operator.value_cost if settings.device == "cpu" else math.inf
 
         self.room = room = room - self._operators.bytes_held
         block = memory.largest_block(room)
@@ -124,9 +124,10 @@ class Trainer:
         twin.operator = self._operators.at(twin.kernel)
         return twin
 
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """Work that solves problems, one to a thread. A thread with none left helps with the others' products."""
-        return parallel_map(work, items, self.threads, self.threads if self._worth_threads else 1)
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any], share: float = 1) -> list[Any]:
+        """Items that each fit a model, or a `share` of one. A thread with none left helps the others."""
+        worth_threads = share * self._model_cost > _WORTH_A_THREAD
+        return parallel_map(work, items, self.threads, self.threads if worth_threads else 1)
 
     def report(self, place: int, gap: float) -> None:
         if self._settings.report is not None:
@@ -143,7 +144,11 @@ class Trainer:
                     formulation, merged, task(place), self._settings.report and partial(self.report, place)
                 )
 
-        return self.map(solve_one, places) if len(places) > 1 else list(map(solve_one, places))
+        return (
+            self.map(solve_one, places, 1 / math.comb(self.n_classes, 2))
+            if len(places) > 1
+            else list(map(solve_one, places))
+        )
 
     def _solve(self, formulation: Formulation, merged: Merged, task: Task, report: Any) -> Result:
         problem = formulation.problem(task.targets, merged.weights[task.rows])
