@@ -149,6 +149,14 @@ def test_class_weights_come_from_the_training_rows(class_weight):
     assert_same_search(search, X[order], y[order])
 
 
+@pytest.mark.parametrize("class_weight", [None, {0: 0}])
+def test_a_named_gamma_counts_each_training_row_as_often_as_it_is_listed(class_weight):
+    train = np.random.default_rng(0).integers(40, size=50)
+    search = SVCCV(Cs=[1], gammas=["scale"], cv=[(train, np.arange(40, 60))], class_weight=class_weight)
+    search.set_params(scoring=lambda model, rows, target: model.gamma_).fit(X3, y3)
+    assert search.best_score_ == pytest.approx(1 / (3 * X3[train].var()))
+
+
 def test_break_ties():
     assert_same_search(SVCCV(**GRID, break_ties=True, tol=TOL), X, np.arange(60) % 5)
 

@@ -83,7 +83,7 @@ class Scoring:
         vars(machine).update(parameters, n_jobs=1)
         if getattr(fit.trainer.X, "ndim", 1) == 2:
             machine.n_features_in_ = fit.trainer.X.shape[1]
-        adopted = fit, trial.targets, trial.sample_weights * (trial.fold.weights > 0), trial.groups
+        adopted = fit, trial.targets, trial.fold.sample_weights, trial.groups
         if not getattr(machine, "_calibrates", False):
             machine._adopt(*adopted)
             return machine

@@ -12,6 +12,8 @@ class Fold(NamedTuple):
     # For every row. A row that does not train has weight 0, and so coefficient 0.
     weights: Vector
     test: Indices
+    # The same before class weights, which is what a plain fit of the fold would be given.
+    sample_weights: Vector
 
 
 def make_fold(
@@ -21,7 +23,7 @@ def make_fold(
     weights = weights * np.bincount(train, minlength=len(weights))
     if not weights.any():
         raise ValueError("All the training rows of one fold have weight 0. Check cv and sample_weight.")
-    return Fold(weights if adjust is None else adjust(weights), np.asarray(test, np.intp))
+    return Fold(weights if adjust is None else adjust(weights), np.asarray(test, np.intp), weights)
 
 
 def dealt_splits(labels: Indices, units: Indices, n_folds: int, random: Any) -> list[tuple[Indices, Indices]]:

@@ -31,9 +31,8 @@ def subsampled(trials: Sequence[Trial]) -> list[Trial] | None:
             chances = np.clip(_FEWEST_OF_A_CLASS / np.maximum(counts, 1), share, 1)
         # The rows kept of a rare class count for less, so that the classes keep their proportions.
         weights = weights * (random.random(len(weights)) < chances) * share / chances
-        smaller.append(
-            trial._replace(fold=Fold(weights, np.sort(random.permutation(trial.fold.test)[:size])))
-        )
+        test = np.sort(random.permutation(trial.fold.test)[:size])
+        smaller.append(trial._replace(fold=Fold(weights, test, trial.fold.sample_weights * (weights > 0))))
     return smaller
 
 

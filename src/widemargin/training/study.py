@@ -55,7 +55,7 @@ def trainer_for(
     """A gamma that is a name takes its value from the training rows."""
     if gamma is None:
         return trial.trainer
-    return at(trial.trainer, trial.gammas.resolve(gamma, trial.sample_weights * (trial.fold.weights > 0)))
+    return at(trial.trainer, trial.gammas.resolve(gamma, trial.fold.sample_weights))
 
 
 class Study:
