@@ -123,3 +123,13 @@ def test_it_matches_the_full_grid_on_real_data():
     rows, target, *test = SAMPLES["svmguide1"].load()
     rows, target = rows[:600], target[:600]
     assert SVCCV().fit(rows, target).score(*test) > SVCCV(**FULL_GRID).fit(rows, target).score(*test) - 0.005
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e-9])
+def test_targets_below_the_tolerance_are_still_learnt(unit):
+    target = np.sin(X[:, 0]) * unit
+    search = SVRCV().fit(X, target)
+    assert search.best_score_ > 0.9
+    assert search.score(X, target) > 0.95
+    assert search.tol == 1e-3
+    assert search.kkt_gap_ <= search.best_estimator_.tol == pytest.approx(1e-3 * np.ptp(target), abs=0)

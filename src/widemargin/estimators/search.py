@@ -64,7 +64,7 @@ class Search(BaseEstimator):
             self._record(study, cells)
             self.__dict__.pop("best_estimator_", None)
             if self.refit:
-                self.best_estimator_ = self._refitted(X, y, sample_weight, groups)
+                self.best_estimator_ = self._refitted(X, y, sample_weight, groups, machine.tol)
         if message := shortfall(study, cells, self.max_time):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         elif math.isnan(self.best_score_):
@@ -147,8 +147,8 @@ class Search(BaseEstimator):
         self.best_params_ = results["params"][best]
         self.best_score_ = float(results[f"mean_test_{metrics[0]}"][best])
 
-    def _refitted(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
-        machine = self._machine(**self.best_params_)
+    def _refitted(self, X: Any, y: Any, sample_weight: Any, groups: Any, tol: float) -> Any:
+        machine = self._machine(**self.best_params_, tol=tol)
         extra = {"groups": groups} if getattr(machine, "_calibrates", False) else {}
         if self.transformer is None:
             return machine.fit(X, y, sample_weight, **extra)

@@ -62,7 +62,7 @@ class Design:
     transformer: Any
 
     def trials(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Trial]:
-        """Check the data, and leave its classes in `machine`."""
+        """Check the data, and leave its classes and the tolerance to use in `machine`."""
         machine = self.machine
         if self.transformer is None:
             X, targets, weights, *_ = machine._set_up(X, y, sample_weight)
@@ -70,6 +70,9 @@ class Design:
             [X] = indexable(X)
             targets, weights = machine._targets(X, y, None), check_weights(sample_weight, count_samples(X))
         machine._formulation(targets, machine._training_weights(targets, weights))
+        if not machine._n_classes and self.choices.grid() is None:
+            # The search follows the targets' scale. A tolerance that did not would accept a constant model.
+            machine.tol *= min(1.0, float(np.ptp(targets[weights > 0])) or 1.0)
         y, groups = (
             machine.classes_[targets] if machine._n_classes else targets,
             check_groups(groups, len(targets)),
