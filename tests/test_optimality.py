@@ -188,3 +188,12 @@ def test_many_classes_of_every_size(C):
     X = np.random.default_rng(0).normal(size=(sum(sizes), 3))
     y, weights = np.repeat(np.arange(len(sizes)), sizes), 1 + np.arange(sum(sizes)) % 3
     assert_checked(SVC(C=C).fit(X + y[:, None], y, weights), X + y[:, None], y, weights)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_nu_pairs_of_small_classes_need_no_loop(monkeypatch, kernel, weighted):
+    monkeypatch.delattr("widemargin.training.trainer.solve")
+    X, y = np.random.default_rng(0).normal(size=(200, 6)), np.arange(200) % 17
+    weights = np.random.default_rng(1).uniform(0.5, 2, 200) if weighted else None
+    assert_checked(NuSVC(kernel=kernel).fit(X, y, weights), X, y, weights)

@@ -12,7 +12,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.model import Model, keep_support_vectors
 from widemargin.solver.problem import Stop
-from widemargin.training.formulations import CSVC, Formulation, Sphere
+from widemargin.training.formulations import CSVC, Formulation, NuSVC, Sphere
 from widemargin.training.small_pairs import solve_small_pairs
 from widemargin.training.trainer import Result, Task, Trainer
 
@@ -148,7 +148,7 @@ def _solve_pairs(
             results[place] = Result(labels[:0], np.zeros(0), intercept, 0.0, 0, Stop.CONVERGED)
 
     spent = {}
-    if isinstance(formulation, CSVC) and may_start_afresh:
+    if isinstance(formulation, CSVC | NuSVC) and may_start_afresh:
         # A pair that was hard before will be hard again.
         easy = {
             pairs[place]: place

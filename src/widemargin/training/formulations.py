@@ -67,10 +67,14 @@ class NuSVC(Formulation):
     nu: float
     C = 1.0
 
+    def half(self, first: float, second: float) -> float:
+        """What each class's coefficients add up to, given the two classes' weights."""
+        # A fold may be a row or two short of a nu that the whole data allows.
+        return min(self.nu * (first + second) / 2, first, second)
+
     def problem(self, targets: Vector, weights: Vector) -> DualProblem:
         start, negative = np.empty(len(targets)), targets < 0
-        # A fold may be a row or two short of a nu that the whole data allows.
-        half = min(self.nu * weights.sum() / 2, weights[negative].sum(), weights[~negative].sum())
+        half = self.half(weights[negative].sum(), weights[~negative].sum())
         for side in negative, ~negative:
             start[side] = fill(half, weights[side])
         groups = negative.astype(np.int8)

@@ -1,4 +1,4 @@
-"""C-SVC between small classes. The values within a class are computed once, for all of its pairs."""
+"""Classification between small classes. The values within a class are computed once, for all of its pairs."""
 
 import math
 import threading
@@ -14,7 +14,7 @@ from widemargin.kernels.resident import Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.problem import Stop
 from widemargin.solver.small import attempt_each
-from widemargin.training.formulations import CSVC
+from widemargin.training.formulations import CSVC, NuSVC
 from widemargin.training.trainer import Result, Trainer
 
 Pair = tuple[int, int]
@@ -42,7 +42,7 @@ def _batches(
 
 def solve_small_pairs(
     trainer: Trainer,
-    formulation: CSVC,
+    formulation: CSVC | NuSVC,
     members: list[Indices],
     weights: Vector,
     pairs: list[Pair],
@@ -67,7 +67,7 @@ def solve_small_pairs(
     if not pairs or 8 * sum(len(members[label]) ** 2 for label in classes) > trainer.room / 4:
         return {}
 
-    kept = threading.local()
+    kept, totals = threading.local(), {label: float(weights[members[label]].sum()) for label in classes}
 
     def block(rows: Indices, columns: Indices) -> Vector:
         return np.ascontiguousarray(operator.block(rows, columns, True))
@@ -83,10 +83,12 @@ def solve_small_pairs(
             formulation.problem(signs, weights[rows]),
             float(operator.rounding(True)[rows].max()),
         )
-        results = {}
+        results, halves = {}, np.zeros(len(seconds))
+        if isinstance(formulation, NuSVC):
+            halves[:] = [formulation.half(totals[first], totals[second]) for second in seconds]
         with trainer.lanes:
             values = own[first], block(rows[shared:], rows[:shared]), [own[second] for second in seconds]
-            attempts = attempt_each(problem, operator.sizes[rows], *values, 0.9 * limits.tol, kept)
+            attempts = attempt_each(problem, halves, operator.sizes[rows], *values, 0.9 * limits.tol, kept)
             for second, (variables, coef, offset, gap, load, fullness, steps) in zip(
                 seconds, attempts, strict=True
             ):
