@@ -118,3 +118,19 @@ def test_a_tolerance_below_rounding(Estimator):
     with pytest.warns(ConvergenceWarning, match="rounding"):
         model = Estimator(tol=1e-17).fit(X, y)
     assert kkt_gap(model, X, y) < 1e-12
+
+
+def test_pairs_not_begun_in_time_cost_no_solve(monkeypatch):
+    monkeypatch.delattr("widemargin.training.trainer.solve")
+    labels = np.arange(len(X)) % 12
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = SVC(max_time=1e-12).fit(X, labels)
+    assert model.kkt_gap_ == kkt_gap(model, X, labels) == 2
+    assert set(model.predict(X)) <= set(labels)
+
+
+@each(ESTIMATORS)
+def test_the_warning_points_at_the_callers_line(Estimator):
+    with pytest.warns(ConvergenceWarning) as caught:
+        Estimator(max_iter=1).fit(X, y)
+    assert caught[0].filename == __file__

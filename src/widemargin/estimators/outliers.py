@@ -47,7 +47,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. y is not used."""
-        return super().fit(X, y, sample_weight)
+        return self._fit(X, y, sample_weight, None)
 
     def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
         return for_each_sample(partial(kernel_diagonal, kernel), X)

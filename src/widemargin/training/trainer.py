@@ -26,7 +26,7 @@ from widemargin.solver.problem import DualProblem, Products, Solution, Stop
 from widemargin.solver.shard import SMALL
 from widemargin.training import memory
 from widemargin.training.duplicates import Duplicates, Merged
-from widemargin.training.formulations import Formulation
+from widemargin.training.formulations import CSVC, Formulation
 from widemargin.training.operators import Operators, expected_values
 from widemargin.training.warm_start import started_from
 
@@ -151,6 +151,10 @@ class Trainer:
         )
 
     def _solve(self, formulation: Formulation, merged: Merged, task: Task, report: Any) -> Result:
+        late = time.monotonic() >= self.limits.deadline
+        if late and isinstance(formulation, CSVC) and task.earlier is None and self.limits.tol < 2:
+            # Thousands of pairs may be left. At zero each gradient is minus its target, so the gap is 2.
+            return Result(task.rows[:0], np.zeros(0), 0.0, 2.0, 0, Stop.MAX_TIME)
         problem = formulation.problem(task.targets, merged.weights[task.rows])
         resumed = problem if task.earlier is None else self._resume(problem, merged, task.rows, task.earlier)
         solution = self.optimise(resumed, task.rows, self.limits, report)
