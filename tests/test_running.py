@@ -12,7 +12,7 @@ import pytest
 import scipy.sparse
 from cases import ESTIMATORS, each, make, values
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC
 from widemargin.compiled import threads
@@ -151,3 +151,20 @@ def test_verbose_shows_the_gap_on_standard_error(capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "KKT gap" in err
+
+
+def test_one_thread_may_limit_blas_and_another_lift_the_limit():
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        before, held = counts(), serial_blas()
+        other.submit(held.__enter__).result()
+        assert counts() == {1}
+        with serial_blas():
+            other.submit(held.__exit__, None, None, None).result()
+        assert counts() == before
+        held = serial_blas()
+        held.__enter__()
+        other.submit(held.__exit__, None, None, None).result()
+        assert counts() == before

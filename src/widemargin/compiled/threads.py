@@ -26,7 +26,7 @@ class _Shared:
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="widemargin")
         self.blas_lock = threading.Lock()
         self.blas_users = 0
-        self.blas_limit: Any = None
+        self.blas_threads_before: list[int] = []
 
 
 class _Job(threading.local):
@@ -151,11 +151,18 @@ def share_out(
 
 
 @functools.cache
-def _blas_controller() -> Any:
+def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  The controller finds only the libraries that are already loaded.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        # threadpoolctl 3.8's public setter obeys only the first thread that called it. Here any thread may set
+        # the limit and any other lift it, and a pool thread must not take that place from the caller's.
+        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
 
 
 @contextlib.contextmanager
@@ -167,7 +174,8 @@ def serial_blas() -> Iterator[None]:
     shared = _shared
     with shared.blas_lock:
         if not shared.blas_users:
-            shared.blas_limit = _blas_controller().limit(limits=1)
+            shared.blas_threads_before = [library.num_threads for library in _blas_libraries()]
+            _set_blas_threads([1] * len(shared.blas_threads_before))
         shared.blas_users += 1
     try:
         yield
@@ -175,4 +183,4 @@ def serial_blas() -> Iterator[None]:
         with shared.blas_lock:
             shared.blas_users -= 1
             if not shared.blas_users:
-                shared.blas_limit.restore_original_limits()
+                _set_blas_threads(shared.blas_threads_before)
