@@ -169,3 +169,12 @@ def test_a_kernel_function_sees_only_the_support_vectors(Estimator):
     )
     # A sphere also needs each new sample against itself.
     assert seen == [model.support_vectors_, *([words] if Estimator is SVDD else [])]
+
+
+def test_many_classes_of_hashed_features_with_the_linear_kernel():
+    rows = scipy.sparse.random(400, 2**20, 2e-5, format="csr", random_state=np.random.default_rng(0))
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(rows, np.arange(400) % 40)
+    expected = (rows @ model.coef_.T).toarray() + model.intercept_
+    assert model.coef_.format == "csr"
+    np.testing.assert_allclose(model.decision_function(rows), expected, atol=1e-12)
+    np.testing.assert_allclose(model.decision_function(rows[:1]), expected[:1], atol=1e-12)

@@ -63,6 +63,9 @@ class Weights:
         self._held = type(vectors)(coef) @ self._narrowed(vectors)
         if math.prod(self._held.shape) <= 8 * self._held.nnz + 65536:
             self._held = self._held.toarray()
+        else:
+            # A product reads it by feature, and would otherwise convert all of it for each call.
+            self._held = self._held.tocsc()
 
     def _narrowed(self, X: Rows) -> Rows:
         if self._features is None:
