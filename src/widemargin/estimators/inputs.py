@@ -12,7 +12,7 @@ from widemargin.arrays import Array, Rows, Vector
 from widemargin.cluster.rows import SpreadRows, is_dask
 
 
-def _refuse_masked(name: str, values: Any) -> None:
+def refuse_masked(name: str, values: Any) -> None:
     if isinstance(values, np.ma.MaskedArray):
         raise ValueError(
             f"{name} is a masked array, whose masked cells would be taken for data. "
@@ -76,7 +76,7 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
 
     Dense rows to predict keep their type and order, so that a large array is converted a chunk at a time.
     """
-    _refuse_masked("X", X)
+    refuse_masked("X", X)
     if spread := isinstance(X, SpreadRows):
         _check_spread(estimator, X, kernel)
     if callable(kernel):
@@ -104,7 +104,7 @@ def check_targets(estimator: Any, y: Any, count: int, dtype: Any = None) -> Arra
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     y = y.compute() if is_dask(y) else y
-    _refuse_masked("y", y)
+    refuse_masked("y", y)
     if not _is_plain(y, 1):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
     if len(y) != count:
@@ -115,7 +115,7 @@ def check_targets(estimator: Any, y: Any, count: int, dtype: Any = None) -> Arra
 def check_weights(sample_weight: Any, count: int) -> Vector:
     if sample_weight is None:
         return np.ones(count)
-    _refuse_masked("sample_weight", sample_weight)
+    refuse_masked("sample_weight", sample_weight)
     weights = np.asarray(sample_weight, np.float64)
     weights = np.full(count, weights) if weights.ndim == 0 else weights.copy()
     if weights.shape != (count,):

@@ -1,9 +1,11 @@
 """From what scikit-learn accepts as `cv` and `groups` to row numbers."""
 
+import warnings
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.utils import check_random_state
 
@@ -39,7 +41,13 @@ def search_splits(cv: Any, X: Any, y: Array, groups: Array | None, classifier: b
     """scikit-learn's folds, except that a number of them keeps each group together rather than ignore groups."""
     if groups is not None and (cv is None or isinstance(cv, Integral)):
         cv = (StratifiedGroupKFold if classifier else GroupKFold)(cv or 5)
-    return as_indices(check_cv(cv, y, classifier=classifier).split(X, y, groups), len(y))
+    splits = as_indices(check_cv(cv, y, classifier=classifier).split(X, y, groups), len(y))
+    if classifier and any((y[train] == y[train[:1]]).all() for train, _ in splits):
+        message = (
+            "A fold trains on a single class, and so predicts only that. Use shuffled, stratified folds."
+        )
+        warnings.warn(message, FitFailedWarning, stacklevel=4)
+    return splits
 
 
 def calibration_splits(

@@ -12,7 +12,7 @@ from sklearn.utils import indexable
 
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.trainers import make_trainer
-from widemargin.estimators.inputs import check_samples, check_weights
+from widemargin.estimators.inputs import check_samples, check_weights, refuse_masked
 from widemargin.estimators.splits import Split, check_groups, search_splits
 from widemargin.kernels.custom import count_samples, take_samples
 from widemargin.kernels.functions import USES_GAMMA, Kernel
@@ -67,6 +67,7 @@ class Design:
         if self.transformer is None:
             X, targets, weights, *_ = machine._set_up(X, y, sample_weight)
         else:
+            refuse_masked("X", X)
             [X] = indexable(X)
             targets, weights = machine._targets(X, y, None), check_weights(sample_weight, count_samples(X))
         machine._formulation(targets, machine._training_weights(targets, weights))

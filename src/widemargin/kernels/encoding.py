@@ -2,6 +2,7 @@
 
 import threading
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -26,6 +27,8 @@ _TERM_AND_SHAPE = {
 _LARGEST_EXPANDED = 64.0
 # Roundings in the scalar shape, the weight and the sum over one panel.
 _FIXED_ROUNDINGS = 26.0
+# The time for one feature, against a product's.
+_TERM_EFFORT: dict[Any, int] = {tiles.ABSOLUTE_DIFFERENCE: 2, tiles.CHI_SQUARED: 7}
 _PANEL_BYTES = 192 * 1024
 _NO_STARTS, _NO_FEATURES = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
 
@@ -101,10 +104,11 @@ class Encoding:
     @cached_property
     def value_cost(self) -> float:
         """Nanoseconds for a float32 value on one core, as measured with AVX2."""
+        effort = _TERM_EFFORT.get(self.formula.term, 1)
         if not self.sparse:
-            return 0.4 + 0.025 * self.width
+            return 0.4 + 0.025 * effort * self.width
         entries = len(self.reference.compressed[0]) / self.reference.count
-        return 0.4 + (0.055 if self.width < 200 else 0.1) * (entries + len(self.direct_features))
+        return 0.4 + (0.055 if self.width < 200 else 0.1) * effort * (entries + len(self.direct_features))
 
     def formula_for(self, precise: bool) -> Formula:
         if precise not in self._formulas:

@@ -4,7 +4,6 @@ The problems have some variables in common, as one class has in its pairs with t
 working-set loop would take longer in Python than such a problem takes to solve.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,21 +20,23 @@ _STEPS_PER_VARIABLE = 4
 _STAGE_GAIN, _STAGES = 0.03, 8
 
 
-class Attempt(NamedTuple):
-    """Where a problem got to: its non-zero coefficients, and the gap computed afresh from them.
+class Attempts(NamedTuple):
+    """Where each problem got to: its non-zero coefficients, and the gap computed afresh from them.
 
     With two groups, all is in units of the margin between their offsets. If there is none, the gap is infinite.
     """
 
+    # These two hold the problems one after another, each up to its end.
     variables: Indices
     coef: Vector
-    offset: float
-    kkt_gap: float
+    ends: Vector
+    offsets: Vector
+    kkt_gaps: Vector
     # The sum of the coefficients' magnitudes, each times its variable's size.
-    load: float
+    loads: Vector
     # The largest share of its bound that a coefficient takes.
-    fullness: float
-    steps: float
+    fullness: Vector
+    steps: Vector
 
 
 @inlined
@@ -165,7 +166,7 @@ def attempt_each(
     own: list[Vector],
     target: float,
     kept: Any,
-) -> Iterator[Attempt]:
+) -> Attempts:
     """`problem` lists the common variables and then each problem's own.
 
     A problem whose half is 0 has one group, and starts at zero. In any other, the common variables have one sign
@@ -193,7 +194,5 @@ def attempt_each(
         values,
         figures,
     )
-    start = 0
-    for end, *rest in figures.tolist():
-        yield Attempt(variables[start : int(end)], values[start : int(end)], *rest)
-        start = int(end)
+    found = int(figures[-1, 0])
+    return Attempts(variables[:found], values[:found], *figures.T)

@@ -1,5 +1,6 @@
 """Classification between small classes. The values within a class are computed once, for all of its pairs."""
 
+import itertools
 import math
 import threading
 import time
@@ -8,12 +9,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.threads import parallel_map
 from widemargin.kernels.resident import Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.problem import Stop
-from widemargin.solver.small import attempt_each
+from widemargin.solver.small import Attempts, attempt_each
 from widemargin.training.formulations import CSVC, NuSVC
 from widemargin.training.trainer import Result, Trainer
 
@@ -38,6 +39,22 @@ def _batches(
         )
         for some in np.split(np.array(seconds), np.flatnonzero(np.diff(work)) + 1) if work[-1] else [seconds]:
             yield first, list(map(int, some))
+
+
+def _results(attempts: Attempts, rows: Indices, checked: Array) -> Iterator[Result]:
+    """By whole columns, since a pair of tiny classes takes less time to solve than its own NumPy calls would."""
+    support, stops = rows[attempts.variables], (Stop.STALLED, Stop.CONVERGED)
+    parts = list(itertools.starmap(slice, itertools.pairwise([0, *attempts.ends.astype(int).tolist()])))
+    return map(
+        Result,
+        [support[part] for part in parts],
+        [attempts.coef[part] for part in parts],
+        (-attempts.offsets).tolist(),
+        attempts.kkt_gaps.tolist(),
+        attempts.steps.astype(int).tolist(),
+        [stops[passed] for passed in checked.tolist()],
+        (attempts.fullness < 1).tolist(),
+    )
 
 
 def solve_small_pairs(
@@ -79,25 +96,17 @@ def solve_small_pairs(
         rows, shared = np.concatenate([members[label] for label in (first, *seconds)]), len(members[first])
         signs = np.full(len(rows), -sign)
         signs[:shared] = sign
-        problem, rounding = (
-            formulation.problem(signs, weights[rows]),
-            float(operator.rounding(True)[rows].max()),
-        )
-        results, halves = {}, np.zeros(len(seconds))
+        halves = np.zeros(len(seconds))
         if isinstance(formulation, NuSVC):
             halves[:] = [formulation.half(totals[first], totals[second]) for second in seconds]
+        problem = formulation.problem(signs, weights[rows])
         with trainer.lanes:
             values = own[first], block(rows[shared:], rows[:shared]), [own[second] for second in seconds]
             attempts = attempt_each(problem, halves, operator.sizes[rows], *values, 0.9 * limits.tol, kept)
-            for second, (variables, coef, offset, gap, load, fullness, steps) in zip(
-                seconds, attempts, strict=True
-            ):
-                stop = Stop.CONVERGED if gap + rounding * load <= limits.tol else Stop.STALLED
-                results[first, second] = Result(
-                    rows[variables], coef, -offset, gap, int(steps), stop, fullness < 1
-                )
-                trainer.report(first * (2 * len(members) - first - 3) // 2 + second - 1, gap)
-        return results
+        for second, gap in zip(seconds, attempts.kkt_gaps.tolist(), strict=True):
+            trainer.report(first * (2 * len(members) - first - 3) // 2 + second - 1, gap)
+        checked = attempts.kkt_gaps + operator.rounding(True)[rows].max() * attempts.loads <= limits.tol
+        return dict(zip(itertools.product([first], seconds), _results(attempts, rows, checked), strict=True))
 
     batches = list(_batches(pairs, members, min(_VALUES_A_CALL, limits.largest_block**2 // 2)))
     work = operator.value_cost * sum(len(members[label]) for label in classes) ** 2
