@@ -67,13 +67,13 @@ def test_ctrl_c_leaves_the_search_as_it_was(grid):
 @pytest.mark.parametrize("transformer", [None, StandardScaler()])
 def test_the_memory_cap_holds(transformer):
     rows = np.random.default_rng(0).normal(size=(2000, 40))
-    search = SVCCV(**GRID, cv=3, transformer=transformer, cache_size=4)
+    search = SVCCV(**GRID, cv=3, transformer=transformer, cache_size=4, n_jobs=2)
     search.fit(rows[:900], rows[:900, 0] > 0)
     tracemalloc.start()
     search.fit(rows, rows[:, 0] > 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    # The matrix of all pairs would take 32 MB. The rows are copied for each fold and gamma in use.
+    # The matrix of all pairs would take 32 MB. The rows are copied for each fold, and each thread's gamma.
     assert peak < 4 * 2**20 + (8 if transformer is None else 18) * rows.nbytes
 
 
