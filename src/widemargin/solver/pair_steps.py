@@ -92,8 +92,10 @@ def take_pair_steps(
             )
             headroom, legroom = upper[rising] - coef[rising], coef[falling] - lower[falling]
             step = min((at(work, falling) - lowest) / max(bend, flattest), headroom, legroom)
-            coef[rising] = upper[rising] if step == headroom else min(coef[rising] + step, upper[rising])
-            coef[falling] = lower[falling] if step == legroom else max(coef[falling] - step, lower[falling])
+            # A variable left a rounding short of its bound would count as free, and pin the intercept.
+            reach = step * (1 + 1e-12)
+            coef[rising] = upper[rising] if reach >= headroom else min(coef[rising] + step, upper[rising])
+            coef[falling] = lower[falling] if reach >= legroom else max(coef[falling] - step, lower[falling])
             for moved in rising, falling:
                 _set_penalties(
                     work, size, group, moved, coef[moved] < upper[moved], coef[moved] > lower[moved]
