@@ -159,8 +159,8 @@ def wide_linear() -> Iterator[Row]:
     """Seconds for a linear fit on 300 x 100,000, beside X @ X.T and scikit-learn's precomputed fit."""
     X, y = generated(300, 100_000)
     # Ours goes first, since BLAS's threads spin for a while after their work.
-    ours = seconds(widemargin.SVC(kernel="linear").fit, X, y)
-    yield compared("fit", ours, seconds(lambda: svm.SVC(kernel="precomputed").fit(X @ X.T, y)))
+    ours = best_time(lambda: widemargin.SVC(kernel="linear").fit(X, y))[0]
+    yield compared("fit", ours, best_time(lambda: svm.SVC(kernel="precomputed").fit(X @ X.T, y))[0])
 
 
 def traced(call: Callable[..., Any], *arguments: Any) -> float:
