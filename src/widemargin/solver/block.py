@@ -8,7 +8,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.vectors import aligned_empty, padded
 from widemargin.kernels.operator import float_type
 from widemargin.solver.newton import MAX_FREE, newton_cost, take_newton_step
-from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps
+from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps, usual_steps
 
 # Nanoseconds of pair steps after which the caller gets its turn, to look at the clock or raise Ctrl-C.
 _LONGEST_RUN = 100e6
@@ -50,8 +50,7 @@ class BlockSolver:
         """Move the block's coefficients towards a gap of `target`, in place, and return the steps taken."""
         self._load(block.variables, precise)
         step_cost = 50 + 0.12 * self._values.shape[1] * self._values.itemsize
-        # Even a well-conditioned block needs a few steps for each variable. Only those beyond are a crawl.
-        usual = 4 * len(block.variables) + 1000
+        usual = usual_steps(len(block.variables))
         steps, allowed = 0, usual
         max_steps = min(max_steps, int(_LONGEST_RUN / step_cost))
         while True:

@@ -3,12 +3,18 @@
 import numpy as np
 
 from widemargin.arrays import Array, Vector
-from widemargin.compiled.jit import compiled, inlined
+from widemargin.compiled.jit import brief, compiled, inlined
 from widemargin.compiled.vectors import at, filled, fma, lane_max, lanes, larger, load, store, where
 
 # Rows of the work buffer. A penalty is 0 where a variable of the group can move that way, and else infinite.
 _GRADIENT, _DIAGONAL, _POSITION, _RISE_PENALTY, _FALL_PENALTY = 0, 1, 2, 3, 5
 WORK_ROWS = 7
+
+
+@brief
+def usual_steps(variables: int) -> int:
+    """Even a well-conditioned block needs a few steps for each variable. Only those beyond are a crawl."""
+    return 4 * variables + 1000
 
 
 @inlined

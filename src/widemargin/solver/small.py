@@ -11,11 +11,9 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.vectors import PADDING, aligned_empty, at, padded
-from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps
+from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps, usual_steps
 from widemargin.solver.problem import DualProblem
 
-# A problem that needs more is ill-conditioned, and wants shrinking and Newton steps.
-_STEPS_PER_VARIABLE = 4
 # A margin is only known as it is approached, so the gap is cut in stages: by this factor, this many times at most.
 _STAGE_GAIN, _STAGES = 0.03, 8
 
@@ -127,7 +125,8 @@ def _solve_each(
         for start, stop in (0, shared), (shared, count):
             _fill(half, coef[start:stop], lower[start:stop], upper[start:stop])
 
-        most, steps = _STEPS_PER_VARIABLE * count + 1000, 0
+        # A problem that needs more is ill-conditioned, and wants shrinking and Newton steps.
+        most, steps = usual_steps(count), 0
         offset, gap, unit = 0.0, np.inf, 1.0
         for stage in range(_STAGES + 1):
             _refresh(kernel, size, linear, coef, gradient)

@@ -12,6 +12,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.model import Model, keep_support_vectors
 from widemargin.solver.problem import Stop
+from widemargin.solver.shard import likely_error
 from widemargin.training.formulations import CSVC, Formulation, NuSVC, Sphere
 from widemargin.training.small_pairs import solve_small_pairs
 from widemargin.training.trainer import Result, Task, Trainer
@@ -55,10 +56,8 @@ class Fit:
         precise = not operator.has_fast_form
         if not precise:
             terms = model.coef * operator.sizes[model.support]
-            precise = (
-                not operator.rounding(False)[rows].max() * np.sqrt(2 * (terms * terms).sum(axis=1).max()) / 10
-                < tol
-            )
+            euclidean = np.sqrt(2 * (terms * terms).sum(axis=1).max())
+            precise = not likely_error(operator.rounding(False)[rows].max(), euclidean, 0.0, False) < tol
         step = len(rows) if len(model.coef) == 1 else max(96, _HELD_OUT_VALUES // model.values_held)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
@@ -76,7 +75,7 @@ def fit_model(
 
     `earlier` only saves time. A `Model` may be any; a `Fit` must come from this trainer.
     """
-    starts = _starts(earlier, math.comb(max(trainer.n_classes, 2), 2), len(weights))
+    starts = _starts(earlier, trainer.n_functions, len(weights))
     settled = isinstance(earlier, Fit) and _only_loosens(earlier, weights, formulation)
     known = {
         place: start._replace(steps=0)

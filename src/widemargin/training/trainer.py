@@ -101,7 +101,7 @@ class Trainer:
         self.threads = 1 if callable(kernel.function) else thread_count(settings.n_jobs)
         self._related = fits > 1
 
-        pairs = math.comb(max(n_classes, 2), 2)
+        self.n_functions = pairs = math.comb(max(n_classes, 2), 2)
         values = expected_values(2 * count / max(n_classes, 2))
         self._operators = self._make_operators(
             X, kernel, settings.device, fits * pairs * values, room, self.threads
@@ -131,7 +131,7 @@ class Trainer:
 
     def report(self, place: int, gap: float) -> None:
         if self._settings.report is not None:
-            self._settings.report(place, math.comb(max(self.n_classes, 2), 2), gap)
+            self._settings.report(place, self.n_functions, gap)
 
     def solve_all(
         self, formulation: Formulation, merged: Merged, places: Sequence[int], task: Callable[[int], Task]
@@ -145,7 +145,7 @@ class Trainer:
                 )
 
         return (
-            self.map(solve_one, places, 1 / math.comb(self.n_classes, 2))
+            self.map(solve_one, places, 1 / self.n_functions)
             if len(places) > 1
             else list(map(solve_one, places))
         )
