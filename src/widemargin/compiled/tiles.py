@@ -15,12 +15,11 @@ from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.vectors import (
     PADDING,
     at,
-    exp2,
+    decay,
     filled,
     fma,
     lane_sum,
     lanes,
-    larger,
     load,
     load_padded,
     load_wide,
@@ -33,6 +32,7 @@ PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARED = (np.intp(term) f
 POWER, DECAY, TANH, TANIMOTO, DISTANCE = range(5)
 # Ten of AVX2's sixteen registers accumulate. With twelve, LLVM spills one and the loop is a third slower.
 TILE_ROWS = 5
+SPARSE_ROWS = 16
 _LOG2_E = math.log2(math.e)
 
 
@@ -143,7 +143,7 @@ def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, 
 
 
 @inlined
-def _measure_sparse(term: int, left: Store, row: int, scratch: Scratch) -> None:
+def _measure_sparse(term: int, left: Store, row: int, scratch: Scratch, to: int) -> None:
     """The row's overlap with each column, less half their distance over the direct features."""
     panel, direct, span = scratch.panel, scratch.direct, len(scratch.norms)
     total = zero = filled(load_wide(panel, 0), 0.0)
@@ -166,21 +166,22 @@ def _measure_sparse(term: int, left: Store, row: int, scratch: Scratch) -> None:
             z = load_wide(panel, (line + 1) * span)
             total = fma(_add_term(term, at(direct, line), z, zero), -0.5, total)
             direct[line] = 0
-    store(scratch.tile, 0, total)
+    store(scratch.tile, to, total)
 
 
 @inlined
 def _shape(formula: Formula, value: Any, norms: Any) -> Any:
     if formula.shape == DECAY or formula.shape == DISTANCE:
         if formula.expanded:
-            value = larger(fma(value, -2.0, norms), 0.0)
-        return exp2(value * (-_LOG2_E * formula.gamma)) if formula.shape == DECAY else value
+            # Only rounding makes it negative.
+            value = magnitude(fma(value, -2.0, norms))
+        return decay(value, _LOG2_E * formula.gamma) if formula.shape == DECAY else value
     if formula.shape == TANIMOTO:
         return where(norms - value > 0.0, value / (norms - value), 1.0)
     value = fma(value, formula.gamma, formula.coef0)
     if formula.shape == TANH:
-        decay = exp2(magnitude(value) * (-2 * _LOG2_E))
-        return where(value > 0.0, 1.0 - decay, decay - 1.0) / (1.0 + decay)
+        tail = decay(magnitude(value), 2 * _LOG2_E)
+        return where(value > 0.0, 1.0 - tail, tail - 1.0) / (1.0 + tail)
     power, degree = filled(value, 1.0), formula.degree
     while degree:
         if degree & 1:
@@ -200,18 +201,33 @@ def shape_in_place(fields: Any, measures: Vector, count: int) -> None:
 
 
 @inlined
+def _finish_as(
+    formula: Formula, scratch: Scratch, count: int, norms: Array, rows: Indices, sums: Vector, out: Array, stride: int
+) -> None:
+    for row in range(len(rows)):
+        start, norm = row * len(scratch.norms), at(norms, at(rows, row))
+        total = filled(load_padded(out, 0), 0.0)
+        for column in range(0, count, PADDING):
+            value = load_padded(scratch.tile, start + column)
+            value = _shape(formula, value, load_padded(scratch.norms, column) + norm)
+            store(out, row * stride + column, value)
+            total = fma(value, load_padded(scratch.weights, column), total)
+        sums[np.uintp(row)] += lane_sum(total)
+
+
+@inlined
 def _finish(
-    formula: Formula, scratch: Scratch, start: int, count: int, norm: Any, out: Array, to: int
-) -> Any:
-    """Turn one row of the tile into kernel values, put them in `out`, and return their weighted sum."""
-    total = filled(load_padded(out, 0), 0.0)
-    for column in range(0, count, PADDING):
-        value = _shape(
-            formula, load_padded(scratch.tile, start + column), load_padded(scratch.norms, column) + norm
-        )
-        store(out, to + column, value)
-        total = fma(value, load_padded(scratch.weights, column), total)
-    return lane_sum(total)
+    formula: Formula, scratch: Scratch, count: int, norms: Array, rows: Indices, sums: Vector, out: Array, stride: int
+) -> None:
+    """Turn the tile into kernel values, put them in `out`, and add each row's weighted sum to `sums`."""
+    # Naming the commonest shapes as constants leaves their loops with no branch inside.
+    term, shape, expanded, gamma, _, _ = formula
+    if shape == DECAY and expanded:
+        _finish_as(Formula(term, DECAY, True, gamma, 0.0, 0), scratch, count, norms, rows, sums, out, stride)
+    elif shape == DECAY:
+        _finish_as(Formula(term, DECAY, False, gamma, 0.0, 0), scratch, count, norms, rows, sums, out, stride)
+    else:
+        _finish_as(formula, scratch, count, norms, rows, sums, out, stride)
 
 
 @inlined
@@ -246,7 +262,6 @@ def sweep_dense(
     formula, left, right, scratch = _named(operands, buffers)
     span, width, strip = len(scratch.norms), right.width, lanes(block)
     term = PRODUCT if formula.expanded else formula.term
-    out = block if stride else scratch.tile
     for first in range(0, len(columns), span):
         count = _pack_margins(right, columns, weights, first, scratch)
         whole = (count + PADDING - 1) // PADDING * PADDING
@@ -257,10 +272,8 @@ def sweep_dense(
                 scratch.panel[np.uintp(target + feature * strip)] = at(right.values, source + feature)
         for top in range(0, len(rows), TILE_ROWS):
             _measure_dense(term, left, rows, top, whole, scratch)
-            for row in range(top, min(top + TILE_ROWS, len(rows))):
-                start, norm = (row - top) * span, at(left.norms, at(rows, row))
-                to = row * stride + first if stride else start
-                sums[row] += _finish(formula, scratch, start, count, norm, out, to)
+            some, out = rows[top : top + TILE_ROWS], block[top * stride + first :] if stride else scratch.tile
+            _finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)
 
 
 @compiled
@@ -276,7 +289,7 @@ def sweep_sparse(
 ) -> None:
     formula, left, right, scratch = _named(operands, buffers)
     span, panel, lines, fixed = len(scratch.norms), scratch.panel, scratch.lines, len(scratch.direct) + 1
-    out, zero = block if stride else scratch.tile, filled(load_wide(panel, 0), 0.0)
+    zero = filled(load_wide(panel, 0), 0.0)
     for first in range(0, len(columns), span):
         count = _pack_margins(right, columns, weights, first, scratch)
         for line in range(fixed):
@@ -291,10 +304,11 @@ def sweep_sparse(
                     store(panel, used * span, zero)
                     used += 1
                 panel[at(lines, feature) * span + lane] = at(right.values, entry)
-        for row in range(len(rows)):
-            _measure_sparse(formula.term, left, at(rows, row), scratch)
-            to = row * stride + first if stride else 0
-            sums[row] += _finish(formula, scratch, 0, count, at(left.norms, at(rows, row)), out, to)
+        for top in range(0, len(rows), SPARSE_ROWS):
+            some, out = rows[top : top + SPARSE_ROWS], block[top * stride + first :] if stride else scratch.tile
+            for row in range(len(some)):
+                _measure_sparse(formula.term, left, at(some, row), scratch, row * span)
+            _finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)
         for lane in range(count):
             column = at(columns, first + lane)
             for entry in range(at(right.starts, column), at(right.starts, column + 1)):

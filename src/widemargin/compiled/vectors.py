@@ -208,21 +208,25 @@ def _exp2_coefficients(degree: int) -> list[float]:
 
 
 @intrinsic
-def exp2(_: Any, x: Any) -> Any:
-    """2**x for x <= 0, within 4 roundings. Subnormals are slow, so a tiny result is 2**-60, or 0 in float64."""
-    fraction_bits, degree, floor = (23, 5, -60.0) if x.dtype == types.float32 else (52, 11, -900.0)
+def decay(_: Any, x: Any, rate: Any) -> Any:
+    """2**(-rate * x) within 4 roundings, where neither is negative.
 
-    def emit(builder: Any, value: Any) -> Any:
+    Subnormals are slow, so a tiny result is 2**-60, or 0 in float64.
+    """
+    fraction_bits, degree, most_halvings = (23, 5, 60.0) if x.dtype == types.float32 else (52, 11, 900.0)
+
+    def emit(builder: Any, value: Any, rate: Any) -> Any:
         def constant(number: float, kind: Any = value.type) -> Any:
             return ir.Constant(kind, [number] * x.count)
 
-        in_range = builder.fcmp_ordered(">", value, constant(floor))
+        slope, limit = builder.fneg(rate), builder.fdiv(constant(most_halvings), rate)
+        in_range = builder.fcmp_ordered("<", value, limit)
         if x.dtype == types.float32:
-            value = builder.select(in_range, value, constant(floor))
+            value = builder.select(in_range, value, limit)
         # Adding this pushes the fraction out, and leaves the nearest whole number in the lowest bits.
         rounder = constant(1.5 * 2**fraction_bits)
-        whole = builder.fadd(value, rounder)
-        rest = builder.fsub(value, builder.fsub(whole, rounder))
+        whole = _fma(builder, value, slope, rounder)
+        rest = _fma(builder, value, slope, builder.fsub(rounder, whole))
         *lower, power = (constant(float(np.dtype(x.dtype.name).type(c))) for c in _exp2_coefficients(degree))
         for coefficient in reversed(lower):
             power = _fma(builder, power, rest, coefficient)
@@ -231,4 +235,4 @@ def exp2(_: Any, x: Any) -> Any:
         result = builder.bitcast(builder.add(builder.bitcast(power, bits), exponent), value.type)
         return result if x.dtype == types.float32 else builder.select(in_range, result, constant(0.0))
 
-    return x(x), _lanewise(emit)
+    return x(x, rate), _lanewise(emit)

@@ -138,8 +138,8 @@ class Encoding:
         else:
             depth = self.width
             span = max(1, min(256, _PANEL_BYTES // (depth * dtype.itemsize)) // PADDING) * PADDING
-        memory = aligned_empty((2 + tiles.TILE_ROWS + depth) * span, dtype).reshape(-1, span)
-        tile, panel = memory[2 : 2 + tiles.TILE_ROWS].ravel(), memory[2 + tiles.TILE_ROWS :].ravel()
+        memory = aligned_empty((2 + tiles.SPARSE_ROWS + depth) * span, dtype).reshape(-1, span)
+        tile, panel = memory[2 : 2 + tiles.SPARSE_ROWS].ravel(), memory[2 + tiles.SPARSE_ROWS :].ravel()
         return Scratch(panel, tile, memory[0], memory[1], lines, np.zeros(direct, dtype))
 
 
