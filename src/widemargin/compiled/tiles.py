@@ -22,7 +22,6 @@ from widemargin.compiled.vectors import (
     lanes,
     load,
     load_padded,
-    load_wide,
     magnitude,
     store,
     where,
@@ -32,7 +31,6 @@ PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARED = (np.intp(term) f
 POWER, DECAY, TANH, TANIMOTO, DISTANCE = range(5)
 # Ten of AVX2's sixteen registers accumulate. With twelve, LLVM spills one and the loop is a third slower.
 TILE_ROWS = 5
-SPARSE_ROWS = 16
 _LOG2_E = math.log2(math.e)
 
 
@@ -69,10 +67,6 @@ class Scratch(NamedTuple):
     tile: Array
     norms: Array
     weights: Array
-    # Sparse rows only: each feature's line of the panel. Line 0 is all zeros, for the features that no column
-    # has. The next `len(direct)` lines are features too large to expand, whose differences are taken directly.
-    lines: Array
-    direct: Array
 
 
 @inlined
@@ -84,7 +78,7 @@ def entries(store: Store, row: int) -> tuple[int, int]:
 
 
 @inlined
-def _add_term(term: int, x: Any, z: Any, total: Any) -> Any:
+def add_term(term: int, x: Any, z: Any, total: Any) -> Any:
     if term == PRODUCT:
         return fma(x, z, total)
     difference = z - x
@@ -100,11 +94,11 @@ def _measure_strip(term: int, values: Array, rows: Any, width: int, panel: Array
     a = b = c = d = e = filled(load(panel, 0), 0.0)
     for feature in range(width):
         z = load(panel, start + feature * lanes(panel))
-        a = _add_term(term, at(values, rows[0] + feature), z, a)
-        b = _add_term(term, at(values, rows[1] + feature), z, b)
-        c = _add_term(term, at(values, rows[2] + feature), z, c)
-        d = _add_term(term, at(values, rows[3] + feature), z, d)
-        e = _add_term(term, at(values, rows[4] + feature), z, e)
+        a = add_term(term, at(values, rows[0] + feature), z, a)
+        b = add_term(term, at(values, rows[1] + feature), z, b)
+        c = add_term(term, at(values, rows[2] + feature), z, c)
+        d = add_term(term, at(values, rows[3] + feature), z, d)
+        e = add_term(term, at(values, rows[4] + feature), z, e)
     return a, b, c, d, e
 
 
@@ -143,33 +137,6 @@ def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, 
 
 
 @inlined
-def _measure_sparse(term: int, left: Store, row: int, scratch: Scratch, to: int) -> None:
-    """The row's overlap with each column, less half their distance over the direct features."""
-    panel, direct, span = scratch.panel, scratch.direct, len(scratch.norms)
-    total = zero = filled(load_wide(panel, 0), 0.0)
-    first, stop = at(left.starts, row), at(left.starts, row + 1)
-    if term <= SQUARED_DIFFERENCE and len(direct) == 0:
-        for entry in range(first, stop):
-            line = at(scratch.lines, at(left.features, entry))
-            total = fma(at(left.values, entry), load_wide(panel, line * span), total)
-    else:
-        for entry in range(first, stop):
-            line, x = at(scratch.lines, at(left.features, entry)), at(left.values, entry)
-            z = load_wide(panel, line * span)
-            if 0 < line <= len(direct):
-                direct[line - 1] = x
-            elif term == SQUARED_DIFFERENCE:
-                total = fma(x, z, total)
-            else:
-                total = fma(magnitude(z) + abs(x) - _add_term(term, x, z, zero), 0.5, total)
-        for line in range(len(direct)):
-            z = load_wide(panel, (line + 1) * span)
-            total = fma(_add_term(term, at(direct, line), z, zero), -0.5, total)
-            direct[line] = 0
-    store(scratch.tile, to, total)
-
-
-@inlined
 def _shape(formula: Formula, value: Any, norms: Any) -> Any:
     if formula.shape == DECAY or formula.shape == DISTANCE:
         if formula.expanded:
@@ -202,7 +169,14 @@ def shape_in_place(fields: Any, measures: Vector, count: int) -> None:
 
 @inlined
 def _finish_as(
-    formula: Formula, scratch: Scratch, count: int, norms: Array, rows: Indices, sums: Vector, out: Array, stride: int
+    formula: Formula,
+    scratch: Scratch,
+    count: int,
+    norms: Array,
+    rows: Indices,
+    sums: Vector,
+    out: Array,
+    stride: int,
 ) -> None:
     for row in range(len(rows)):
         start, norm = row * len(scratch.norms), at(norms, at(rows, row))
@@ -216,8 +190,15 @@ def _finish_as(
 
 
 @inlined
-def _finish(
-    formula: Formula, scratch: Scratch, count: int, norms: Array, rows: Indices, sums: Vector, out: Array, stride: int
+def finish(
+    formula: Formula,
+    scratch: Scratch,
+    count: int,
+    norms: Array,
+    rows: Indices,
+    sums: Vector,
+    out: Array,
+    stride: int,
 ) -> None:
     """Turn the tile into kernel values, put them in `out`, and add each row's weighted sum to `sums`."""
     # Naming the commonest shapes as constants leaves their loops with no branch inside.
@@ -231,7 +212,7 @@ def _finish(
 
 
 @inlined
-def _pack_margins(right: Store, columns: Indices, weights: Vector, first: int, scratch: Scratch) -> int:
+def pack_margins(right: Store, columns: Indices, weights: Vector, first: int, scratch: Scratch) -> int:
     count = min(len(scratch.norms), len(columns) - first)
     for lane in range(len(scratch.norms)):
         scratch.norms[lane] = at(right.norms, at(columns, first + min(lane, count - 1)))
@@ -240,12 +221,9 @@ def _pack_margins(right: Store, columns: Indices, weights: Vector, first: int, s
 
 
 @inlined
-def _named(operands: Any, buffers: Any) -> tuple[Formula, Store, Store, Scratch]:
+def named(operands: Any, buffers: Any) -> tuple[Formula, Store, Store, Scratch]:
     """These arrive as plain tuples, which Numba takes from Python several times sooner than named ones."""
-    return Formula(*operands[0]), Store(*operands[1]), Store(*operands[2]), Scratch(*buffers)
-
-
-# Both sweeps add K[rows, columns] @ weights to `sums`. Given a `stride`, they also write the values to `block`.
+    return Formula(*operands[0]), Store(*operands[1]), Store(*operands[2]), Scratch(*buffers[0])
 
 
 @compiled
@@ -259,11 +237,12 @@ def sweep_dense(
     block: Array,
     stride: int,
 ) -> None:
-    formula, left, right, scratch = _named(operands, buffers)
+    """Add K[rows, columns] @ weights to `sums`. Given a `stride`, also write the values to `block`."""
+    formula, left, right, scratch = named(operands, buffers)
     span, width, strip = len(scratch.norms), right.width, lanes(block)
     term = PRODUCT if formula.expanded else formula.term
     for first in range(0, len(columns), span):
-        count = _pack_margins(right, columns, weights, first, scratch)
+        count = pack_margins(right, columns, weights, first, scratch)
         whole = (count + PADDING - 1) // PADDING * PADDING
         for lane in range(whole):
             source = at(columns, first + min(lane, count - 1)) * width
@@ -273,44 +252,4 @@ def sweep_dense(
         for top in range(0, len(rows), TILE_ROWS):
             _measure_dense(term, left, rows, top, whole, scratch)
             some, out = rows[top : top + TILE_ROWS], block[top * stride + first :] if stride else scratch.tile
-            _finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)
-
-
-@compiled
-def sweep_sparse(
-    operands: Any,
-    buffers: Any,
-    rows: Indices,
-    columns: Indices,
-    weights: Vector,
-    sums: Vector,
-    block: Array,
-    stride: int,
-) -> None:
-    formula, left, right, scratch = _named(operands, buffers)
-    span, panel, lines, fixed = len(scratch.norms), scratch.panel, scratch.lines, len(scratch.direct) + 1
-    zero = filled(load_wide(panel, 0), 0.0)
-    for first in range(0, len(columns), span):
-        count = _pack_margins(right, columns, weights, first, scratch)
-        for line in range(fixed):
-            store(panel, line * span, zero)
-        used = fixed
-        for lane in range(count):
-            column = at(columns, first + lane)
-            for entry in range(at(right.starts, column), at(right.starts, column + 1)):
-                feature = at(right.features, entry)
-                if at(lines, feature) == 0:
-                    lines[feature] = used
-                    store(panel, used * span, zero)
-                    used += 1
-                panel[at(lines, feature) * span + lane] = at(right.values, entry)
-        for top in range(0, len(rows), SPARSE_ROWS):
-            some, out = rows[top : top + SPARSE_ROWS], block[top * stride + first :] if stride else scratch.tile
-            for row in range(len(some)):
-                _measure_sparse(formula.term, left, at(some, row), scratch, row * span)
-            _finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)
-        for lane in range(count):
-            column = at(columns, first + lane)
-            for entry in range(at(right.starts, column), at(right.starts, column + 1)):
-                if at(lines, at(right.features, entry)) >= fixed:
-                    lines[at(right.features, entry)] = 0
+            finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)

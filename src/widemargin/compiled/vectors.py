@@ -164,7 +164,7 @@ lane_max = _define_reduction(_larger)
 def _define_load(count: Callable[[Any], int]) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = context.get_value_type(signature.return_type).as_pointer()
-        return builder.load(builder.bitcast(_address(context, builder, signature, args), pointer), align=4)
+        return builder.load(builder.bitcast(_address(context, builder, signature, args), pointer), align=2)
 
     return intrinsic(lambda _, array, index: (VectorType(array.dtype, count(array))(array, index), generate))
 
@@ -181,7 +181,7 @@ load_wide = _define_load(lambda array: WIDE * _lanes(array))
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, args), args[2].type.as_pointer())
-        builder.store(args[2], address, align=4)
+        builder.store(args[2], address, align=2)
 
     return types.void(array, index, vector), generate
 

@@ -9,10 +9,10 @@ import scipy.sparse
 
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.compiled import tiles
-from widemargin.compiled.tiles import Formula, Scratch, Store
-from widemargin.compiled.vectors import PADDING, VECTOR_BYTES, WIDE, aligned_empty
+from widemargin.compiled.tiles import Formula, Store
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.operator import float_type, read_only, unit_rounding
+from widemargin.kernels.panels import PANEL_BYTES, DensePanels, SparsePanels
 
 _TERM_AND_SHAPE = {
     "linear": (tiles.PRODUCT, tiles.POWER),
@@ -25,11 +25,10 @@ _TERM_AND_SHAPE = {
 }
 # A distance is expanded only over norms up to this, in units of 1 / gamma: it loses as many roundings.
 _LARGEST_EXPANDED = 64.0
-# Roundings in the scalar shape, the weight and the sum over one panel.
-_FIXED_ROUNDINGS = 26.0
+# Roundings in the scalar shape, the weight and the sum over a vector's lanes.
+_FIXED_ROUNDINGS = 10.0
 # The time for one feature, against a product's.
 _TERM_EFFORT: dict[Any, int] = {tiles.ABSOLUTE_DIFFERENCE: 2, tiles.CHI_SQUARED: 7}
-_PANEL_BYTES = 192 * 1024
 _NO_STARTS, _NO_FEATURES = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
 
 
@@ -53,7 +52,7 @@ def renumbered(features: Array, known: Array) -> Array:
 
 def dense_if_small(X: Rows) -> Rows:
     """A sparse matrix that fits one panel is quicker as an array, and then gives the very bits that one would."""
-    small = scipy.sparse.issparse(X) and 8 * X.shape[0] * X.shape[1] <= _PANEL_BYTES
+    small = scipy.sparse.issparse(X) and 8 * X.shape[0] * X.shape[1] <= PANEL_BYTES
     return X.toarray() if small else X
 
 
@@ -102,13 +101,15 @@ class Encoding:
         self._per_thread = threading.local()
 
     @cached_property
+    def panels(self) -> DensePanels | SparsePanels:
+        if not self.sparse:
+            return DensePanels(self.width)
+        return SparsePanels(*self.reference.compressed[1:], self.width, self.direct_features)
+
+    @cached_property
     def value_cost(self) -> float:
         """Nanoseconds for a float32 value on one core, as measured with AVX2."""
-        effort = _TERM_EFFORT.get(self.formula.term, 1)
-        if not self.sparse:
-            return 0.4 + 0.025 * effort * self.width
-        entries = len(self.reference.compressed[0]) / self.reference.count
-        return 0.4 + (0.055 if self.width < 200 else 0.1) * effort * (entries + len(self.direct_features))
+        return 0.4 + _TERM_EFFORT.get(self.formula.term, 1) * self.panels.cost
 
     def formula_for(self, precise: bool) -> Formula:
         if precise not in self._formulas:
@@ -120,27 +121,12 @@ class Encoding:
             self._formulas[precise] = self.formula._replace(expanded=bool(expanded))
         return self._formulas[precise]
 
-    def scratch(self, precise: bool) -> tuple[Array, ...]:
-        """The calling thread's `Scratch`, for columns among the reference rows."""
-        held = vars(self._per_thread).setdefault("scratch", {})
-        if precise not in held:
-            held[precise] = tuple(self._new_scratch(np.dtype(float_type(precise))))
-        return held[precise]
-
-    def _new_scratch(self, dtype: np.dtype) -> Scratch:
-        direct = len(self.direct_features)
-        lines = np.zeros(self.width if self.sparse else 0, np.int32)
-        if self.sparse:
-            span = WIDE * VECTOR_BYTES // dtype.itemsize
-            lengths = np.diff(self.reference.compressed[1])
-            depth = 1 + direct + min(self.width, int(np.sort(lengths)[-span:].sum()))
-            lines[self.direct_features] = np.arange(1, direct + 1)
-        else:
-            depth = self.width
-            span = max(1, min(256, _PANEL_BYTES // (depth * dtype.itemsize)) // PADDING) * PADDING
-        memory = aligned_empty((2 + tiles.SPARSE_ROWS + depth) * span, dtype).reshape(-1, span)
-        tile, panel = memory[2 : 2 + tiles.SPARSE_ROWS].ravel(), memory[2 + tiles.SPARSE_ROWS :].ravel()
-        return Scratch(panel, tile, memory[0], memory[1], lines, np.zeros(direct, dtype))
+    def buffers(self, precise: bool) -> tuple[tuple[Array, ...], ...]:
+        """The calling thread's, for columns among the reference rows."""
+        held = vars(self._per_thread)
+        if (name := float_type(precise).__name__) not in held:
+            held[name] = tuple(map(tuple, self.panels.buffers(np.dtype(name))))
+        return held[name]
 
 
 class PredictionEncoding(Encoding):
@@ -220,13 +206,15 @@ class EncodedRows:
         )
         # A sum of k terms is off by k roundings at worst, but by about sqrt(k) unless they all conspire.
         summing = np.minimum(terms, 4 * np.sqrt(terms)) + 4
+        # Each of 16 or more lanes adds up its share of a panel.
+        fixed = _FIXED_ROUNDINGS + encoding.panels.longest / 16
         if formula.shape != tiles.DECAY:
             factor = {tiles.POWER: formula.degree, tiles.TANH: 1, tiles.TANIMOTO: 4}[formula.shape]
-            bound = _FIXED_ROUNDINGS + factor * summing
+            bound = fixed + factor * summing
             return bound if precise else np.where(np.isfinite(self.store(False).norms), bound, np.inf)
         # An error in the exponent t reaches the value times exp(-t), so only columns near the row count,
         # and their norms are close to the row's own.
-        bound = _FIXED_ROUNDINGS + 0.37 * summing
+        bound = fixed + 0.37 * summing
         if precise and not formula.expanded:
             return bound
         norms = whole = formula.gamma * self.store(precise).norms.astype(np.float64)

@@ -8,6 +8,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled import tiles
+from widemargin.compiled.sparse_tiles import sweep_sparse
 from widemargin.compiled.threads import share_out
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import EncodedRows, Encoding
@@ -60,7 +61,7 @@ class Tiled(Operator):
         self, rows: Indices, columns: Indices, weights: Vector, precise: bool, out: Array | None
     ) -> Vector:
         encoding, sums = self._encoding, np.zeros(len(rows))
-        sweep = tiles.sweep_sparse if encoding.sparse else tiles.sweep_dense
+        sweep = sweep_sparse if encoding.sparse else tiles.sweep_dense
         if precise not in self._operands:
             formula = encoding.formula_for(precise)
             named = (
@@ -72,9 +73,9 @@ class Tiled(Operator):
         operands = self._operands[precise]
 
         def run(part: slice) -> None:
-            scratch = encoding.scratch(precise)
-            block, stride = (scratch[0], 0) if out is None else (out[part].ravel(), out.shape[1])
-            sweep(operands, scratch, rows[part], columns, weights, sums[part], block, stride)
+            buffers = encoding.buffers(precise)
+            block, stride = (buffers[0][1], 0) if out is None else (out[part].ravel(), out.shape[1])
+            sweep(operands, buffers, rows[part], columns, weights, sums[part], block, stride)
 
         work = len(rows) * len(columns) * self.value_cost * (2.3 if precise else 1)
         share_out(run, len(rows), work, self._threads, tiles.TILE_ROWS)

@@ -1,0 +1,194 @@
+"""The tile loop for sparse rows. It sums each pair's *overlap*, to which only their shared features add.
+
+A common feature has a line of the panel, and costs a few vector operations for each row that has it. A rare one
+has a list of the columns that have it, and costs only where a row and a column meet. Which features are common
+is fixed beforehand, so a value does not depend on the rows or the columns that come with it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices, Vector
+from widemargin.compiled.jit import compiled, inlined
+from widemargin.compiled.tiles import (
+    PRODUCT,
+    SQUARED_DIFFERENCE,
+    TILE_ROWS,
+    Scratch,
+    Store,
+    add_term,
+    finish,
+    named,
+    pack_margins,
+)
+from widemargin.compiled.vectors import (
+    PADDING,
+    WIDE,
+    at,
+    filled,
+    fma,
+    lanes,
+    load_padded,
+    load_wide,
+    magnitude,
+    store,
+)
+
+
+class Index(NamedTuple):
+    """What a thread needs beside its `Scratch`. Between panels, no feature has a list."""
+
+    # Two numbers a feature. A rare one's list stops at the first, and has the second's length.
+    # A common one has its line as the complement of the first.
+    places: Array
+    # The lists: each entry's column in the panel, and its value.
+    columns: Array
+    values: Array
+    # The same two for one row: all its rare entries' lists end to end, each value as an overlap.
+    met_columns: Array
+    overlaps: Array
+    # One row's common entries: where each one's line starts, and its value.
+    starts: Array
+    factors: Array
+    # One row's values on the first lines. Those features are too large to expand: differences are taken directly.
+    direct: Array
+
+    @staticmethod
+    def empty(width: int, common: Indices, direct: int, most_entries: int, dtype: np.dtype) -> "Index":
+        places = np.zeros(2 * width, np.int32)
+        places[2 * common] = ~np.arange(len(common))
+        # A list is read and written a whole vector at a time.
+        room = most_entries + PADDING + 1
+        return Index(
+            places,
+            columns=np.zeros(room, np.uint16),
+            values=np.zeros(room, dtype),
+            met_columns=np.empty(room, np.uint16),
+            overlaps=np.empty(room, dtype),
+            starts=np.empty(len(common) + 1, np.intp),
+            factors=np.empty(len(common) + 1, dtype),
+            direct=np.zeros(direct, dtype),
+        )
+
+
+@inlined
+def _pack(right: Store, columns: Indices, scratch: Scratch, index: Index) -> None:
+    """The panel is a run of strips, each of which has one wide vector for each line."""
+    panel, places, strip, depth = (
+        scratch.panel,
+        index.places,
+        WIDE * lanes(scratch.panel),
+        len(index.starts) - 1,
+    )
+    for place in range(0, (len(columns) + strip - 1) // strip * strip * depth, strip):
+        store(panel, place, filled(load_wide(scratch.tile, 0), 0.0))
+    for column in columns:
+        for entry in range(at(right.starts, column), at(right.starts, column + 1)):
+            feature = 2 * at(right.features, entry)
+            places[np.uintp(feature + 1)] += at(places, feature) == 0
+    # Place 0 means that a feature has no list yet.
+    used = 1
+    for lane in range(len(columns)):
+        column, first = at(columns, lane), lane // strip * strip * depth + lane % strip
+        for entry in range(at(right.starts, column), at(right.starts, column + 1)):
+            feature, value = np.uintp(2 * at(right.features, entry)), at(right.values, entry)
+            place = at(places, feature)
+            if place < 0:
+                panel[np.uintp(first + ~place * strip)] = value
+                continue
+            fresh = place == 0
+            place, used = place + fresh * used, used + fresh * at(places, feature + np.uintp(1))
+            index.columns[np.uintp(place)], index.values[np.uintp(place)] = lane, value
+            places[feature] = place + 1
+
+
+@inlined
+def _unpack(right: Store, columns: Indices, places: Array) -> None:
+    for column in columns:
+        for entry in range(at(right.starts, column), at(right.starts, column + 1)):
+            feature = 2 * at(right.features, entry)
+            places[np.uintp(feature)], places[np.uintp(feature + 1)] = min(at(places, feature), 0), 0
+
+
+@inlined
+def _add_overlap(term: int, x: Any, z: Any, total: Any) -> Any:
+    if term <= SQUARED_DIFFERENCE:
+        return fma(x, z, total)
+    return fma(magnitude(z) + abs(x) - add_term(term, x, z, filled(z, 0.0)), 0.5, total)
+
+
+@inlined
+def _measure(
+    term: int, direct: int, left: Store, row: int, count: int, panel: Array, tile: Array, index: Index
+) -> None:
+    """The row's overlap with each column, less half their distance over the direct features."""
+    first, stop, strip = at(left.starts, row), at(left.starts, row + 1), WIDE * lanes(panel)
+    common = 0
+    for entry in range(first, stop):
+        line, x = ~at(index.places, 2 * at(left.features, entry)), at(left.values, entry)
+        index.starts[np.uintp(common)], index.factors[np.uintp(common)] = line * strip, x
+        common += line >= direct
+        if 0 <= line < direct:
+            index.direct[line] = x
+    # Given a count instead of this end mark, LLVM unrolls the short loop, and mispredicts more branches.
+    index.starts[np.uintp(common)] = -1
+    for column in range(0, count, strip):
+        start = column * (len(index.starts) - 1)
+        total = zero = filled(load_wide(tile, 0), 0.0)
+        entry = 0
+        while at(index.starts, entry) >= 0:
+            z = load_wide(panel, start + at(index.starts, entry))
+            total = _add_overlap(term, at(index.factors, entry), z, total)
+            entry += 1
+        for line in range(direct):
+            z = load_wide(panel, start + line * strip)
+            total = fma(add_term(term, at(index.direct, line), z, zero), -0.5, total)
+        store(tile, column, total)
+    for line in range(direct):
+        index.direct[line] = 0
+    # Copying a vector too much, to be overwritten, is cheaper than a loop whose length is a surprise.
+    met = 0
+    for entry in range(first, stop if common < stop - first else first):
+        feature, x = 2 * at(left.features, entry), at(left.values, entry)
+        end, length = max(at(index.places, feature), 0), at(index.places, feature + 1)
+        met += length
+        while True:
+            z = load_padded(index.values, end - length)
+            store(index.overlaps, met - length, _add_overlap(term, x, z, filled(z, 0.0)))
+            store(index.met_columns, met - length, load_padded(index.columns, end - length))
+            length -= PADDING
+            if length <= 0:
+                break
+    for place in range(met):
+        tile[np.uintp(at(index.met_columns, place))] += at(index.overlaps, place)
+
+
+@compiled
+def sweep_sparse(
+    operands: Any,
+    buffers: Any,
+    rows: Indices,
+    columns: Indices,
+    weights: Vector,
+    sums: Vector,
+    block: Array,
+    stride: int,
+) -> None:
+    """As `sweep_dense`."""
+    formula, left, right, scratch = named(operands, buffers)
+    index, span = Index(*buffers[1]), len(scratch.norms)
+    for first in range(0, len(columns), span):
+        count = pack_margins(right, columns, weights, first, scratch)
+        _pack(right, columns[first : first + count], scratch, index)
+        for top in range(0, len(rows), TILE_ROWS):
+            some, out = rows[top : top + TILE_ROWS], block[top * stride + first :] if stride else scratch.tile
+            for place in range(len(some)):
+                row, tile = at(some, place), scratch.tile[place * span :]
+                # The usual case is named in constants, so that its loops have no branch inside.
+                if formula.term <= SQUARED_DIFFERENCE and len(index.direct) == 0:
+                    _measure(PRODUCT, 0, left, row, count, scratch.panel, tile, index)
+                else:
+                    _measure(formula.term, len(index.direct), left, row, count, scratch.panel, tile, index)
+            finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)
+        _unpack(right, columns[first : first + count], index.places)

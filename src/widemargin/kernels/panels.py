@@ -1,0 +1,70 @@
+"""How columns are packed for the tile loops: a panel's shape, its cost, and each thread's buffers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.arrays import Array, Indices
+from widemargin.compiled.sparse_tiles import Index
+from widemargin.compiled.tiles import TILE_ROWS, Scratch
+from widemargin.compiled.vectors import PADDING, VECTOR_BYTES, WIDE, aligned_empty
+
+# What the second-level cache holds with ease.
+PANEL_BYTES = 192 * 1024
+# Columns in a panel. Lists need a long one, as looking one up costs the same however short it is.
+_SPAN, _SPAN_WITH_LISTS = 256, 1024
+# Nanoseconds for each float32 value, as measured with AVX2: for a dense feature; for a sparse row's entry that has
+# a line, or a list; and for an entry of a list.
+_FEATURE_COST, _LINE_COST, _LOOKUP_COST, _MEETING_COST = 0.025, 0.05, 0.02, 0.5
+
+
+def _span(depth: int, dtype: np.dtype, longest: int, strip: int) -> int:
+    fitting = PANEL_BYTES * longest // _SPAN // (max(depth, 1) * dtype.itemsize)
+    return max(1, min(longest, fitting) // strip) * strip
+
+
+def _scratch(depth: int, span: int, dtype: np.dtype) -> Scratch:
+    memory = aligned_empty((2 + TILE_ROWS + depth) * span, dtype).reshape(-1, span)
+    return Scratch(memory[2 + TILE_ROWS :].ravel(), memory[2 : 2 + TILE_ROWS].ravel(), memory[0], memory[1])
+
+
+class DensePanels(NamedTuple):
+    width: int
+
+    @property
+    def longest(self) -> int:
+        return _SPAN
+
+    @property
+    def cost(self) -> float:
+        return _FEATURE_COST * self.width
+
+    def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
+        return [_scratch(self.width, _span(self.width, dtype, _SPAN, PADDING), dtype)]
+
+
+class SparsePanels:
+    """For columns among the CSR rows given. The `direct` features take the first lines."""
+
+    def __init__(self, starts: Array, features: Array, width: int, direct: Indices) -> None:
+        self._starts, self._width, self._direct = starts, width, len(direct)
+        shares = np.bincount(features, minlength=width) / (len(starts) - 1)
+        shares[direct] = 0
+        used = shares.nonzero()[0]
+        shares = shares[used]
+        common = shares > 1 / 8
+        rare = shares[~common]
+        saving = float(((_LINE_COST - _LOOKUP_COST - _MEETING_COST * rare) * rare).sum())
+        # Lines for all are quicker than a mixture that saves little, as long as they stay in the cache.
+        if saving < 0.2 and len(used) * WIDE * VECTOR_BYTES <= PANEL_BYTES:
+            common[:], saving = True, 0.0
+        self._lined = np.concatenate([direct, used[common]])
+        self.longest = _SPAN if common.all() else _SPAN_WITH_LISTS
+        self.cost = _LINE_COST * (float(shares.sum()) + len(direct)) - saving
+
+    def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
+        depth = len(self._lined)
+        span = _span(depth, dtype, self.longest, WIDE * VECTOR_BYTES // dtype.itemsize)
+        most_entries = int(np.sort(np.diff(self._starts))[-span:].sum())
+        index = Index.empty(self._width, self._lined, self._direct, most_entries, dtype)
+        return [_scratch(depth, span, dtype), index]
