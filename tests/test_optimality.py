@@ -141,7 +141,7 @@ def test_labels_on_the_boundary_are_those_of_float64(n_classes):
     low, high = X[labels == 0][:150], X[labels == 1][:150]
     for _ in range(30):
         middle = (low + high) / 2
-        is_low = (model.model_.winners_from(model.model_.decision_values(middle)) == 0)[:, None]
+        is_low = (model.model_.functions.winners(model.model_.decision_values(middle)) == 0)[:, None]
         low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
     assert (model.predict(low) == 0).all()
     assert (model.predict(high) != 0).all()

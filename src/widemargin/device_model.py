@@ -16,11 +16,13 @@ from widemargin.model import Model
 
 class _CardModel(Model):
     # Float64 is the card's only arithmetic, so there is nothing to screen with.
-    _loads = None
+    _screen = None
     # Each call to the card has a fixed cost, which threads do not share out: few, large chunks are quickest.
     _chunk_values = 1 << 25
 
-    def _in_chunks(self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array) -> Array:
+    def _in_chunks(
+        self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array, by_class: bool = False
+    ) -> Array:
         return super()._in_chunks(compute, X, 1, out)
 
     @cached_property
@@ -33,9 +35,9 @@ class _CardModel(Model):
 
     def _precise_sums(self, X: Any, threads: int) -> Vector:
         kernel, rows, columns = self._operator.against(X), np.arange(X.shape[0]), np.arange(len(self.support))
-        parts = [slice(None)] if len(self.coef) == 1 else self._classes
+        parts = [slice(None)] if len(self.coef) == 1 else self.functions.classes
         sums = [kernel.product(rows, columns[part], self.coef[:, part].T, True) for part in parts]
-        return sums[0] if len(self.coef) == 1 else self._join_pairs(np.concatenate(sums, axis=1))
+        return self.functions.joined(sums)
 
 
 # The support vectors stay on the card for as long as their model lives.

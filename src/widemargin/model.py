@@ -1,11 +1,10 @@
 """A fitted model as plain arrays, and its predictions.
 
-Decision values are always computed in float64. Labels are first screened in float32, and a row goes back to
-float64 when rounding could have changed its label. Either way a row's result does not depend on its batch.
+Decision values are always computed in float64. Labels may come sooner from a screen, and are then the same.
+Either way a row's result does not depend on its batch.
 """
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -14,19 +13,19 @@ import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
-from widemargin.compiled.threads import parallel_map, serial_blas, share_out
-from widemargin.compiled.voting import count_votes, couple
+from widemargin.compiled.threads import parallel_map, share_out
+from widemargin.compiled.voting import couple
+from widemargin.decision_functions import FEWEST_COLUMNS, DecisionFunctions
 from widemargin.kernels.custom import count_samples, evaluate, evaluate_diagonal, take_samples
 from widemargin.kernels.encoding import Encoding, PredictionEncoding
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Weights
-from widemargin.kernels.operator import Operator
+from widemargin.kernels.operator import Precomputed
 from widemargin.kernels.tiled import Tiled
+from widemargin.screen import Screen
 
 # Nanoseconds of work for one thread's chunk of a multiclass prediction.
 _CHUNK_WORK = 3e6
-# Nanoseconds of work below which a screen costs more to set up than it saves.
-_WORTH_SCREENING = 60e3
 
 
 def keep_support_vectors(kernel: Kernel, X: Any, support: Indices, threads: int) -> Any:
@@ -75,35 +74,25 @@ class Model:
     sigmoids: Vector | None = None
 
     # Rows are converted and evaluated in chunks of about this many numbers.
-    _chunk_values = 1 << 21
+    _chunk_values = 1 << 22
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
-    def _classes(self) -> list[slice]:
-        return [slice(*ends) for ends in itertools.pairwise([0, *np.cumsum(self.class_sizes).tolist()])]
-
-    def functions(self) -> Iterator[tuple[Indices, Vector]]:
-        """For each decision function: its support vectors, by position, and their coefficients."""
-        places = np.arange(len(self.support))
-        if len(self.coef) == 1:
-            yield places, self.coef[0]
-            return
-        for (first, low), (second, high) in itertools.combinations(enumerate(self._classes), 2):
-            coef = self.coef[second - 1, low], self.coef[first, high]
-            yield np.concatenate([places[low], places[high]]), np.concatenate(coef)
+    def functions(self) -> DecisionFunctions:
+        return DecisionFunctions(self.coef, self.class_sizes)
 
     @property
     def values_held(self) -> int:
         """How many numbers one row needs at a time, while its kernel values become decision values."""
-        return 4 * len(self.intercept) + int(self.class_sizes.max())
+        return 2 * len(self.intercept) + min(len(self.support), FEWEST_COLUMNS)
 
     @cached_property
     def _weights(self) -> Weights:
         coef: Any = self.coef
         if len(coef) > 1:
-            places, values = zip(*self.functions(), strict=True)
+            places, values = zip(*self.functions, strict=True)
             starts = np.cumsum([0, *map(len, places)])
             shape = len(places), len(self.support)
             coef = scipy.sparse.csr_array((np.concatenate(values), np.concatenate(places), starts), shape)
@@ -121,25 +110,18 @@ class Model:
     def class_scores(self, X: Any, threads: int = 1) -> Vector:
         """A column for each class: its votes, plus under a third for its summed decision values."""
         out = np.empty((count_samples(X), len(self.class_sizes)))
-        return self._in_chunks(lambda *chunk: self.scores_from(self._exact(*chunk)), X, threads, out)
+        return self._in_chunks(lambda *chunk: self.functions.scores(self._exact(*chunk)), X, threads, out)
 
     def predictions(self, X: Any, labels: Array, threads: int = 1) -> Array:
         """The label of the first class with the most votes. A single function gives the second unless negative."""
         out = np.empty(count_samples(X), labels.dtype)
-        return self._in_chunks(lambda *chunk: labels[self._screened_winners(*chunk)], X, threads, out)
+        by_class = self._screen is not None and self._screen.has_candidates(len(out))
+        return self._in_chunks(lambda *chunk: labels[self._winners(*chunk)], X, threads, out, by_class)
 
     def probabilities(self, X: Any, threads: int = 1) -> Vector:
         """A column for each class. The model must have sigmoids."""
         out = np.empty((count_samples(X), len(self.class_sizes)))
         return self._in_chunks(lambda *chunk: self._probabilities_from(self._exact(*chunk)), X, threads, out)
-
-    def scores_from(self, values: Vector) -> Vector:
-        # A value of exactly 0 is a vote for the first class here, as it is in scikit-learn's scores.
-        votes, _, sums = self._votes(np.where(values == 0, 1e-300, values))
-        return votes + sums / (3 * (np.abs(sums) + 1))
-
-    def winners_from(self, values: Vector) -> Indices:
-        return self._decide(values)[0]
 
     def _probabilities_from(self, values: Vector) -> Vector:
         assert self.sigmoids is not None
@@ -156,22 +138,28 @@ class Model:
         couple(chances, place, np.empty((size + 1, size)), out)
         return out
 
-    def _in_chunks(self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array) -> Array:
+    def _in_chunks(
+        self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array, by_class: bool = False
+    ) -> Array:
+        """`by_class` is for work that divides a chunk among threads itself, and so wants large ones."""
         count, function = len(out), self.kernel.function
         if self._is_tiled and X.shape[1] != self.support_vectors.shape[1]:
             raise ValueError(
                 f"X has {X.shape[1]} features, but the model has {self.support_vectors.shape[1]}."
             )
-        held = self.values_held if callable(function) or len(self.coef) > 1 else 2
-        if not callable(function):
+        many = len(self.coef) > 1 and not by_class
+        held = self.values_held if len(self.coef) > 1 else 4
+        if callable(function):
+            held += len(self.support)
+        else:
             stays_sparse = scipy.sparse.issparse(X) and (not self._is_tiled or self._encoding.sparse)
             held += X.nnz // count if stays_sparse else X.shape[1]
-        step = max(96, self._chunk_values // held)
+        step = max(96, self._chunk_values * (1 + 3 * by_class) // held)
+        if many and self._is_tiled:
+            step = min(step, max(320, int(_CHUNK_WORK / len(self.support) / self._encoding.value_cost)))
+        step = -(-count // -(-count // step))
         # A single function's product shares itself out. With many, the work around it needs the threads too.
-        outer = threads if len(self.coef) > 1 and not callable(function) else 1
-        # Not by the number of threads: BLAS's last bits depend on a chunk's shape.
-        if len(self.coef) > 1 and self._is_tiled:
-            step = min(step, max(640, int(_CHUNK_WORK / len(self.support) / self._encoding.value_cost)))
+        outer = threads if many and not callable(function) else 1
 
         def run(start: int) -> None:
             chunk, stop = X, min(start + step, count)
@@ -194,8 +182,18 @@ class Model:
         return PredictionEncoding(self.kernel, self.support_vectors)
 
     @cached_property
-    def _pairs(self) -> Indices:
-        return np.array(np.triu_indices(len(self.class_sizes), 1))
+    def _screen(self) -> Screen | None:
+        if not self._is_tiled or self.sphere:
+            return None
+        return Screen(self.functions, self.intercept, self._encoding, self.support_vectors)
+
+    def _winners(self, X: Any, threads: int) -> Indices:
+        winners = None if self._screen is None else self._screen.winners(X, threads)
+        if winners is None:
+            return self.functions.winners(self._exact(X, threads))
+        if len(doubtful := (winners < 0).nonzero()[0]):
+            winners[doubtful] = self.functions.winners(self._exact(X[doubtful], threads))
+        return winners
 
     def _exact(self, X: Any, threads: int) -> Vector:
         function, count = self.kernel.function, count_samples(X)
@@ -206,84 +204,18 @@ class Model:
         elif function == "linear":
             sums = self._weights.products(X)
         else:
-            values = evaluate(function, X, self.support_vectors) if callable(function) else X[:, self.support]
-            sums = self._pair_sums(lambda part: values[:, part])
+            values = evaluate(function, X, self.support_vectors) if callable(function) else X
+            columns = np.arange(len(self.support)) if callable(function) else self.support
+            sums = self.functions.sums(Precomputed(values, threads), np.arange(count), columns, True)
         if self.sphere:
             sums = 2 * sums - kernel_diagonal(self.kernel, X)[:, None]
         if not np.isfinite(sums).all():
             raise ValueError(
                 "The kernel values overflow float64. Scale these rows as the training rows were."
             )
-        return sums + self.intercept
+        sums += self.intercept
+        return sums
 
     def _precise_sums(self, X: Any, threads: int) -> Vector:
-        return self._own_sums(Tiled(self._encoding, X, threads), X.shape[0], True)
-
-    def _own_sums(self, kernel: Operator, count: int, precise: bool) -> Vector:
-        return self.kernel_sums(kernel, np.arange(count), np.arange(len(self.support)), precise)
-
-    def kernel_sums(self, kernel: Operator, rows: Indices, columns: Indices, precise: bool) -> Vector:
-        """K[rows, columns] @ coef for each function, where the operator has the support vectors at `columns`."""
-        if len(self.coef) == 1:
-            return kernel.product(rows, columns, self.coef[0].copy(), precise)[:, None]
-        return self._pair_sums(lambda part: kernel.block(rows, columns[part], precise))
-
-    def _pair_sums(self, values_for: Callable[[slice], Array]) -> Vector:
-        """Each support vector's kernel values are computed once, for all the pairs that it serves in."""
-        with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-            if len(self.coef) == 1:
-                return values_for(slice(None)) @ self.coef.T
-            parts = [values_for(part) @ self.coef[:, part].T for part in self._classes]
-            return self._join_pairs(np.concatenate(parts, axis=1))
-
-    def _join_pairs(self, by_class_and_rival: Vector) -> Vector:
-        (first, second), rivals = self._pairs, len(self.coef)
-        halves = first * rivals + second - 1, second * rivals + first
-        return by_class_and_rival.take(halves[0], axis=1) + by_class_and_rival.take(halves[1], axis=1)
-
-    @cached_property
-    def _loads(self) -> Vector | None:
-        """For each function, what a row's rounding is multiplied by. None if a screen would settle few rows."""
-        if not self._is_tiled or self.sphere or not (kernel := Tiled(self._encoding)).has_fast_form:
-            return None
-        terms = np.abs(self.coef) * kernel.sizes
-        if len(terms) == 1:
-            loads = terms.sum(axis=1)
-        else:
-            loads = self._join_pairs(
-                np.concatenate([terms[:, part].sum(axis=1) for part in self._classes])[None]
-            )[0]
-        # Decision values are of the order of the margin, which is 1, or of a one-class model's offset.
-        typical = float(np.mean(loads) * np.sort(kernel.rounding(False))[len(self.support) // 2])
-        scale = 1.0 if len(self.class_sizes) > 1 else abs(self.intercept[0]) / 4
-        return loads if typical < scale else None
-
-    def _screened_winners(self, X: Any, threads: int) -> Indices:
-        count = count_samples(X)
-        work = count * len(self.support) * self._encoding.value_cost if self._is_tiled else 0
-        if work < _WORTH_SCREENING or self._loads is None:
-            return self.winners_from(self._exact(X, threads))
-        kernel = Tiled(self._encoding, X, threads)
-        values = self._own_sums(kernel, count, False) + self.intercept
-        winners, certain = self._decide(values, kernel.rounding(False), self._loads)
-        if len(doubtful := np.flatnonzero(~certain)):
-            winners[doubtful] = self.winners_from(self._exact(X[doubtful], threads))
-        return winners
-
-    def _decide(self, values: Vector, *error: Vector) -> tuple[Indices, Array]:
-        """The winners, and whether each would stand if row i of function j were off by rounding[i] * loads[j]."""
-        if len(self.coef) == 1:
-            bound = error[0] * error[1][0] if error else 0
-            return (values[:, 0] >= 0).astype(np.intp), np.abs(values[:, 0]) > bound
-        votes, open_votes, _ = self._votes(values, *error)
-        winners, rows = votes.argmax(axis=1), np.arange(len(votes))
-        reach = votes + open_votes
-        reach[rows, winners] = votes[rows, winners]
-        return winners, reach.argmax(axis=1) == winners
-
-    def _votes(self, values: Vector, *error: Vector) -> Vector:
-        """For each row and class: the votes that are certain, those that are open, and the summed values."""
-        rounding, loads = error or (np.zeros(len(values)), np.zeros(values.shape[1]))
-        tallies = np.zeros((3, len(values), len(self.class_sizes)))
-        count_votes(np.ascontiguousarray(values), rounding, loads, tallies)
-        return tallies
+        rows, columns = np.arange(X.shape[0]), np.arange(len(self.support))
+        return self.functions.sums(Tiled(self._encoding, X, threads), rows, columns, True)

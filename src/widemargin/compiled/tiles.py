@@ -14,6 +14,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.vectors import (
     PADDING,
+    SQUARE,
     at,
     decay,
     filled,
@@ -24,6 +25,7 @@ from widemargin.compiled.vectors import (
     load_padded,
     magnitude,
     store,
+    transpose_square,
     where,
 )
 
@@ -90,7 +92,7 @@ def add_term(term: int, x: Any, z: Any, total: Any) -> Any:
 
 
 @inlined
-def _measure_strip(term: int, values: Array, rows: Any, width: int, panel: Array, start: int) -> Any:
+def measure_strip(term: int, values: Array, rows: Any, width: int, panel: Array, start: int) -> Any:
     a = b = c = d = e = filled(load(panel, 0), 0.0)
     for feature in range(width):
         z = load(panel, start + feature * lanes(panel))
@@ -122,13 +124,13 @@ def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, 
     for column in range(0, count, lanes(panel)):
         # Each call names its term as a constant, and so becomes a loop with no branch inside.
         if term == PRODUCT:
-            sums = _measure_strip(PRODUCT, values, starts, width, panel, column * width)
+            sums = measure_strip(PRODUCT, values, starts, width, panel, column * width)
         elif term == SQUARED_DIFFERENCE:
-            sums = _measure_strip(SQUARED_DIFFERENCE, values, starts, width, panel, column * width)
+            sums = measure_strip(SQUARED_DIFFERENCE, values, starts, width, panel, column * width)
         elif term == ABSOLUTE_DIFFERENCE:
-            sums = _measure_strip(ABSOLUTE_DIFFERENCE, values, starts, width, panel, column * width)
+            sums = measure_strip(ABSOLUTE_DIFFERENCE, values, starts, width, panel, column * width)
         else:
-            sums = _measure_strip(CHI_SQUARED, values, starts, width, panel, column * width)
+            sums = measure_strip(CHI_SQUARED, values, starts, width, panel, column * width)
         store(tile, column, sums[0])
         store(tile, column + span, sums[1])
         store(tile, column + 2 * span, sums[2])
@@ -221,6 +223,23 @@ def pack_margins(right: Store, columns: Indices, weights: Vector, first: int, sc
 
 
 @inlined
+def _pack_dense(right: Store, columns: Indices, whole: int, panel: Array) -> None:
+    """The panel is a run of strips, each with a vector for each feature. The last column fills the spare lanes."""
+    width, strip, last = right.width, lanes(panel), len(columns) - 1
+    squared = width // SQUARE * SQUARE
+    for lane in range(0, whole, SQUARE):
+        target = lane // strip * strip * width + lane % strip
+        a, b = at(columns, min(lane, last)) * width, at(columns, min(lane + 1, last)) * width
+        c, d = at(columns, min(lane + 2, last)) * width, at(columns, min(lane + 3, last)) * width
+        for feature in range(0, squared, SQUARE):
+            sources = a + feature, b + feature, c + feature, d + feature
+            transpose_square(right.values, sources, panel, target + feature * strip)
+        for feature in range(squared, width):
+            for step, source in enumerate((a, b, c, d)):
+                panel[np.uintp(target + feature * strip + step)] = at(right.values, source + feature)
+
+
+@inlined
 def named(operands: Any, buffers: Any) -> tuple[Formula, Store, Store, Scratch]:
     """These arrive as plain tuples, which Numba takes from Python several times sooner than named ones."""
     return Formula(*operands[0]), Store(*operands[1]), Store(*operands[2]), Scratch(*buffers[0])
@@ -239,16 +258,11 @@ def sweep_dense(
 ) -> None:
     """Add K[rows, columns] @ weights to `sums`. Given a `stride`, also write the values to `block`."""
     formula, left, right, scratch = named(operands, buffers)
-    span, width, strip = len(scratch.norms), right.width, lanes(block)
-    term = PRODUCT if formula.expanded else formula.term
+    span, term = len(scratch.norms), PRODUCT if formula.expanded else formula.term
     for first in range(0, len(columns), span):
         count = pack_margins(right, columns, weights, first, scratch)
         whole = (count + PADDING - 1) // PADDING * PADDING
-        for lane in range(whole):
-            source = at(columns, first + min(lane, count - 1)) * width
-            target = lane // strip * strip * width + lane % strip
-            for feature in range(width):
-                scratch.panel[np.uintp(target + feature * strip)] = at(right.values, source + feature)
+        _pack_dense(right, columns[first : first + count], whole, scratch.panel)
         for top in range(0, len(rows), TILE_ROWS):
             _measure_dense(term, left, rows, top, whole, scratch)
             some, out = rows[top : top + TILE_ROWS], block[top * stride + first :] if stride else scratch.tile

@@ -22,6 +22,7 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 # Two registers a vector, so that every operation has an independent twin to overlap with.
 VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64
 PADDING = VECTOR_BYTES // 4
+SQUARE = 4
 _INT32 = ir.IntType(32)
 
 
@@ -184,6 +185,29 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(args[2], address, align=2)
 
     return types.void(array, index, vector), generate
+
+
+@intrinsic
+def transpose_square(_: Any, source: Any, starts: Any, target: Any, first: Any) -> Any:
+    """Copy `SQUARE` values from each of the `starts` to that many lines of a strip, which begin at `first`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = ir.VectorType(context.get_value_type(source.dtype), SQUARE).as_pointer()
+        inputs, outputs = (
+            context.make_array(signature.args[n])(context, builder, args[n]).data for n in (0, 2)
+        )
+        places = cgutils.unpack_tuple(builder, args[1])
+        lines = [
+            builder.load(builder.bitcast(builder.gep(inputs, [one]), pointer), align=4) for one in places
+        ]
+        masks = [ir.Constant(ir.VectorType(_INT32, SQUARE), order) for order in ([0, 4, 1, 5], [2, 6, 3, 7])]
+        for _ in range(2):
+            lines = [builder.shuffle_vector(lines[n], lines[n + 2], mask) for n in (0, 1) for mask in masks]
+        for number, line in enumerate(lines):
+            place = builder.add(args[3], args[3].type(number * _lanes(target)))
+            builder.store(line, builder.bitcast(builder.gep(outputs, [place]), pointer), align=4)
+
+    return types.void(source, starts, target, first), generate
 
 
 @intrinsic

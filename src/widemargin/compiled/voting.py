@@ -2,32 +2,37 @@
 
 import math
 
+import numpy as np
+
 from widemargin.arrays import Indices, Vector
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.vectors import at
 
 
 @compiled
-def count_votes(values: Vector, rounding: Vector, loads: Vector, tallies: Vector) -> None:
-    """Add up each class's certain votes, its open votes and its decision values, for each row.
+def count_votes(values: Vector, rounding: Vector, loads: Vector, tallies: Vector, totals: Vector) -> None:
+    """For each row, add up each class's certain and open votes, and its decision values if `totals` has room.
 
     A vote is open when its value is within rounding[row] * loads[pair] of zero, or is NaN.
     """
     n_classes = tallies.shape[2]
     for row in range(len(values)):
-        votes, open_votes, sums = tallies[0, row], tallies[1, row], tallies[2, row]
+        votes, open_votes, sums = tallies[0, row], tallies[1, row], totals[row]
         pair = 0
         for first in range(n_classes):
-            for second in range(first + 1, n_classes):
-                value, error = values[row, pair], rounding[row] * loads[pair]
-                won, lost = value > error, value <= -error
-                votes[first] += won
+            rivals, wins, losses = n_classes - 1 - first, 0, 0
+            for rival in range(rivals):
+                value, error = at(values[row], pair + rival), at(rounding, row) * at(loads, pair + rival)
+                won, lost, second = value > error, value <= -error, np.uintp(first + 1 + rival)
+                wins, losses = wins + won, losses + lost
                 votes[second] += lost
-                open_votes[first] += not (won or lost)
-                open_votes[second] += not (won or lost)
-                sums[first] += value
-                sums[second] -= value
-                pair += 1
+                open_votes[second] += not (won | lost)
+            votes[first] += wins
+            open_votes[first] += rivals - wins - losses
+            for rival in range(rivals if len(sums) else 0):
+                sums[first] += at(values[row], pair + rival)
+                sums[first + 1 + rival] -= at(values[row], pair + rival)
+            pair += rivals
 
 
 @compiled

@@ -46,6 +46,10 @@ class Tiled(Operator):
         relative = self._right.rounding(False) < 1e-3 * self.sizes
         return bool(1e-18 < norms.max() < 1e30 and np.count_nonzero(relative) > len(relative) / 2)
 
+    @property
+    def row_sizes(self) -> Vector:
+        return self._left.sizes
+
     def rounding(self, precise: bool) -> Vector:
         return self._left.rounding(precise)
 

@@ -61,7 +61,7 @@ class Fit:
         step = len(rows) if len(model.coef) == 1 else max(96, _HELD_OUT_VALUES // model.values_held)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            yield some, model.kernel_sums(operator, some, model.support, precise) + model.intercept
+            yield some, model.functions.sums(operator, some, model.support, precise) + model.intercept
 
 
 def fit_model(
@@ -115,7 +115,7 @@ def _starts(earlier: Fit | Model | None, functions: int, count: int) -> list[Res
     if earlier is None or len(earlier.intercept) != functions:
         return [None] * functions
     starts: list[Result | None] = []
-    for places, coef in earlier.functions():
+    for places, coef in earlier.functions:
         support, still_there = earlier.support[places], earlier.support[places] < count
         starts.append(Result(support[still_there], coef[still_there], 0.0, math.inf, 0, Stop.CONVERGED))
     return starts

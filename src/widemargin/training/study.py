@@ -138,7 +138,7 @@ def default_score(
     if fit.trainer.n_classes:
         by_scores = break_ties and fit.trainer.n_classes > 2
         winners = [
-            model.scores_from(part).argmax(axis=1) if by_scores else model.winners_from(part)
+            model.functions.scores(part).argmax(axis=1) if by_scores else model.functions.winners(part)
             for part in values
         ]
         return float(weights[np.concatenate(winners) == truth].sum() / total)

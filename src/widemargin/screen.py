@@ -1,0 +1,134 @@
+"""Labels for less than the price of float64 decision values. A row is settled only when its label is certain."""
+
+from functools import cached_property
+
+import numpy as np
+
+from widemargin.arrays import Indices, Rows, Vector
+from widemargin.compiled import pair_sums
+from widemargin.compiled.threads import parallel_map, serial_blas
+from widemargin.decision_functions import DecisionFunctions, pairs_of
+from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.operator import unit_rounding
+from widemargin.kernels.tiled import Tiled
+
+# Nanoseconds that a pass over some rows takes to set up. Packing its columns costs about as much as more rows would.
+_PASS_COST, _PACKING_ROWS = 100e3, 25
+# The passes that a row takes with its candidates, on average and at most.
+_USUAL_TRIES, _MOST_TRIES = 1.5, 4
+
+
+class Screen:
+    """Two short cuts: float32, and trying one class at a time.
+
+    A class that wins all of its own pairs has won, and those use only some of the support vectors.
+    """
+
+    def __init__(
+        self, functions: DecisionFunctions, intercept: Vector, encoding: Encoding, vectors: Rows
+    ) -> None:
+        self._functions, self._intercept, self._encoding, self._vectors = (
+            functions,
+            intercept,
+            encoding,
+            vectors,
+        )
+        self._columns = np.arange(vectors.shape[0])
+
+    def winners(self, X: Rows, threads: int) -> Indices | None:
+        """Each row's class, or -1 if that takes the float64 values. None if a screen is not worth it."""
+        if self.has_candidates(X.shape[0]):
+            return self._try_candidates(X, threads)
+        if (
+            X.shape[0] * len(self._columns) * self._encoding.value_cost < _PASS_COST
+            or not self._float32_settles
+        ):
+            return None
+        values, rounding = self._evaluate(self._functions, self._columns, X, threads, False)
+        return self._functions.sure_winners(values, rounding, self._loads)
+
+    def has_candidates(self, count: int) -> bool:
+        """Whether trying one class at a time is quicker, on this many rows."""
+        row_cost = len(self._columns) * self._encoding.value_cost
+        plain = row_cost * (count + _PACKING_ROWS)
+        passes = min(count, 2 * len(self._functions.class_sizes)) + 1
+        if (
+            self._functions.count == 1
+            or not isinstance(self._vectors, np.ndarray)
+            or plain < 4 * passes * _PASS_COST
+        ):
+            return False
+        return self._share * row_cost * (_USUAL_TRIES * count + _PACKING_ROWS * passes) < 0.7 * plain
+
+    @cached_property
+    def _share(self) -> float:
+        """Of the support vectors, how many an average class's functions use."""
+        coef = self._functions.coef
+        return (1 + np.count_nonzero(coef) / coef.shape[1]) / (len(coef) + 1)
+
+    @cached_property
+    def _loads(self) -> Vector:
+        """For each function, what a row's rounding is multiplied by."""
+        terms = np.abs(self._functions.coef) * self._encoding.reference.sizes
+        return self._functions.joined([terms[:, part].sum(axis=1)[None] for part in self._functions.classes])[
+            0
+        ]
+
+    @cached_property
+    def _float32_settles(self) -> bool:
+        if not (kernel := Tiled(self._encoding)).has_fast_form:
+            return False
+        # Decision values are of the order of the margin, which is 1, or of a one-class model's offset.
+        typical = float(np.mean(self._loads) * np.sort(kernel.rounding(False))[len(self._columns) // 2])
+        return typical < (1.0 if len(self._functions.class_sizes) > 1 else abs(self._intercept[0]) / 4)
+
+    def _evaluate(
+        self, functions: DecisionFunctions, columns: Indices, X: Rows, threads: int, precise: bool
+    ) -> tuple[Vector, Vector]:
+        """Decision values, and each row's rounding."""
+        kernel = Tiled(self._encoding, X, threads)
+        values, rounding = (
+            functions.sums(kernel, np.arange(X.shape[0]), columns, precise),
+            kernel.rounding(precise),
+        )
+        if functions.count > 1:
+            rounding = rounding + pair_sums.ROUNDINGS * unit_rounding(precise) * kernel.row_sizes
+        values += self._intercept
+        # The values that a label must agree with are rounded too.
+        return values, (1 + precise) * rounding
+
+    @cached_property
+    def _means(self) -> Vector:
+        parts = (self._vectors[part] for part in self._functions.classes)
+        return np.array([part.sum(axis=0) / max(1, len(part)) for part in parts])
+
+    @cached_property
+    def _own_functions(self) -> list[tuple[DecisionFunctions, Indices]]:
+        """For each class, functions that are right for its own pairs, and their support vectors."""
+        serving = map(self._functions.serving, range(len(self._means)))
+        return [(self._functions.restricted(columns), columns) for columns in serving]
+
+    def _try_candidates(self, X: Rows, threads: int) -> Indices:
+        """A row first tries the class whose mean is nearest, and then whichever beat its last candidate by most."""
+        own, loads, n_classes = self._own_functions, self._loads, len(self._means)
+        with serial_blas(), np.errstate(all="ignore"):
+            candidates = (X @ self._means.T - (self._means**2).sum(axis=1) / 2).argmax(axis=1)
+        winners, precise = np.full(len(candidates), -1), np.full(len(candidates), not self._float32_settles)
+
+        def attempt(rows: Indices) -> None:
+            label, pairs = candidates[rows[0]], pairs_of(n_classes)[candidates[rows[0]]]
+            functions, columns = own[label]
+            values, rounding = self._evaluate(functions, columns, X[rows], threads, bool(precise[rows[0]]))
+            leads = values[:, pairs] * np.where(np.arange(n_classes - 1) < label, -1, 1)
+            with np.errstate(invalid="ignore"):
+                winners[rows[(leads > rounding[:, None] * loads[pairs]).all(axis=1)]] = label
+            rivals, ahead = leads.argmin(axis=1), leads.min(axis=1) > 0
+            candidates[rows] = np.where(ahead, label, rivals + (rivals >= label))
+            precise[rows] |= ahead
+
+        for _ in range(_MOST_TRIES):
+            rows = (winners < 0).nonzero()[0]
+            kinds = 2 * candidates[rows] + precise[rows]
+            groups = [rows[kinds == kind] for kind in np.unique(kinds)]
+            parallel_map(attempt, sorted(groups, key=len, reverse=True), threads)
+        return winners
