@@ -21,10 +21,16 @@ _VALUES_AT_ONCE = 1 << 17
 
 
 @functools.lru_cache(4)
+def class_pairs(n_classes: int) -> Indices:
+    """The two classes of each function."""
+    return np.transpose(np.triu_indices(n_classes, 1))
+
+
+@functools.lru_cache(4)
 def pairs_of(n_classes: int) -> Indices:
     """For each class and each of the others in order, the function in which they meet."""
     table = np.zeros((n_classes, n_classes), np.intp)
-    table[np.triu_indices(n_classes, 1)] = np.arange(n_classes * (n_classes - 1) // 2)
+    table[tuple(class_pairs(n_classes).T)] = np.arange(n_classes * (n_classes - 1) // 2)
     return (table + table.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
 
 

@@ -34,7 +34,7 @@ def aligned_empty(count: int, dtype: Any) -> Array:
     """A buffer that starts on a cache line: a vector that straddles two costs two loads."""
     size = count * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+    start = -raw.__array_interface__["data"][0] % 64
     return raw[start : start + size].view(dtype)
 
 

@@ -64,8 +64,11 @@ class Selection(Operator):
     def __init__(self, whole: Operator, rows: Indices, repeats: bool = False) -> None:
         self._whole, self._rows, self._repeats = whole, rows, repeats
         self._rounding: dict[bool, Vector] = {}
-        self.has_fast_form, self.value_cost = whole.has_fast_form, whole.value_cost
-        self.sizes = whole.sizes[rows]
+        self.value_cost, self.sizes = whole.value_cost, whole.sizes[rows]
+
+    @property
+    def has_fast_form(self) -> bool:  # type: ignore[override]
+        return self._whole.has_fast_form
 
     def rounding(self, precise: bool) -> Vector:
         if precise not in self._rounding:

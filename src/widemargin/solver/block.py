@@ -56,7 +56,7 @@ class BlockSolver:
         while True:
             allowed = min(allowed, max_steps - steps)
             taken, solved = take_pair_steps(
-                self._values.ravel(), self._values.shape[1], *block[1:], target, allowed, self._work
+                self._values.ravel(), self._values.shape[1], *block[1:], target, allowed, self._work, None
             )
             self._crawled += taken * step_cost if steps else 0
             self.spent += taken * step_cost

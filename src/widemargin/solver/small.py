@@ -1,7 +1,7 @@
 """Many small problems in one compiled call. Each is a single float64 block, solved by the same pair steps.
 
-The problems have some variables in common, as one class has in its pairs with the others. A round of the
-working-set loop would take longer in Python than such a problem takes to solve.
+Each problem is a pair of classes. A round of the working-set loop would take longer in Python than such a
+problem takes to solve.
 """
 
 from typing import Any, NamedTuple
@@ -10,9 +10,9 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
+from widemargin.compiled.pair_lines import Quarters, begin_block, need_line
 from widemargin.compiled.vectors import PADDING, aligned_empty, at, padded
 from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps, usual_steps
-from widemargin.solver.problem import DualProblem
 
 # A margin is only known as it is approached, so the gap is cut in stages: by this factor, this many times at most.
 _STAGE_GAIN, _STAGES = 0.03, 8
@@ -38,26 +38,6 @@ class Attempts(NamedTuple):
 
 
 @inlined
-def _assemble(common: Vector, crossed: Vector, own: Vector, count: int, size: int, kernel: Vector) -> None:
-    shared = len(common)
-    extra = count - shared
-    for row in range(count):
-        line = kernel[row * size : (row + 1) * size]
-        if row < shared:
-            for column in range(shared):
-                line[np.uintp(column)] = at(common, row * shared + column)
-            for column in range(extra):
-                line[np.uintp(shared + column)] = at(crossed, column * shared + row)
-        else:
-            for column in range(shared):
-                line[np.uintp(column)] = at(crossed, (row - shared) * shared + column)
-            for column in range(extra):
-                line[np.uintp(shared + column)] = at(own, (row - shared) * extra + column)
-        for column in range(count, size):
-            line[column] = 0.0
-
-
-@inlined
 def _fill(total: float, coef: Vector, lower: Vector, upper: Vector) -> None:
     """Put the first variables on their bounds until their magnitudes add up to `total`."""
     left, slack = total, 1e-13 * total
@@ -69,13 +49,17 @@ def _fill(total: float, coef: Vector, lower: Vector, upper: Vector) -> None:
 
 
 @inlined
-def _refresh(kernel: Vector, size: int, linear: Vector, coef: Vector, gradient: Vector) -> None:
+def _refresh(
+    quarters: Quarters, kernel: Vector, size: int, linear: Vector, coef: Vector, gradient: Vector
+) -> None:
     for row in range(len(coef)):
         gradient[row] = linear[row]
     for row in range(len(coef)):
         weight = coef[row]
-        for column in range(len(coef) if weight != 0 else 0):
-            gradient[np.uintp(column)] += weight * at(kernel, row * size + column)
+        if weight != 0:
+            need_line(quarters, kernel, size, row)
+            for column in range(len(coef)):
+                gradient[np.uintp(column)] += weight * at(kernel, row * size + column)
 
 
 @inlined
@@ -93,43 +77,50 @@ def _offset_and_gap(
 
 @compiled
 def _solve_each(
-    common: Vector,
-    crossed: Vector,
-    own: Vector,
-    starts: Indices,
-    problem: Vector,
-    halves: Vector,
+    problems: Any,
+    blocks: Any,
+    strides: tuple[int, int],
+    origins: tuple[int, int],
     target: float,
     buffer: Vector,
-    groups: Array,
-    variables: Indices,
+    flags: Array,
+    support: Indices,
     values: Vector,
     figures: Vector,
 ) -> None:
-    shared, found, own_start = len(common), 0, 0
-    for number in range(len(figures)):
-        first = starts[number]
-        extra = starts[number + 1] - first
-        count = shared + extra
+    (variables, starts, pairs, halves, sign), found = problems, 0
+    for number in range(len(pairs)):
+        first, second = starts[pairs[number, 0]], starts[pairs[number, 1]]
+        split = starts[pairs[number, 0] + 1] - first
+        count = split + starts[pairs[number, 1] + 1] - second
         size = (count + PADDING - 1) // PADDING * PADDING
         gradient, coef = buffer[:count], buffer[size : size + count]
         lower, upper = buffer[2 * size : 2 * size + count], buffer[3 * size : 3 * size + count]
         linear, half = buffer[4 * size : 4 * size + count], halves[number]
         work, kernel = buffer[5 * size : (5 + WORK_ROWS) * size], buffer[(5 + WORK_ROWS) * size :]
-        _assemble(common, crossed[first:], own[own_start:], count, size, kernel)
-        own_start += extra * extra
+        across, down, groups = first - origins[0], second - origins[1], flags[count:]
+        quarters = Quarters(
+            blocks[0][across * strides[0] + across :],
+            blocks[1][down * strides[0] + across :],
+            blocks[2][down * strides[1] + down :],
+            strides[0],
+            strides[1],
+            split,
+            flags[:count],
+        )
+        begin_block(quarters, kernel, size)
         for row in range(count):
-            source = row + first * (row >= shared)
-            linear[row], lower[row], upper[row] = problem[0, source], problem[1, source], problem[2, source]
-            groups[row] = half > 0 and lower[row] < 0
-        for start, stop in (0, shared), (shared, count):
+            source, side = (first + row, sign) if row < split else (second + row - split, -sign)
+            linear[row], bound = side * variables[0, source], side * variables[1, source]
+            lower[row], upper[row], groups[row] = min(bound, 0.0), max(bound, 0.0), half > 0 and side < 0
+        for start, stop in (0, split), (split, count):
             _fill(half, coef[start:stop], lower[start:stop], upper[start:stop])
 
         # A problem that needs more is ill-conditioned, and wants shrinking and Newton steps.
         most, steps = usual_steps(count), 0
         offset, gap, unit = 0.0, np.inf, 1.0
         for stage in range(_STAGES + 1):
-            _refresh(kernel, size, linear, coef, gradient)
+            _refresh(quarters, kernel, size, linear, coef, gradient)
             offset, gap = _offset_and_gap(gradient, coef, lower, upper, groups, 0)
             goal = target
             if half > 0:
@@ -139,16 +130,18 @@ def _solve_each(
             if gap <= target * unit or steps == most or stage == (_STAGES if half > 0 else 1):
                 break
             left = most - steps
-            steps += take_pair_steps(kernel, size, gradient, coef, lower, upper, groups, goal, left, work)[0]
+            steps += take_pair_steps(
+                kernel, size, gradient, coef, lower, upper, groups, goal, left, work, quarters
+            )[0]
         if not 0 < unit < np.inf:
             gap, unit = np.inf, 1.0
 
         load = fullness = 0.0
         for row in range(count):
-            source = row + first * (row >= shared)
+            source = first + row if row < split else second + row - split
             if coef[row] != 0:
-                variables[found], values[found] = source, coef[row] / unit
-                load += abs(coef[row]) * problem[3, source]
+                support[found], values[found] = source, coef[row] / unit
+                load += abs(coef[row]) * variables[2, source]
                 fullness = max(fullness, coef[row] / (lower[row] + upper[row]))
                 found += 1
         line = figures[number]
@@ -157,41 +150,29 @@ def _solve_each(
 
 
 def attempt_each(
-    problem: DualProblem,
-    halves: Vector,
-    sizes: Vector,
-    common: Vector,
-    crossed: Vector,
-    own: list[Vector],
+    problems: tuple[Vector, Indices, Indices, Vector, float],
+    blocks: tuple[Vector, Vector, Vector],
+    origins: tuple[int, int],
     target: float,
     kept: Any,
 ) -> Attempts:
-    """`problem` lists the common variables and then each problem's own.
+    """`problems` holds the variables, where each class starts among them, the pairs, their halves, and a sign.
 
-    A problem whose half is 0 has one group, and starts at zero. In any other, the common variables have one sign
-    and its own the other, and each sign is a group whose magnitudes add up to the half.
+    The variables' rows are the linear term, the bound and the size that each would have in a positive class.
+    A pair's first class has the sign, and its second the opposite. A pair whose half is 0 has one group, and starts
+    at zero. In any other, each class is a group whose magnitudes add up to the half.
 
-    The kernel values are `common` among the former, `own` within each of the latter, and `crossed` between.
+    `blocks` are as in `Quarters`, for two runs of variables that begin at `origins`.
     `kept` is a thread-local, on which the block's memory waits for the next call: fresh memory is slow.
     """
-    starts = np.cumsum([0, *map(len, own)])
-    size, room = padded(len(common) + max(map(len, own))), len(common) * len(own) + len(crossed)
-    variables, values, figures = np.empty(room, np.intp), np.empty(room), np.empty((len(own), 6))
+    _, starts, pairs, _, _ = problems
+    counts = (starts[pairs + 1] - starts[pairs]).sum(axis=1).tolist()
+    size, room = padded(max(counts)), sum(counts)
+    support, values, figures = np.empty(room, np.intp), np.empty(room), np.empty((len(pairs), 6))
     if len(getattr(kept, "buffer", ())) < (needed := (5 + WORK_ROWS + size) * size):
-        kept.buffer = aligned_empty(needed, np.float64)
-    _solve_each(
-        common,
-        np.ascontiguousarray(crossed),
-        np.concatenate(own, axis=None),
-        starts,
-        np.array([problem.linear, problem.lower, problem.upper, sizes]),
-        halves,
-        target,
-        kept.buffer,
-        np.zeros(size, np.int8),
-        variables,
-        values,
-        figures,
-    )
+        kept.buffer = aligned_empty(needed + needed // 4, np.float64)
+    flat, strides = tuple(block.ravel() for block in blocks), (blocks[0].shape[1], blocks[2].shape[1])
+    buffers = kept.buffer, np.zeros(2 * size, np.int8), support, values, figures
+    _solve_each(problems, flat, strides, origins, target, *buffers)
     found = int(figures[-1, 0])
-    return Attempts(variables[:found], values[:found], *figures.T)
+    return Attempts(support[:found], values[:found], *figures.T)

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
+from widemargin.decision_functions import class_pairs
 from widemargin.model import Model, keep_support_vectors
 from widemargin.solver.problem import Stop
 from widemargin.solver.shard import likely_error
@@ -48,7 +49,8 @@ class Fit:
 
     @property
     def stops(self) -> set[Stop]:
-        return {result.stop for result in self.results}
+        stops = [result.stop for result in self.results]
+        return {stop for stop in Stop if stop in stops}
 
     def values_at(self, rows: Indices, tol: float) -> Iterator[tuple[Indices, Vector]]:
         """Decision values of some of the trainer's rows, in chunks, with a likely error below `tol`."""
@@ -123,7 +125,8 @@ def _starts(earlier: Fit | Model | None, functions: int, count: int) -> list[Res
 
 def _by_class(rows: Indices, labels: Indices, n_classes: int) -> list[Indices]:
     own = labels[rows]
-    return [rows[own == label] for label in range(n_classes)]
+    rows, ends = rows[own.argsort(kind="stable")], np.bincount(own, minlength=n_classes).cumsum().tolist()
+    return [rows[start:stop] for start, stop in itertools.pairwise([0, *ends])]
 
 
 def _solve_pairs(
@@ -140,8 +143,8 @@ def _solve_pairs(
     # A positive value means the pair's first class, except that a binary model's means the second.
     first_sign = -1.0 if n_classes == 2 else 1.0
     members = _by_class(weights.nonzero()[0], labels, n_classes)
-    pairs, absent = list(itertools.combinations(range(n_classes), 2)), [not len(rows) for rows in members]
-    for place, (first, second) in enumerate(pairs if any(absent) else ()):
+    pairs, absent = class_pairs(n_classes), [not len(rows) for rows in members]
+    for place, (first, second) in enumerate(pairs.tolist() if any(absent) else ()):
         if absent[first] or absent[second]:
             intercept = -first_sign if absent[first] else first_sign
             results[place] = Result(labels[:0], np.zeros(0), intercept, 0.0, 0, Stop.CONVERGED)
@@ -149,18 +152,14 @@ def _solve_pairs(
     spent = {}
     if isinstance(formulation, CSVC | NuSVC) and may_start_afresh:
         # A pair that was hard before will be hard again.
-        easy = {
-            pairs[place]: place
-            for place, start in enumerate(starts)
-            if place not in results and (start is None or start.steps < 1000 + 10 * len(start.support))
-        }
-        for pair, result in solve_small_pairs(
-            trainer, formulation, members, weights, list(easy), first_sign
-        ).items():
+        easy = np.array([start is None or start.steps < 1000 + 10 * len(start.support) for start in starts])
+        easy[list(results)] = False
+        attempts = solve_small_pairs(trainer, formulation, members, weights, easy.nonzero()[0], first_sign)
+        for place, result in attempts:
             if result.stop is Stop.CONVERGED:
-                results[easy[pair]] = result
+                results[place] = result
             else:
-                starts[easy[pair]], spent[easy[pair]] = result, result.steps
+                starts[place], spent[place] = result, result.steps
 
     if remaining := [place for place in range(len(pairs)) if place not in results]:
         merged = trainer.duplicates.merge(weights)
@@ -186,7 +185,7 @@ def _one_against_one(trainer: Trainer, labels: Indices, results: list[Result]) -
     place = np.empty(len(labels), np.intp)
     place[support] = np.arange(len(support))
 
-    pair_sums = np.array([first + second for first, second in itertools.combinations(range(n_classes), 2)])
+    pair_sums = class_pairs(n_classes).sum(axis=1)
     rival = pair_sums.repeat([len(result.support) for result in results]) - labels[rows]
     coef = np.zeros((n_classes - 1, len(support)))
     coef[rival - (rival > labels[rows]), place[rows]] = np.concatenate([result.coef for result in results])

@@ -67,10 +67,10 @@ class NuSVC(Formulation):
     nu: float
     C = 1.0
 
-    def half(self, first: float, second: float) -> float:
+    def half(self, first: Any, second: Any) -> Any:
         """What each class's coefficients add up to, given the two classes' weights."""
         # A fold may be a row or two short of a nu that the whole data allows.
-        return min(self.nu * (first + second) / 2, first, second)
+        return np.minimum(self.nu * (first + second) / 2, np.minimum(first, second))
 
     def problem(self, targets: Vector, weights: Vector) -> DualProblem:
         start, negative = np.empty(len(targets)), targets < 0

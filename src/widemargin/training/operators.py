@@ -1,5 +1,6 @@
 """Choosing the operator for a training set, by what the whole job will ask of it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,16 @@ from widemargin.solver.shard import SMALL
 
 # A kernel function is called once for all pairs up to this many rows.
 _FEW_ROWS = 2048
+# Up to this many rows a class, whole blocks that the pairs share beat the working-set loop.
+SMALL_CLASS = 640
 
 
-def expected_values(rows: float) -> float:
-    """About how many float32 kernel values a problem on this many rows computes, a float64 one counting 2.3."""
-    return rows * min(2.3 * rows, max(1100, rows / 4))
+def expected_values(count: int, n_classes: int) -> float:
+    """About how many float32 kernel values a model of this many rows computes, a float64 one counting 2.3."""
+    if n_classes > 2 and count <= SMALL_CLASS * n_classes:
+        return 1.25 * count**2
+    rows = 2 * count / max(n_classes, 2)
+    return math.comb(max(n_classes, 2), 2) * rows * min(2.3 * rows, max(1100, rows / 4))
 
 
 def refuse_overflow(operator: Operator) -> None:

@@ -4,41 +4,28 @@ import itertools
 import math
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.threads import parallel_map
+from widemargin.compiled.vectors import padded
+from widemargin.decision_functions import class_pairs
 from widemargin.kernels.resident import Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.problem import Stop
 from widemargin.solver.small import Attempts, attempt_each
 from widemargin.training.formulations import CSVC, NuSVC
+from widemargin.training.operators import SMALL_CLASS
 from widemargin.training.trainer import Result, Trainer
 
-Pair = tuple[int, int]
-# Up to this many rows a class, whole blocks beat the working-set loop: in general, and for a lone
-# pair, which shares nothing.
-_LARGEST_CLASS, _LARGEST_ALONE = 640, 160
-# A call's share of kernel values. It bounds the call's time too.
-_VALUES_A_CALL = 1 << 21
-
-
-def _batches(
-    pairs: Iterable[Pair], members: list[Indices], most_values: int
-) -> Iterator[tuple[int, list[int]]]:
-    rivals = defaultdict(list)
-    for first, second in pairs:
-        rivals[first].append(second)
-    for first, seconds in rivals.items():
-        work = (
-            np.cumsum([(len(members[first]) + len(members[second])) ** 2 for second in seconds])
-            // most_values
-        )
-        for some in np.split(np.array(seconds), np.flatnonzero(np.diff(work)) + 1) if work[-1] else [seconds]:
-            yield first, list(map(int, some))
+# A lone pair shares nothing, so the working-set loop overtakes it at fewer rows a class.
+_LARGEST_ALONE = 160
+# Classes are taken in bundles of about this many rows, and a call solves the pairs between two bundles.
+_BUNDLE_ROWS = 320, 1024
+# Nanoseconds that a pair takes, however small it is.
+_PAIR_COST = 1500
 
 
 def _results(attempts: Attempts, rows: Indices, checked: Array) -> Iterator[Result]:
@@ -47,14 +34,25 @@ def _results(attempts: Attempts, rows: Indices, checked: Array) -> Iterator[Resu
     parts = list(itertools.starmap(slice, itertools.pairwise([0, *attempts.ends.astype(int).tolist()])))
     return map(
         Result,
-        [support[part] for part in parts],
-        [attempts.coef[part] for part in parts],
+        map(support.__getitem__, parts),
+        map(attempts.coef.__getitem__, parts),
         (-attempts.offsets).tolist(),
         attempts.kkt_gaps.tolist(),
         attempts.steps.astype(int).tolist(),
-        [stops[passed] for passed in checked.tolist()],
+        map(stops.__getitem__, checked.tolist()),
         (attempts.fullness < 1).tolist(),
     )
+
+
+def _bundles(sizes: Indices, most_rows: int) -> tuple[list[int], list[int]]:
+    """Each class's bundle, and the row at which each bundle starts."""
+    bundle_of, starts, end = [], [0], 0
+    for size in sizes.tolist():
+        if end + size > starts[-1] + most_rows and end > starts[-1] and size:
+            starts.append(end)
+        bundle_of.append(len(starts) - 1)
+        end += size
+    return bundle_of, [*starts, end]
 
 
 def solve_small_pairs(
@@ -62,10 +60,10 @@ def solve_small_pairs(
     formulation: CSVC | NuSVC,
     members: list[Indices],
     weights: Vector,
-    pairs: list[Pair],
+    places: Indices,
     sign: float,
-) -> dict[Pair, Result]:
-    """Attempt those of the pairs whose classes are small. A pair's first class has the target `sign`.
+) -> Iterator[tuple[int, Result]]:
+    """Attempt those of the pairs at `places` whose classes are small. A pair's first class has the target `sign`.
 
     A result that has not converged is only a start for the working-set loop.
     """
@@ -76,44 +74,51 @@ def solve_small_pairs(
         or limits.max_steps is not None
         or math.isinf(formulation.C)
     ):
-        return {}
-    largest = _LARGEST_CLASS if len(members) > 2 else _LARGEST_ALONE
-    small = [len(rows) <= min(largest, limits.largest_block // 4) for rows in members]
-    pairs = [(first, second) for first, second in pairs if small[first] and small[second]]
-    classes = sorted({label for pair in pairs for label in pair})
-    if not pairs or 8 * sum(len(members[label]) ** 2 for label in classes) > trainer.room / 4:
-        return {}
+        return iter(())
+    largest = min(SMALL_CLASS if len(members) > 2 else _LARGEST_ALONE, limits.largest_block // 4)
+    sizes, pairs = np.array(list(map(len, members))), class_pairs(len(members))[places]
+    small = (sizes <= largest)[pairs].all(axis=1)
+    places, pairs = places[small], pairs[small]
+    if not len(places):
+        return iter(())
+    sizes[np.bincount(pairs.ravel(), minlength=len(sizes)) == 0] = 0
+    rows = np.concatenate([some for some, size in zip(members, sizes, strict=True) if size])
+    most_rows = min(max(_BUNDLE_ROWS[0], len(rows) // 6), _BUNDLE_ROWS[1], limits.largest_block // 2)
+    bundle_of, edges = _bundles(sizes, most_rows)
+    bundles = [rows[start:stop] for start, stop in itertools.pairwise(edges)]
+    if 8 * sum(len(bundle) ** 2 for bundle in bundles) > trainer.room / 4:
+        return iter(())
 
-    kept, totals = threading.local(), {label: float(weights[members[label]].sum()) for label in classes}
+    starts, halves = np.concatenate([[0], sizes.cumsum()]), np.zeros(len(pairs))
+    if isinstance(formulation, NuSVC):
+        halves = formulation.half(*np.array([weights[some].sum() for some in members])[pairs.T])
+    positive = formulation.problem(np.ones(len(rows)), weights[rows])
+    variables, kept = np.array([positive.linear, positive.upper, operator.sizes[rows]]), threading.local()
+    rounding = operator.rounding(True)[rows].max()
 
-    def block(rows: Indices, columns: Indices) -> Vector:
-        return np.ascontiguousarray(operator.block(rows, columns, True))
+    def block(down: int, across: int) -> Vector:
+        # Whole vectors of columns leave no gaps between the rows.
+        columns = bundles[across].take(np.arange(padded(len(bundles[across]))), mode="clip")
+        return operator.block(bundles[down], columns, True)
 
-    def solve_batch(batch: tuple[int, list[int]]) -> dict[Pair, Result]:
-        first, seconds = batch
+    def solve_batch(batch: Indices) -> Iterator[tuple[int, Result]]:
         if time.monotonic() >= limits.deadline:
-            return {}
-        rows, shared = np.concatenate([members[label] for label in (first, *seconds)]), len(members[first])
-        signs = np.full(len(rows), -sign)
-        signs[:shared] = sign
-        halves = np.zeros(len(seconds))
-        if isinstance(formulation, NuSVC):
-            halves[:] = [formulation.half(totals[first], totals[second]) for second in seconds]
-        problem = formulation.problem(signs, weights[rows])
+            return iter(())
+        first, second = (bundle_of[label] for label in pairs[batch[0]])
         with trainer.lanes:
-            values = own[first], block(rows[shared:], rows[:shared]), [own[second] for second in seconds]
-            attempts = attempt_each(problem, halves, operator.sizes[rows], *values, 0.9 * limits.tol, kept)
-        for second, gap in zip(seconds, attempts.kkt_gaps.tolist(), strict=True):
-            trainer.report(first * (2 * len(members) - first - 3) // 2 + second - 1, gap)
-        checked = attempts.kkt_gaps + operator.rounding(True)[rows].max() * attempts.loads <= limits.tol
-        return dict(zip(itertools.product([first], seconds), _results(attempts, rows, checked), strict=True))
+            values = own[first], own[first] if first == second else block(second, first), own[second]
+            problems = variables, starts, pairs[batch], halves[batch], sign
+            attempts = attempt_each(problems, values, (edges[first], edges[second]), 0.9 * limits.tol, kept)
+        trainer.report_all(places[batch], attempts.kkt_gaps)
+        checked = attempts.kkt_gaps + rounding * attempts.loads <= limits.tol
+        return zip(places[batch].tolist(), _results(attempts, rows, checked), strict=True)
 
-    batches = list(_batches(pairs, members, min(_VALUES_A_CALL, limits.largest_block**2 // 2)))
-    work = operator.value_cost * sum(len(members[label]) for label in classes) ** 2
+    batches = [np.arange(len(pairs))]
+    if len(bundles) > 1:
+        kinds = np.array(bundle_of)[pairs] @ (len(bundles), 1)
+        order = kinds.argsort(kind="stable")
+        batches = np.split(order, np.diff(kinds[order]).nonzero()[0] + 1)
+    work = operator.value_cost * len(rows) ** 2 + _PAIR_COST * len(pairs)
     threads = trainer.threads if work > 1e6 else 1
-    blocks = parallel_map(
-        lambda label: block(members[label], members[label]), classes, trainer.threads, threads
-    )
-    own = dict(zip(classes, blocks, strict=True))
-    solved = parallel_map(solve_batch, batches, trainer.threads, threads)
-    return {pair: result for results in solved for pair, result in results.items()}
+    own = parallel_map(lambda bundle: block(bundle, bundle), range(len(bundles)), trainer.threads, threads)
+    return itertools.chain.from_iterable(parallel_map(solve_batch, batches, trainer.threads, threads))

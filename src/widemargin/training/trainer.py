@@ -102,13 +102,11 @@ class Trainer:
         self._related = fits > 1
 
         self.n_functions = pairs = math.comb(max(n_classes, 2), 2)
-        values = expected_values(2 * count / max(n_classes, 2))
-        self._operators = self._make_operators(
-            X, kernel, settings.device, fits * pairs * values, room, self.threads
-        )
+        values = expected_values(count, n_classes)
+        self._operators = self._make_operators(X, kernel, settings.device, fits * values, room, self.threads)
         self.operator: Operator = self._operators.at(kernel)
         self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
-        self._model_cost = pairs * values * self.operator.value_cost if settings.device == "cpu" else math.inf
+        self._model_cost = values * self.operator.value_cost if settings.device == "cpu" else math.inf
 
         self.room = room = room - self._operators.bytes_held
         block = memory.largest_block(room)
@@ -132,6 +130,11 @@ class Trainer:
     def report(self, place: int, gap: float) -> None:
         if self._settings.report is not None:
             self._settings.report(place, self.n_functions, gap)
+
+    def report_all(self, places: Indices, gaps: Vector) -> None:
+        if self._settings.report is not None:
+            for place, gap in zip(places.tolist(), gaps.tolist(), strict=True):
+                self.report(place, gap)
 
     def solve_all(
         self, formulation: Formulation, merged: Merged, places: Sequence[int], task: Callable[[int], Task]
