@@ -25,9 +25,9 @@ def count_values(model: Any, X: Any, y: Any) -> Counter[str]:
     totals: Any = Counter()
     sweep = Tiled._sweep
 
-    def counting(operator: Tiled, rows: Any, columns: Any, weights: Any, precise: bool, out: Any) -> Any:
+    def counting(operator: Tiled, rows: Any, columns: Any, weights: Any, precise: bool, *out: Any) -> Any:
         start, values = perf_counter(), len(rows) * len(columns)
-        sums = sweep(operator, rows, columns, weights, precise, out)
+        sums = sweep(operator, rows, columns, weights, precise, *out)
         totals.update(values=values, float32_values=values * (1 + precise), seconds=perf_counter() - start)
         return sums
 

@@ -20,7 +20,7 @@ from widemargin.kernels.functions import BUILT_IN, Kernel
 from widemargin.kernels.linear import Linear, gram_matrix
 from widemargin.kernels.operator import Precomputed, Selection
 from widemargin.kernels.tiled import Tiled
-from widemargin.training.operators import Operators
+from widemargin.training.operators import Job, Operators
 
 KINDS = ["plain", "mostly zero", "outlier", "far clusters", "year column", "tiny"]
 
@@ -106,7 +106,7 @@ def test_the_other_operators_keep_the_contract(problem):
 def test_measured_pairs_serve_every_gamma(function):
     rng = np.random.default_rng(0)
     X = rng.random((450, 200)) / 8
-    operators = Operators(X, Kernel(function, 2.0, 0.5, 2), "cpu", 1e12, 1 << 30, 2)
+    operators = Operators(X, Kernel(function, 2.0, 0.5, 2), "cpu", Job(450, fits=1000), 1 << 30, 2)
     assert operators.bytes_held == 8 * 450**2
     for gamma in 2.0, 0.05:
         kernel = Kernel(function, gamma, 0.5, 2)

@@ -13,7 +13,7 @@ from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.compiled.tiles import TILE_ROWS
 from widemargin.compiled.vectors import PADDING, VECTOR_BYTES, aligned_empty, padded
 from widemargin.compiled.voting import count_votes
-from widemargin.kernels.operator import Operator, float_type
+from widemargin.kernels.operator import Operator, float_type, in_whole_vectors
 
 # Kernel values are computed for at least this many columns at a time, and for more if the rows are few.
 FEWEST_COLUMNS = 4 * STRETCH
@@ -68,8 +68,7 @@ class DecisionFunctions:
             FEWEST_COLUMNS * max(1, _VALUES_AT_ONCE // FEWEST_COLUMNS // len(rows)), padded(len(columns))
         )
         tile, buffer = np.empty(TILE_ROWS * PADDING, coef.dtype), aligned_empty(len(rows) * step, coef.dtype)
-        # Whole vectors of columns leave no gaps between a block's rows.
-        columns = np.resize(columns, padded(len(columns)))
+        columns = in_whole_vectors(columns)
         for first in range(0, len(columns), max(step, 1)):
             raise_if_abandoned()
             values = kernel.block(rows, columns[first : first + step], precise, buffer).ravel()

@@ -35,9 +35,9 @@ class Offered:
     def places(self, variables: Indices) -> Indices:
         return self._order[np.searchsorted(self._variables, variables, sorter=self._order)]
 
-    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
+    def square(self, rows: Indices, precise: bool, buffer: Array | None = None) -> Array:
         kernel = Tiled(DenseEncoding(self.kernel, self.X), threads=self._threads)
-        return kernel.block(self.places(rows), self.places(columns), precise, buffer)
+        return kernel.square(self.places(rows), precise, buffer)
 
 
 def _surviving(method: Callable[..., Any]) -> Callable[..., Any]:

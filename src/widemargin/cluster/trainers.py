@@ -16,6 +16,7 @@ from widemargin.kernels.functions import Kernel
 from widemargin.kernels.operator import read_only
 from widemargin.solver.loop import Limits, solve
 from widemargin.solver.problem import DualProblem, Solution
+from widemargin.training.operators import Job
 from widemargin.training.trainer import Settings, Trainer
 
 
@@ -29,9 +30,7 @@ class _WorkersOperators:
 
     bytes_held = 0
 
-    def __init__(
-        self, X: SpreadRows, kernel: Kernel, device: str, values: float, room: int, threads: int
-    ) -> None:
+    def __init__(self, X: SpreadRows, kernel: Kernel, device: str, job: Job, room: int, threads: int) -> None:
         self._X, self._threads = X, threads
 
     def store(self) -> Store:

@@ -10,7 +10,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import raise_if_abandoned, share_out
-from widemargin.compiled.vectors import at
+from widemargin.compiled.vectors import at, padded
 
 # The most values that a product holds at once.
 _BLOCK_VALUES = 1 << 21
@@ -22,6 +22,11 @@ def float_type(precise: bool) -> Any:
 
 def unit_rounding(precise: bool) -> float:
     return 2.0**-53 if precise else 2.0**-24
+
+
+def in_whole_vectors(columns: Indices) -> Indices:
+    """With the last one repeated as needed. A block of these columns has no gaps between its rows."""
+    return columns.take(np.arange(padded(len(columns))), mode="clip")
 
 
 class Operator(ABC):
@@ -43,6 +48,10 @@ class Operator(ABC):
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         """K[rows, columns]. The result may live in `buffer`, which has room for it with padded columns."""
+
+    def square(self, rows: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        """K[rows, rows], C-ordered, and with some finite values after each row to fill a whole vector."""
+        return self.block(rows, in_whole_vectors(rows), precise, buffer)
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         """K[rows, columns] @ weights."""
@@ -78,6 +87,9 @@ class Selection(Operator):
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         return self._whole.block(self._rows[rows], self._rows[columns], precise, buffer)
 
+    def square(self, rows: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        return self._whole.square(self._rows[rows], precise, buffer)
+
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         rows, columns = self._rows[rows], self._rows[columns]
         if not self._repeats:
@@ -96,12 +108,21 @@ class Selection(Operator):
 
 @compiled
 def gather(matrix: Array, rows: Indices, columns: Indices, out: Array) -> None:
-    """Copy matrix[rows, columns] to `out`, passing over the rows given as -1."""
+    """Copy matrix[rows, columns] to `out`."""
     for row in range(len(rows)):
-        if rows[row] >= 0:
-            source, target = matrix[rows[row]], out[row]
-            for column in range(len(columns)):
-                target[np.uintp(column)] = at(source, at(columns, column))
+        source, target = matrix[rows[row]], out[row]
+        for column in range(len(columns)):
+            target[np.uintp(column)] = at(source, at(columns, column))
+
+
+@compiled
+def spread_columns(values: Array, places: Indices, lines: Array) -> None:
+    """lines[:, places] = values.T, a band of rows at a time, which stays in the first-level cache."""
+    for top in range(0, len(places), 32):
+        for column in range(len(lines)):
+            line = lines[column]
+            for row in range(top, min(top + 32, len(places))):
+                line[np.uintp(at(places, row))] = values[np.uintp(row), np.uintp(column)]
 
 
 @compiled

@@ -4,29 +4,19 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled import tiles
-from widemargin.compiled.threads import parallel_map, raise_if_abandoned
+from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.operator import GivenValues, gather, shaped
 from widemargin.kernels.tiled import Tiled
 
-_STRIPE = 192
 # A product works through this many values at a time, which stay in the processor's cache.
 _VALUES_AT_ONCE = 1 << 16
 
 
 def measure_all_pairs(encoding: Encoding, threads: int) -> Vector:
     """Distances or inner products, which no gamma has touched yet. The encoding is for the largest gamma."""
-    bare, everyone = Tiled(encoding, threads=threads, bare=True), np.arange(encoding.reference.count)
-    measures = np.empty((len(everyone), len(everyone)))
-
-    def fill_stripe(start: int) -> None:
-        stripe = slice(start, start + _STRIPE)
-        measures[start:, stripe] = values = bare.block(everyone[start:], everyone[stripe], True)
-        measures[stripe, start:] = values.T
-
-    parallel_map(fill_stripe, range(0, len(everyone), _STRIPE), threads)
-    return measures
+    return Tiled(encoding, threads=threads, bare=True).square(np.arange(encoding.reference.count), True)
 
 
 class Resident(GivenValues):

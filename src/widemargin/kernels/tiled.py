@@ -9,12 +9,14 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled import tiles
 from widemargin.compiled.sparse_tiles import sweep_sparse
-from widemargin.compiled.threads import share_out
+from widemargin.compiled.threads import parallel_map, share_out
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import EncodedRows, Encoding
-from widemargin.kernels.operator import Operator, shaped
+from widemargin.kernels.operator import Operator, shaped, spread_columns
 
 _NO_WEIGHTS = np.zeros(0)
+# Nanoseconds. A dearer value is copied from its mirror image.
+_WORTH_MIRRORING = 1.8
 
 
 class Tiled(Operator):
@@ -55,14 +57,36 @@ class Tiled(Operator):
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         out = shaped(buffer, len(rows), padded(len(columns)), precise)
-        self._sweep(rows, columns, _NO_WEIGHTS, precise, out)
+        self._sweep(rows, columns, _NO_WEIGHTS, precise, out.ravel(), out.shape[1])
         return out[:, : len(columns)]
 
+    def square(self, rows: Indices, precise: bool, buffer: Array | None = None) -> Array:
+        count, cost = len(rows), self._cost(precise)
+        if cost < _WORTH_MIRRORING or count**2 * cost < 300e3:
+            return super().square(rows, precise, buffer)
+        out, places = shaped(buffer, count, padded(count), precise), np.arange(count)
+        out[:, count:] = 0
+        stripe = padded(min(max(64, count // 12), self._encoding.panels.longest))
+
+        def fill_stripe(start: int) -> None:
+            some = slice(start, min(start + stripe, count))
+            stride, values = out.shape[1], out[start:, some]
+            self._sweep(
+                rows[start:], rows[some], _NO_WEIGHTS, precise, out.ravel()[start * stride + start :], stride
+            )
+            spread_columns(values[stripe:], places[some.stop :], out[some])
+
+        parallel_map(fill_stripe, range(0, count, stripe), self._threads)
+        return out
+
+    def _cost(self, precise: bool) -> float:
+        return self.value_cost * (2.3 if precise else 1)
+
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
-        return self._sweep(rows, columns, weights, precise, None)
+        return self._sweep(rows, columns, weights, precise, None, 0)
 
     def _sweep(
-        self, rows: Indices, columns: Indices, weights: Vector, precise: bool, out: Array | None
+        self, rows: Indices, columns: Indices, weights: Vector, precise: bool, out: Array | None, stride: int
     ) -> Vector:
         encoding, sums = self._encoding, np.zeros(len(rows))
         sweep = sweep_sparse if encoding.sparse else tiles.sweep_dense
@@ -78,9 +102,9 @@ class Tiled(Operator):
 
         def run(part: slice) -> None:
             buffers = encoding.buffers(precise)
-            block, stride = (buffers[0][1], 0) if out is None else (out[part].ravel(), out.shape[1])
+            block = buffers[0][1] if out is None else out[(part.start or 0) * stride :]
             sweep(operands, buffers, rows[part], columns, weights, sums[part], block, stride)
 
-        work = len(rows) * len(columns) * self.value_cost * (2.3 if precise else 1)
+        work = len(rows) * len(columns) * self._cost(precise)
         share_out(run, len(rows), work, self._threads, tiles.TILE_ROWS)
         return sums

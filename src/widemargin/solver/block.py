@@ -31,7 +31,7 @@ class BlockSource(Protocol):
     has_fast_form: bool
     value_cost: float
 
-    def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array: ...
+    def square(self, rows: Indices, precise: bool, buffer: Array | None = None) -> Array: ...
 
 
 class BlockSolver:
@@ -84,5 +84,4 @@ class BlockSolver:
             self._buffer = self._values = self._work = np.empty(0)
             self._buffer = aligned_empty(max(needed, min(4 * needed, self._most_values)), float_type(precise))
         self._work = self._buffer[: WORK_ROWS * size]
-        columns = np.concatenate([variables, np.full(size - count, variables[0])])
-        self._values = self._kernel.block(variables, columns, precise, self._buffer[WORK_ROWS * size :])
+        self._values = self._kernel.square(variables, precise, self._buffer[WORK_ROWS * size :])

@@ -1,7 +1,7 @@
 """Choosing the operator for a training set, by what the whole job will ask of it."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,30 @@ from widemargin.solver.shard import SMALL
 
 # A kernel function is called once for all pairs up to this many rows.
 _FEW_ROWS = 2048
+# Nanoseconds to put a float64 value in fresh memory.
+_KEEPING_COST = 8.0
 # Up to this many rows a class, whole blocks that the pairs share beat the working-set loop.
 SMALL_CLASS = 640
 
 
-def expected_values(count: int, n_classes: int) -> float:
-    """About how many float32 kernel values a model of this many rows computes, a float64 one counting 2.3."""
-    if n_classes > 2 and count <= SMALL_CLASS * n_classes:
-        return 1.25 * count**2
-    rows = 2 * count / max(n_classes, 2)
-    return math.comb(max(n_classes, 2), 2) * rows * min(2.3 * rows, max(1100, rows / 4))
+class Job(NamedTuple):
+    """About `fits` models of `rows` rows. `n_classes` is 0 for a single function."""
+
+    rows: int
+    n_classes: int = 0
+    fits: float = 1
+
+    @property
+    def shares_blocks(self) -> bool:
+        return self.n_classes > 2 and self.rows <= SMALL_CLASS * self.n_classes
+
+    @property
+    def values_a_model(self) -> float:
+        """About how many float32 kernel values are computed if none are kept, a float64 one counting 2.3."""
+        if self.shares_blocks:
+            return 1.25 * self.rows**2
+        each = 2 * self.rows / max(self.n_classes, 2)
+        return math.comb(max(self.n_classes, 2), 2) * each * min(2.3 * each, max(1100, each / 4))
 
 
 def refuse_overflow(operator: Operator) -> None:
@@ -37,7 +51,7 @@ def refuse_overflow(operator: Operator) -> None:
 
 
 def _free_rows_values(encoding: Encoding) -> float:
-    """What rows that are all nearly unlike add to `expected_values`: most become free, and need the check.
+    """What rows that are all nearly unlike add to `values_a_model`: most become free, and need the check.
 
     There are several free support vectors for each effective dimension of the kernel's space, which a sample
     gives as the squared ratio of a centred row's own value to its value with another.
@@ -58,15 +72,14 @@ class Operators:
     """The operator for a kernel on X, at its gamma or any smaller one.
 
     X is as `Encoding` takes it, a square matrix for "precomputed", or samples for a kernel function.
-    `values` is how many kernel values the job would compute if none were kept.
     """
 
-    def __init__(self, X: Any, kernel: Kernel, device: str, values: float, room: int, threads: int) -> None:
+    def __init__(self, X: Any, kernel: Kernel, device: str, job: Job, room: int, threads: int) -> None:
         self._X, self._kernel, self._device, self._threads = X, kernel, device, threads
         self._measures: Any = None
         self._encoding: Encoding | None = None
         count, function = count_samples(X), kernel.function
-        gram_bytes = 8 * count**2
+        gram_bytes, values = 8 * count**2, job.fits * job.values_a_model
         fits, self.bytes_held = gram_bytes <= 0.75 * room, 0
         if device == "cuda":
             self._first: Operator = OnDevice(kernel, X)
@@ -84,9 +97,9 @@ class Operators:
             self._encoding = encoding = Encoding(kernel, X)
             # Half the pairs in float64 and their fresh memory, against what reading them back saves.
             cost = encoding.value_cost
-            if fits and cost > WORTH_CACHING and count > SMALL:
+            if fits and cost > WORTH_CACHING and count > SMALL and not job.shares_blocks:
                 values += _free_rows_values(encoding)
-            if fits and count**2 * (1.15 * cost + 3) < values * (cost - Resident.value_cost):
+            if fits and count**2 * (1.15 * cost + _KEEPING_COST) < values * (cost - Resident.value_cost):
                 self._measures, self.bytes_held = measure_all_pairs(encoding, threads), gram_bytes
             self._first = self._on_encoding(kernel, encoding)
 

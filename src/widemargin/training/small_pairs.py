@@ -10,8 +10,8 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.threads import parallel_map
-from widemargin.compiled.vectors import padded
 from widemargin.decision_functions import class_pairs
+from widemargin.kernels.operator import in_whole_vectors
 from widemargin.kernels.resident import Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.problem import Stop
@@ -96,17 +96,15 @@ def solve_small_pairs(
     variables, kept = np.array([positive.linear, positive.upper, operator.sizes[rows]]), threading.local()
     rounding = operator.rounding(True)[rows].max()
 
-    def block(down: int, across: int) -> Vector:
-        # Whole vectors of columns leave no gaps between the rows.
-        columns = bundles[across].take(np.arange(padded(len(bundles[across]))), mode="clip")
-        return operator.block(bundles[down], columns, True)
-
     def solve_batch(batch: Indices) -> Iterator[tuple[int, Result]]:
         if time.monotonic() >= limits.deadline:
             return iter(())
         first, second = (bundle_of[label] for label in pairs[batch[0]])
         with trainer.lanes:
-            values = own[first], own[first] if first == second else block(second, first), own[second]
+            crossed = own[first]
+            if first != second:
+                crossed = operator.block(bundles[second], in_whole_vectors(bundles[first]), True)
+            values = own[first], crossed, own[second]
             problems = variables, starts, pairs[batch], halves[batch], sign
             attempts = attempt_each(problems, values, (edges[first], edges[second]), 0.9 * limits.tol, kept)
         trainer.report_all(places[batch], attempts.kkt_gaps)
@@ -120,5 +118,5 @@ def solve_small_pairs(
         batches = np.split(order, np.diff(kinds[order]).nonzero()[0] + 1)
     work = operator.value_cost * len(rows) ** 2 + _PAIR_COST * len(pairs)
     threads = trainer.threads if work > 1e6 else 1
-    own = parallel_map(lambda bundle: block(bundle, bundle), range(len(bundles)), trainer.threads, threads)
+    own = parallel_map(lambda bundle: operator.square(bundle, True), bundles, trainer.threads, threads)
     return itertools.chain.from_iterable(parallel_map(solve_batch, batches, trainer.threads, threads))

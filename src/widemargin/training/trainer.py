@@ -27,7 +27,7 @@ from widemargin.solver.shard import SMALL
 from widemargin.training import memory
 from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import CSVC, Formulation
-from widemargin.training.operators import Operators, expected_values
+from widemargin.training.operators import Job, Operators
 from widemargin.training.warm_start import started_from
 
 # Nanoseconds. Smaller problems spend their time in Python, where a second thread only fights for the GIL.
@@ -102,11 +102,13 @@ class Trainer:
         self._related = fits > 1
 
         self.n_functions = pairs = math.comb(max(n_classes, 2), 2)
-        values = expected_values(count, n_classes)
-        self._operators = self._make_operators(X, kernel, settings.device, fits * values, room, self.threads)
+        job = Job(count, n_classes, fits)
+        self._operators = self._make_operators(X, kernel, settings.device, job, room, self.threads)
         self.operator: Operator = self._operators.at(kernel)
         self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
-        self._model_cost = values * self.operator.value_cost if settings.device == "cpu" else math.inf
+        self._model_cost = (
+            job.values_a_model * self.operator.value_cost if settings.device == "cpu" else math.inf
+        )
 
         self.room = room = room - self._operators.bytes_held
         block = memory.largest_block(room)
@@ -207,7 +209,7 @@ class Trainer:
             # Its products read by column, and a caller's matrix may be symmetric only to rounding.
             operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True).T), operator.sizes**2)
         elif dear and not isinstance(whole, Linear):
-            operator = Cached(operator, self._cache_room)
+            operator = Cached(operator, self._cache_room, self.threads)
         return (
             operator
             if variables == count
