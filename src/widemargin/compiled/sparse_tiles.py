@@ -73,6 +73,16 @@ class Index(NamedTuple):
 
 
 @inlined
+def _fitting(right: Store, columns: Indices, room: int) -> int:
+    """How many of the columns have room in the lists: all, unless long ones repeat, and then whole vectors."""
+    for lane in range(len(columns)):
+        room -= at(right.starts, at(columns, lane) + 1) - at(right.starts, at(columns, lane))
+        if room < 0:
+            return lane // PADDING * PADDING
+    return len(columns)
+
+
+@inlined
 def _pack(right: Store, columns: Indices, scratch: Scratch, index: Index) -> None:
     """The panel is a run of strips, each of which has one wide vector for each line."""
     panel, places, strip, depth = (
@@ -178,8 +188,10 @@ def sweep_sparse(
     """As `sweep_dense`."""
     formula, left, right, scratch = named(operands, buffers)
     index, span = Index(*buffers[1]), len(scratch.norms)
-    for first in range(0, len(columns), span):
+    first = 0
+    while first < len(columns):
         count = pack_margins(right, columns, weights, first, scratch)
+        count = _fitting(right, columns[first : first + count], len(index.columns) - PADDING - 1)
         _pack(right, columns[first : first + count], scratch, index)
         for top in range(0, len(rows), TILE_ROWS):
             some, out = rows[top : top + TILE_ROWS], block[top * stride + first :] if stride else scratch.tile
@@ -192,3 +204,4 @@ def sweep_sparse(
                     _measure(formula.term, len(index.direct), left, row, count, scratch.panel, tile, index)
             finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)
         _unpack(right, columns[first : first + count], index.places)
+        first += count

@@ -120,7 +120,8 @@ class Cached(Operator):
         self._slots[kept] = self._compute(self._everyone, kept, self._used)
         self._used += len(kept)
         slots = self._slots[columns]
-        slots[slots < 0] = self._compute(rows, columns[slots < 0], self._capacity)
+        wanted = rows if len(rows) < len(self._everyone) else self._everyone
+        slots[slots < 0] = self._compute(wanted, columns[slots < 0], self._capacity)
         share_out(
             lambda part: _add_lines(self._lines, slots, rows[part], weights, sums[part]),
             len(rows),

@@ -65,6 +65,7 @@ class SparsePanels:
     def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
         depth = len(self._lined)
         span = _span(depth, dtype, self.longest, WIDE * VECTOR_BYTES // dtype.itemsize)
-        most_entries = int(np.sort(np.diff(self._starts))[-span:].sum())
+        lengths = np.sort(np.diff(self._starts))
+        most_entries = int(lengths[-span:].sum() + PADDING * lengths[-1])
         index = Index.empty(self._width, self._lined, self._direct, most_entries, dtype)
         return [_scratch(depth, span, dtype), index]

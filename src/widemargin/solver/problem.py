@@ -34,6 +34,8 @@ class DualProblem(NamedTuple):
     unit: Callable[[Vector], float] | None = None
     # Left by a related problem. The first gradient then costs only the coefficients that differ from these.
     known: Products | None = None
+    # Whether the start comes from a related solution, and is not merely feasible.
+    is_resumed: bool = False
 
 
 class Stop(enum.Enum):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Vector
+from widemargin.arrays import Indices, Vector
 from widemargin.solver.problem import DualProblem, Solution
 
 
@@ -32,13 +32,23 @@ class Formulation(ABC):
         return Reading(-float(solution.offsets.mean()), solution.kkt_gap)
 
 
-def fill(total: float, room: Vector) -> Vector:
-    """Amounts within `room` that add up to `total`, in few rows, scattered because rows often come sorted."""
-    order = np.argsort(np.arange(len(room)) * 0.6180339887498949 % 1)
-    room, amounts = np.minimum(room[order], total), np.empty(len(room))
+def scattered(count: int) -> Indices:
+    """An order in which any first few are spread evenly over all. Rows often come sorted."""
+    return np.argsort(np.arange(count) * 0.6180339887498949 % 1)
+
+
+def fill_in_order(total: float, room: Vector) -> Vector:
+    """Amounts within `room` that add up to `total`, each full before the next begins."""
+    room = np.minimum(room, total)
     filled = np.cumsum(room)
     # A row that is full but for rounding must sit on its bound, or it would count as free.
-    amounts[order] = np.where(filled <= total * (1 + 1e-13), room, np.clip(total - (filled - room), 0, room))
+    return np.where(filled <= total * (1 + 1e-13), room, np.clip(total - (filled - room), 0, room))
+
+
+def fill(total: float, room: Vector) -> Vector:
+    """`fill_in_order`, in a scattered order."""
+    order, amounts = scattered(len(room)), np.empty(len(room))
+    amounts[order] = fill_in_order(total, room[order])
     return amounts
 
 

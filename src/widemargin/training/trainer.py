@@ -28,6 +28,7 @@ from widemargin.training import memory
 from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import CSVC, Formulation
 from widemargin.training.operators import Job, Operators
+from widemargin.training.pilot import piloted
 from widemargin.training.warm_start import started_from
 
 # Nanoseconds. Smaller problems spend their time in Python, where a second thread only fights for the GIL.
@@ -178,6 +179,7 @@ class Trainer:
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
         """Solve a problem on some of the rows. This is the part that a cluster takes over."""
+        problem = piloted(problem, self.operator, rows, limits, partial(self.optimise, report=None))
         variables = len(problem.linear)
         limits = self._limits_for(limits, len(rows), variables)
         return solve(problem, self._operator_for(rows, variables), limits, report)

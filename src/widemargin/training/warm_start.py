@@ -43,4 +43,4 @@ def started_from(problem: DualProblem, row_coef: Vector, known: Products | None 
             room = np.abs(limit - coef[members])
             amounts = fill(abs(lacking), room)
             coef[members] = np.where(amounts == room, limit, coef[members] + np.sign(lacking) * amounts)
-    return problem._replace(start=np.clip(coef, lower, upper), known=known)
+    return problem._replace(start=np.clip(coef, lower, upper), known=known, is_resumed=True)
