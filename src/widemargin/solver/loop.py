@@ -20,7 +20,7 @@ MakeShard = Callable[[DualProblem, Any, bool, bool], Any]
 
 LARGEST_BLOCK = 2560
 # A block is left once it has cut the gap to this share: beyond that, the variables outside it matter more.
-_BLOCK_GAIN = 0.15
+_BLOCK_GAIN = 0.2
 # A float32 solve would spend a stricter tolerance on checks.
 _STRICTEST_FAST_TOL = 1e-5
 
@@ -163,7 +163,8 @@ class _Solve:
 
     def solve_one_block(self) -> int:
         shard, limits = self.shard, self.limits
-        most = limits.most_active
+        # With too little room beside the free variables, they are fitted closely to the wrong neighbours.
+        most = limits.most_active and max(limits.most_active, 5 * min(shard.n_free, LARGEST_BLOCK))
         if most and limits.shrinking and shard.n_active > 4 * most and shard.narrow(most):
             self.waking_gap = _BLOCK_GAIN * shard.gap
         # A block should hold the free variables, which all move together, and as many newcomers.

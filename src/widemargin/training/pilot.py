@@ -16,11 +16,11 @@ from widemargin.solver.loop import Limits
 from widemargin.solver.problem import DualProblem, Solution
 from widemargin.training.formulations import fill, fill_in_order, scattered
 
-_FEWEST_ROWS, _ROWS_FOR_EACH_SAMPLED, _FEWEST_OF_A_SIGN = 4000, 8, 16
+_FEWEST_ROWS, _ROWS_FOR_EACH_SAMPLED, _FEWEST_OF_A_SIGN = 4000, 12, 16
 # With the whole problem's C for each unit of weight, the sample would be fitted far more closely than the whole.
-_SOFTENING = 3.0
+_SOFTENING = 4.0
 # The sample's solution need only be rough.
-_TOL, _STEPS_A_ROW = 0.2, 24
+_TOL, _STEPS_A_ROW = 0.1, 24
 # With a smaller share of support vectors on their bound, too many are misplaced for the start to pay.
 _WORTH_FOLLOWING = 0.6
 
