@@ -10,6 +10,8 @@ from widemargin.compiled.vectors import at
 CAN_RISE, CAN_FALL, GROUP = 1, 2, 4
 FREE = CAN_RISE | CAN_FALL
 BINS = 512
+# By a status bit: infinite where the way is barred. A branch on the status would often be mispredicted.
+_BARS = np.array([np.inf, 0, 0])
 
 
 @brief
@@ -59,8 +61,8 @@ def rank_violations(
         slope, bits = at(gradient, variable), at(status, variable)
         group = bits >> 2
         lowest, highest = at(extremes, 2 * group), at(extremes, 2 * group + 1)
-        up = slope - lowest if bits & CAN_RISE else np.inf
-        down = highest - slope if bits & CAN_FALL else np.inf
+        up = max(slope - lowest, at(_BARS, bits & CAN_RISE))
+        down = max(highest - slope, at(_BARS, bits & CAN_FALL))
         behind, gap = min(up, down), max(highest - lowest, 1e-300)
         depth = min(behind / gap, 1.0) * (BINS - 4) + (behind > 0) if behind <= gap + margin else BINS - 1.0
         rank = (2 * group + (down < up)) * BINS + int(depth)
