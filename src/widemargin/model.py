@@ -209,7 +209,7 @@ class Model:
             sums = self.functions.sums(Precomputed(values, threads), np.arange(count), columns, True)
         if self.sphere:
             sums = 2 * sums - kernel_diagonal(self.kernel, X)[:, None]
-        if not np.isfinite(sums).all():
+        if np.count_nonzero(np.isfinite(sums)) < sums.size:
             raise ValueError(
                 "The kernel values overflow float64. Scale these rows as the training rows were."
             )

@@ -142,14 +142,14 @@ def share_out(
     task: Callable[[slice], object], rows: int, work: float, threads: int, multiple: int = 1
 ) -> None:
     """Run `task` on slices that cover the rows. `work` is the nanoseconds that they take together."""
+    if work < 2 * _SMALLEST_TASK:
+        task(slice(None))
+        return
     threads = threads if _job.crew is None else min(threads, 1 + _job.crew.idle)
     parts = min(threads, int(work / _SMALLEST_TASK)) * int(work / (_LARGEST_TASK * threads) + 1)
     parts = min(parts, rows // _FEWEST_ROWS)
-    if parts <= 1:
-        task(slice(None))
-    else:
-        step = -(-rows // (parts * multiple)) * multiple
-        parallel_map(task, [slice(top, top + step) for top in range(0, rows, step)], threads)
+    step = -(-rows // (max(parts, 1) * multiple)) * multiple
+    parallel_map(task, [slice(top, top + step) for top in range(0, rows, step)], threads)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Checking what callers pass to `fit` and `predict`, once, and without changing it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ def _is_plain(X: Any, dimensions: int) -> bool:
         or X.dtype.kind not in "fiub"
     ):
         return False
-    return X.dtype.kind != "f" or bool(np.isfinite(np.einsum("ij->" if dimensions == 2 else "i->", X)))
+    return X.dtype.kind != "f" or math.isfinite(np.einsum("ij->" if dimensions == 2 else "i->", X))
 
 
 def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:

@@ -170,7 +170,7 @@ class _Solve:
         # A block should hold the free variables, which all move together, and as many newcomers.
         size = min(max(self.least_block, 2 * shard.n_free), limits.largest_block)
         block = shard.worst_violators(size)
-        gain = 1e-4 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
+        gain = 1e-5 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
         target = max(0.9 * self.goal(), gain * shard.gap)
         remaining = 1 << 62 if limits.max_steps is None else limits.max_steps - self.steps
         steps = self.blocks.solve(block, target, remaining, shard.precise)

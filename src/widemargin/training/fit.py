@@ -49,8 +49,7 @@ class Fit:
 
     @property
     def stops(self) -> set[Stop]:
-        stops = [result.stop for result in self.results]
-        return {stop for stop in Stop if stop in stops}
+        return {result.stop for result in self.results}
 
     def values_at(self, rows: Indices, tol: float) -> Iterator[tuple[Indices, Vector]]:
         """Decision values of some of the trainer's rows, in chunks, with a likely error below `tol`."""
@@ -92,7 +91,7 @@ def fit_model(
     merged = trainer.duplicates.merge(weights)
     task = Task(merged.rows, targets[merged.rows], starts[0])
     [result] = results = list(known.values()) or trainer.solve_all(formulation, merged, [0], lambda _: task)
-    order = np.argsort(result.support)
+    order = result.support.argsort()
     support, coef, intercept = result.support[order], result.coef[None, order], np.array([result.intercept])
     sizes, sphere = np.array([len(support)]), isinstance(formulation, Sphere)
     return Fit(

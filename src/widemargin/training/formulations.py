@@ -21,6 +21,10 @@ class Reading(NamedTuple):
     scale: float = 1.0
 
 
+def _middle(offsets: Vector) -> float:
+    return float(offsets[0] + offsets[-1]) / 2
+
+
 class Formulation(ABC):
     # No coefficient is larger than this times its row's weight.
     C: float
@@ -29,20 +33,20 @@ class Formulation(ABC):
     def problem(self, targets: Vector, weights: Vector) -> DualProblem: ...
 
     def read(self, problem: DualProblem, solution: Solution) -> Reading:
-        return Reading(-float(solution.offsets.mean()), solution.kkt_gap)
+        return Reading(-_middle(solution.offsets), solution.kkt_gap)
 
 
 def scattered(count: int) -> Indices:
     """An order in which any first few are spread evenly over all. Rows often come sorted."""
-    return np.argsort(np.arange(count) * 0.6180339887498949 % 1)
+    return (np.arange(count, dtype=np.uint32) * np.uint32(2654435769)).argsort()
 
 
 def fill_in_order(total: float, room: Vector) -> Vector:
     """Amounts within `room` that add up to `total`, each full before the next begins."""
     room = np.minimum(room, total)
-    filled = np.cumsum(room)
+    filled = room.cumsum()
     # A row that is full but for rounding must sit on its bound, or it would count as free.
-    return np.where(filled <= total * (1 + 1e-13), room, np.clip(total - (filled - room), 0, room))
+    return np.where(filled <= total * (1 + 1e-13), room, np.maximum(total - (filled - room), 0))
 
 
 def fill(total: float, room: Vector) -> Vector:
@@ -96,7 +100,7 @@ class NuSVC(Formulation):
         # A fit that was cut short may have no margin yet. Its signs still mean something.
         margin = _margin(solution.offsets)
         scale, gap = (1 / margin, solution.kkt_gap / margin) if margin > 0 else (1.0, np.inf)
-        return Reading(-float(solution.offsets.mean()) * scale, gap, scale)
+        return Reading(-_middle(solution.offsets) * scale, gap, scale)
 
 
 @dataclass(frozen=True)
@@ -151,7 +155,7 @@ class OneClass(Formulation):
         total = self.nu * float(weights.sum())
         # With a small nu all decision values are tiny, and an absolute tolerance would fix none of their signs.
         # The floor is for an offset of zero, as the linear kernel has on centred data.
-        floor = 1e-6 * total * (float(np.abs(targets).mean()) or 1.0)
+        floor = 1e-6 * total * (float(np.abs(targets).sum()) / len(targets) or 1.0)
 
         def unit(offsets: Vector) -> float:
             return min(1.0, total / 2, max(abs(offsets[0]), floor))

@@ -41,7 +41,7 @@ class NamedGammas:
             return float(gamma)
         if gamma == "auto":
             return 1 / self._X.shape[1]
-        counted = weights.nonzero()[0]
+        counted = slice(None) if np.count_nonzero(weights) == len(weights) else weights > 0
         shares, (means, variances) = weights[counted] / weights.sum(), self._row_moments[:, counted]
         mean = (shares * means).sum()
         variance = (shares * (variances + (means - mean) ** 2)).sum()
