@@ -132,6 +132,9 @@ class FarmTrainer(Trainer):
     def map(self, work: Callable[[Any], Any], items: Sequence[Any], share: float = 1) -> list[Any]:
         return parallel_map(work, items, self._at_once, pool=self._farm.pool)
 
+    def _might_keep_all(self) -> bool:
+        return False
+
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
         # The machines' clocks differ, so the deadline travels as the time that is left.
         limits = dataclasses.replace(limits, deadline=limits.deadline - time.monotonic())

@@ -160,13 +160,21 @@ def _shape(formula: Formula, value: Any, norms: Any) -> Any:
     return power
 
 
+@inlined
+def _shape_all(formula: Formula, measures: Vector, count: int) -> None:
+    for place in range(0, count, PADDING):
+        value = load_padded(measures, place)
+        store(measures, place, _shape(formula, value, value))
+
+
 @compiled
 def shape_in_place(fields: Any, measures: Vector, count: int) -> None:
     """Turn the first `count` distances or inner products into kernel values. `fields` are a `Formula`'s."""
     formula = Formula(*fields)
-    for place in range(0, count, PADDING):
-        value = load_padded(measures, place)
-        store(measures, place, _shape(formula, value, value))
+    if formula.shape == DECAY:
+        _shape_all(Formula(formula.term, DECAY, False, formula.gamma, 0.0, 0), measures, count)
+    else:
+        _shape_all(formula, measures, count)
 
 
 @inlined

@@ -6,33 +6,12 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import raise_if_abandoned, share_out
 from widemargin.compiled.vectors import at, padded
-from widemargin.kernels.operator import Operator, float_type, in_whole_vectors, shaped, spread_columns
+from widemargin.kernels.lines import add_lines, gather_block, spread_block
+from widemargin.kernels.operator import Operator, float_type, in_whole_vectors, shaped
 
 # Nanoseconds. A value is used about three times. Above this cost, storing it in fresh memory saves time.
-WORTH_CACHING = 4.5
-
-
-@compiled
-def _add_lines(lines: Array, slots: Indices, rows: Indices, weights: Vector, sums: Vector) -> None:
-    """Add up the lines in order, four to a pass over the sums."""
-    whole = len(slots) // 4 * 4
-    for first in range(0, whole, 4):
-        a, b, c, d = (
-            lines[slots[first]],
-            lines[slots[first + 1]],
-            lines[slots[first + 2]],
-            lines[slots[first + 3]],
-        )
-        s, t, u, v = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
-        for place in range(len(rows)):
-            row = at(rows, place)
-            sums[np.uintp(place)] = (
-                at(sums, place) + s * at(a, row) + t * at(b, row) + u * at(c, row) + v * at(d, row)
-            )
-    for column in range(whole, len(slots)):
-        line, weight = lines[slots[column]], weights[column]
-        for place in range(len(rows)):
-            sums[np.uintp(place)] += weight * at(line, at(rows, place))
+WORTH_CACHING = 3.75
+_WORTH_HALVING = 2e6
 
 
 @compiled
@@ -53,6 +32,27 @@ def _assemble(
                 target[np.uintp(column)] = (
                     at(lines, slot * len(slots) + row) if slot >= 0 else at(line, ~slot)
                 )
+
+
+def _product_by_halves(
+    kernel: Operator, rows: Indices, columns: Indices, weights: Vector, precise: bool
+) -> Vector:
+    """Each value between two members of both the rows and the columns is computed once, and used twice."""
+    both, down, across = np.intersect1d(rows, columns, return_indices=True)
+    if kernel.product_cost(len(both), len(both)) < _WORTH_HALVING:
+        return kernel.product(rows, columns, weights, precise)
+    sums, others, shared = np.empty(len(rows)), np.delete(np.arange(len(rows)), down), weights[across]
+    sums[others] = kernel.product(rows[others], columns, weights, precise)
+    inner = kernel.product(both, np.delete(columns, across), np.delete(weights, across), precise)
+    step = min(256, padded(len(both) // 12 + 1))
+    for start in range(0, len(both), step):
+        raise_if_abandoned()
+        some, below = slice(start, start + step), slice(start + step, None)
+        values = kernel.block(both[start:], both[some], precise)
+        inner[start:] += np.einsum("ij,j->i", values, shared[some])
+        inner[some] += np.einsum("i,ij->j", shared[below], values[step:])
+    sums[down] = inner
+    return sums
 
 
 class Cached(Operator):
@@ -108,7 +108,7 @@ class Cached(Operator):
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         if precise != self._precise:
-            return self._source.product(rows, columns, weights, precise)
+            return _product_by_halves(self._source, rows, columns, weights, precise)
         sums = np.zeros(len(rows))
         for start in range(0, len(columns), self._step):
             raise_if_abandoned()
@@ -122,22 +122,17 @@ class Cached(Operator):
         slots = self._slots[columns]
         wanted = rows if len(rows) < len(self._everyone) else self._everyone
         slots[slots < 0] = self._compute(wanted, columns[slots < 0], self._capacity)
-        share_out(
-            lambda part: _add_lines(self._lines, slots, rows[part], weights, sums[part]),
-            len(rows),
-            self.product_cost(len(rows), len(columns)),
-            self._threads,
-        )
+        add_lines(self._lines, slots, rows, weights, sums, self._threads)
 
     def _compute(self, rows: Indices, columns: Indices, first: int) -> Indices:
         """Put the columns' values for these rows in the lines from `first` on, and return those slots."""
         if len(columns):
-            values = self._source.block(rows, columns, self._precise, self._computed)
-            lines = self._lines[first : first + len(columns)]
-            share_out(
-                lambda part: spread_columns(values[part], rows[part], lines),
-                len(rows),
-                values.size,
-                self._threads,
-            )
+            lines, held = self._lines[first : first + len(columns)], self._slots[rows] >= 0
+            # A row that has a line of its own has these values in it.
+            mirrored = shaped(self._computed, int(held.sum()), len(columns), self._precise)
+            gather_block(self._lines, self._slots[rows[held]], columns, mirrored, self._threads)
+            spread_block(mirrored, rows[held], lines, self._threads)
+            if not held.all():
+                values = self._source.block(rows[~held], columns, self._precise, self._computed)
+                spread_block(values, rows[~held], lines, self._threads)
         return np.arange(first, first + len(columns))

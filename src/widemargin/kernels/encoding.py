@@ -39,6 +39,10 @@ def _compress(X: Vector) -> tuple[Vector, Array, Array]:
     return X.ravel()[places], starts, places % X.shape[1]
 
 
+def _sample(X: Vector) -> Vector:
+    return X[:: len(X) // 64 + 1]
+
+
 def used_features(X: Rows) -> Array | None:
     """The features that a sparse matrix uses, if they are so few of its width that they need renumbering."""
     return np.unique(X.indices) if X.shape[1] > 4 * X.nnz + 65536 else None
@@ -76,17 +80,16 @@ class Encoding:
         self.formula = Formula(int(term), shape, False, float(gamma), float(coef0), int(degree))
         self.squares = term <= tiles.SQUARED_DIFFERENCE
         self.width = X.shape[1]
-        self.centre: Vector | None = None
+        self._shifts = kernel.function in ("rbf", "laplacian")
         self.known_features: Array | None = None
         self.direct_features: Array = _NO_FEATURES
         X = dense_if_small(X)
         self.sparse = scipy.sparse.issparse(X)
         if not self.sparse:
-            sample = X[:: len(X) // 64 + 1]
-            self.sparse = self.width >= 16 and np.count_nonzero(sample) < self.sparse_density * sample.size
-            if not self.sparse and kernel.function in ("rbf", "laplacian"):
-                # Distances do not change with a shift, and float32 is finest near zero.
-                self.centre = np.sort(sample, axis=0)[len(sample) // 2]
+            sample = _sample(X)
+            self.sparse = (
+                self.width >= 16 and np.count_nonzero(sample != 0) < self.sparse_density * sample.size
+            )
         elif (used := used_features(X)) is not None:
             self.known_features = used
             self.width = len(self.known_features) + 1
@@ -99,6 +102,14 @@ class Encoding:
             )
         self._formulas: dict[bool, Formula] = {}
         self._per_thread = threading.local()
+
+    @cached_property
+    def centre(self) -> Vector | float:
+        """Of dense rows. Distances do not change with a shift, and float32 is finest near zero."""
+        if not self._shifts:
+            return 0.0
+        sample = _sample(self.reference.given)
+        return np.sort(sample, axis=0)[len(sample) // 2]
 
     @cached_property
     def panels(self) -> DensePanels | SparsePanels:
@@ -140,13 +151,13 @@ class EncodedRows:
 
     def __init__(self, encoding: Encoding, X: Rows) -> None:
         self.encoding, self.count = encoding, X.shape[0]
-        self._X = X.toarray() if not encoding.sparse and scipy.sparse.issparse(X) else X
+        self.given = X.toarray() if not encoding.sparse and scipy.sparse.issparse(X) else X
         self._stores: dict[bool, Store] = {}
         self._rounding: dict[bool, Vector] = {}
 
     @cached_property
     def compressed(self) -> tuple[Vector, Array, Array]:
-        X, known = self._X, self.encoding.known_features
+        X, known = self.given, self.encoding.known_features
         values, starts, features = (X.data, X.indptr, X.indices) if scipy.sparse.issparse(X) else _compress(X)
         if known is not None:
             features = renumbered(features, known)
@@ -162,9 +173,9 @@ class EncodedRows:
         return self._stores[precise]
 
     def _dense_store(self, precise: bool) -> Store:
-        X, centre = self._X, self.encoding.centre
+        X = self.given
         if not precise:
-            X = np.subtract(X, 0 if centre is None else centre, out=np.empty(X.shape, np.float32))
+            X = np.subtract(X, self.encoding.centre, out=np.empty(X.shape, np.float32))
         norms = np.einsum("ij,ij->i", X, X) if self.encoding.squares else np.abs(X).sum(axis=1)
         return Store(read_only(X.ravel()), _NO_STARTS, _NO_FEATURES, norms, X.shape[1])
 

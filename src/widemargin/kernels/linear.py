@@ -61,10 +61,10 @@ class Weights:
         # Only the features in use: hashed ones are numbered in the billions.
         self._features = used_features(vectors)
         self._held = type(vectors)(coef) @ self._narrowed(vectors)
+        # A product reads it by feature, and would otherwise convert all of it for each call.
         if math.prod(self._held.shape) <= 8 * self._held.nnz + 65536:
-            self._held = self._held.toarray()
+            self._held = self._held.toarray("F")
         else:
-            # A product reads it by feature, and would otherwise convert all of it for each call.
             self._held = self._held.tocsc()
 
     def _narrowed(self, X: Rows) -> Rows:

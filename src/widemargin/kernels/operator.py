@@ -1,7 +1,6 @@
 """How the solver and prediction see a kernel matrix, and the ways of being one that need no tiles."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +10,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import raise_if_abandoned, share_out
 from widemargin.compiled.vectors import at, padded
+from widemargin.kernels.lines import gather_block
 
 # The most values that a product holds at once.
 _BLOCK_VALUES = 1 << 21
@@ -107,25 +107,6 @@ class Selection(Operator):
 
 
 @compiled
-def gather(matrix: Array, rows: Indices, columns: Indices, out: Array) -> None:
-    """Copy matrix[rows, columns] to `out`."""
-    for row in range(len(rows)):
-        source, target = matrix[rows[row]], out[row]
-        for column in range(len(columns)):
-            target[np.uintp(column)] = at(source, at(columns, column))
-
-
-@compiled
-def spread_columns(values: Array, places: Indices, lines: Array) -> None:
-    """lines[:, places] = values.T, a band of rows at a time, which stays in the first-level cache."""
-    for top in range(0, len(places), 32):
-        for column in range(len(lines)):
-            line = lines[column]
-            for row in range(top, min(top + 32, len(places))):
-                line[np.uintp(at(places, row))] = values[np.uintp(row), np.uintp(column)]
-
-
-@compiled
 def _add_rows(matrix: Array, rows: Indices, columns: Indices, weights: Vector, sums: Vector) -> None:
     for row in range(len(rows)):
         source, total = matrix[rows[row]], 0.0
@@ -172,15 +153,16 @@ class Precomputed(GivenValues):
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         out = shaped(buffer, len(rows), len(columns), True)
-        self._share_out(lambda part: gather(self._matrix, rows[part], columns, out[part]), rows, columns)
+        gather_block(self._matrix, rows, columns, out, self._threads)
         return out
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         sums = np.empty(len(rows))
-        self._share_out(
-            lambda part: _add_rows(self._matrix, rows[part], columns, weights, sums[part]), rows, columns
+        work = self.product_cost(len(rows), len(columns))
+        share_out(
+            lambda part: _add_rows(self._matrix, rows[part], columns, weights, sums[part]),
+            len(rows),
+            work,
+            self._threads,
         )
         return sums
-
-    def _share_out(self, task: Callable[[slice], None], rows: Indices, columns: Indices) -> None:
-        share_out(task, len(rows), self.product_cost(len(rows), len(columns)), self._threads)

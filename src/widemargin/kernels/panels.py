@@ -16,6 +16,8 @@ _SPAN, _SPAN_WITH_LISTS = 256, 1024
 # Nanoseconds for each float32 value, as measured with AVX2: for a dense feature; for a sparse row's entry that has
 # a line, or a list; and for an entry of a list.
 _FEATURE_COST, _LINE_COST, _LOOKUP_COST, _MEETING_COST = 0.025, 0.05, 0.02, 0.5
+# How much slower a sparse panel is when it overfills the cache.
+_SPILLING = 1.3
 
 
 def _span(depth: int, dtype: np.dtype, longest: int, strip: int) -> int:
@@ -61,6 +63,8 @@ class SparsePanels:
         self._lined = np.concatenate([direct, used[common]])
         self.longest = _SPAN if common.all() else _SPAN_WITH_LISTS
         self.cost = _LINE_COST * (float(shares.sum()) + len(direct)) - saving
+        if 4 * len(self._lined) * self.longest > 2 * PANEL_BYTES:
+            self.cost *= _SPILLING
 
     def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
         depth = len(self._lined)

@@ -1,4 +1,4 @@
-"""The operator for many problems on the same wide rows: every pair of rows is measured once, and kept."""
+"""The operator for wide rows of which nearly every pair will be needed: each is measured once, and kept."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from widemargin.compiled import tiles
 from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import Encoding
-from widemargin.kernels.operator import GivenValues, gather, shaped
+from widemargin.kernels.lines import add_lines, gather_block
+from widemargin.kernels.operator import GivenValues, shaped
 from widemargin.kernels.tiled import Tiled
 
 # A product works through this many values at a time, which stay in the processor's cache.
@@ -20,23 +21,25 @@ def measure_all_pairs(encoding: Encoding, threads: int) -> Vector:
 
 
 class Resident(GivenValues):
-    """A symmetric matrix of measures, with the kernel's shape applied on the way out.
+    """A symmetric matrix of kernel values, or of measures that get the `formula`'s shape on the way out.
 
     Shaping costs about as much as reading, and lets all gammas share one matrix.
     """
 
     value_cost = 2.0
 
-    def __init__(self, measures: Vector, diagonal: Vector, formula: tiles.Formula | None = None) -> None:
+    def __init__(
+        self, measures: Vector, diagonal: Vector, threads: int = 1, formula: tiles.Formula | None = None
+    ) -> None:
         super().__init__(diagonal)
-        self._measures = measures
+        self._measures, self._threads = measures, threads
         self._formula = formula and tuple(formula._replace(expanded=False))
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         count = len(rows) * len(columns)
         buffer = np.empty(padded(count)) if buffer is None else buffer
         out = shaped(buffer, len(rows), len(columns), True)
-        gather(self._measures, rows, columns, out)
+        gather_block(self._measures, rows, columns, out, self._threads)
         if self._formula is not None:
             tiles.shape_in_place(self._formula, buffer, count)
         return out
@@ -44,6 +47,9 @@ class Resident(GivenValues):
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         # By symmetry a column is a line of the matrix, which is read in order.
         sums, step = np.zeros(len(rows)), _VALUES_AT_ONCE // max(1, len(rows)) + 1
+        if self._formula is None:
+            add_lines(self._measures, columns, rows, weights, sums, self._threads)
+            return sums
         buffer = np.empty(padded(len(rows) * min(step, len(columns))))
         for start in range(0, len(columns), step):
             raise_if_abandoned()

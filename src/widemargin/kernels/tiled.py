@@ -12,7 +12,8 @@ from widemargin.compiled.sparse_tiles import sweep_sparse
 from widemargin.compiled.threads import parallel_map, share_out
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import EncodedRows, Encoding
-from widemargin.kernels.operator import Operator, shaped, spread_columns
+from widemargin.kernels.lines import spread_columns
+from widemargin.kernels.operator import Operator, shaped
 
 _NO_WEIGHTS = np.zeros(0)
 # Nanoseconds. A dearer value is copied from its mirror image.

@@ -10,7 +10,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.threads import serial_blas
 from widemargin.compiled.vectors import at
-from widemargin.kernels.operator import gather
+from widemargin.kernels.lines import gather
 
 # These two keep one step to a fraction of a second.
 MAX_FREE = 2304

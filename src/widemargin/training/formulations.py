@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Array, Vector
 from widemargin.solver.problem import DualProblem, Solution
 
 
@@ -36,9 +36,9 @@ class Formulation(ABC):
         return Reading(-_middle(solution.offsets), solution.kkt_gap)
 
 
-def scattered(count: int) -> Indices:
-    """An order in which any first few are spread evenly over all. Rows often come sorted."""
-    return (np.arange(count, dtype=np.uint32) * np.uint32(2654435769)).argsort()
+def scrambled(count: int) -> Array:
+    """A 32-bit number for each row. The rows below any limit are spread evenly over all: rows often come sorted."""
+    return np.arange(count, dtype=np.uint32) * np.uint32(2654435769)
 
 
 def fill_in_order(total: float, room: Vector) -> Vector:
@@ -51,7 +51,7 @@ def fill_in_order(total: float, room: Vector) -> Vector:
 
 def fill(total: float, room: Vector) -> Vector:
     """`fill_in_order`, in a scattered order."""
-    order, amounts = scattered(len(room)), np.empty(len(room))
+    order, amounts = scrambled(len(room)).argsort(), np.empty(len(room))
     amounts[order] = fill_in_order(total, room[order])
     return amounts
 

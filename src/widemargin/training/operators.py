@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.compiled.tiles import Store
-from widemargin.kernels.cached import WORTH_CACHING
 from widemargin.kernels.custom import Custom, count_samples, evaluate
 from widemargin.kernels.device import OnDevice
 from widemargin.kernels.encoding import Encoding
@@ -15,12 +14,11 @@ from widemargin.kernels.linear import Linear, gram_matrix
 from widemargin.kernels.operator import Operator, Precomputed
 from widemargin.kernels.resident import Resident, measure_all_pairs
 from widemargin.kernels.tiled import Tiled
-from widemargin.solver.shard import SMALL
 
 # A kernel function is called once for all pairs up to this many rows.
 _FEW_ROWS = 2048
-# Nanoseconds to put a float64 value in fresh memory.
-_KEEPING_COST = 8.0
+# Nanoseconds that a value takes in all, going to fresh memory and coming back: in a whole matrix, and in a cache.
+_KEEPING_COST, _CACHING_COST = 8.0, 12.0
 # Up to this many rows a class, whole blocks that the pairs share beat the working-set loop.
 SMALL_CLASS = 640
 
@@ -50,22 +48,12 @@ def refuse_overflow(operator: Operator) -> None:
         raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
 
 
-def _free_rows_values(encoding: Encoding) -> float:
-    """What rows that are all nearly unlike add to `values_a_model`: most become free, and need the check.
-
-    There are several free support vectors for each effective dimension of the kernel's space, which a sample
-    gives as the squared ratio of a centred row's own value to its value with another.
-    """
-    count = encoding.reference.count
-    rows = np.arange(0, count, count // 48 + 1)
-    with np.errstate(all="ignore"):
-        values = Tiled(encoding).block(rows, rows, True)
-        others = ~np.eye(len(rows), dtype=bool)
-        means = values.mean(axis=1, where=others)
-        centred = (values - means - means[:, None] + means.mean())[others]
-        dimensions = (values.diagonal().mean() - means.mean()) ** 2 / (centred**2).mean()
-    free = float(np.fmin(count, 6 * dimensions))
-    return free * (count + 2.3 * free)
+def keeping_all_saves(job: Job, cost: float, support_share: float, free_share: float) -> bool:
+    """Whether half of all pairs in float64 cost less than the support vectors' lines and the check of the free ones."""
+    lines, checked = support_share * (1 - support_share / 2), free_share * (support_share - free_share / 2)
+    # Between them, the class pairs compute the values within a class many times.
+    repeats = 2 - 2 / max(job.n_classes, 2)
+    return cost + _KEEPING_COST < repeats * (lines * (cost + _CACHING_COST) + 2 * checked * cost)
 
 
 class Operators:
@@ -92,13 +80,11 @@ class Operators:
             self._first = Custom(function, X)
         elif function == "linear" and isinstance(X, np.ndarray) and X.shape[1] >= max(count, 256) and fits:
             gram = gram_matrix(X, threads)
-            self._first, self.bytes_held = Resident(gram, gram.diagonal()), gram_bytes
+            self._first, self.bytes_held = Resident(gram, gram.diagonal(), threads), gram_bytes
         else:
             self._encoding = encoding = Encoding(kernel, X)
             # Half the pairs in float64 and their fresh memory, against what reading them back saves.
             cost = encoding.value_cost
-            if fits and cost > WORTH_CACHING and count > SMALL and not job.shares_blocks:
-                values += _free_rows_values(encoding)
             if fits and count**2 * (1.15 * cost + _KEEPING_COST) < values * (cost - Resident.value_cost):
                 self._measures, self.bytes_held = measure_all_pairs(encoding, threads), gram_bytes
             self._first = self._on_encoding(kernel, encoding)
@@ -123,4 +109,6 @@ class Operators:
             return (Linear if kernel.function == "linear" else Tiled)(encoding, threads=self._threads)
         formula = encoding.formula._replace(gamma=kernel.gamma) if kernel.function in USES_GAMMA else None
         with np.errstate(over="ignore", invalid="ignore"):
-            return Resident(self._measures, kernel.diagonal(self._measures.diagonal()), formula)
+            return Resident(
+                self._measures, kernel.diagonal(self._measures.diagonal()), self._threads, formula
+            )

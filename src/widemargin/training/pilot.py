@@ -1,4 +1,4 @@
-"""A start for a large problem, from the solution on a sample of its rows.
+"""Solving a large problem roughly on a sample of its rows first, to learn what kind it is and where to start.
 
 Where most support vectors sit on their bound, the solver spends its rounds finding them, a block at a time. The
 sample's model points nearly all of them out at once.
@@ -7,32 +7,44 @@ sample's model points nearly all of them out at once.
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Indices
+from widemargin.arrays import Indices, Vector
 from widemargin.kernels.operator import Operator
 from widemargin.solver.loop import Limits
 from widemargin.solver.problem import DualProblem, Solution
-from widemargin.training.formulations import fill, fill_in_order, scattered
+from widemargin.training.formulations import fill, fill_in_order, scrambled
+
+Optimise = Callable[[DualProblem, Indices, Limits], Solution]
 
 _FEWEST_ROWS, _ROWS_FOR_EACH_SAMPLED, _FEWEST_OF_A_SIGN = 4000, 12, 16
-# With the whole problem's C for each unit of weight, the sample would be fitted far more closely than the whole.
+# Given the whole problem's total C, the sample would be fitted far more closely than the whole.
 _SOFTENING = 4.0
-# The sample's solution need only be rough.
 _TOL, _STEPS_A_ROW = 0.1, 24
 # With a smaller share of support vectors on their bound, too many are misplaced for the start to pay.
 _WORTH_FOLLOWING = 0.6
 
 
-def _sampled(problem: DualProblem, variables: Indices, softening: float) -> DualProblem | None:
+class Pilot(NamedTuple):
+    # Places among the problem's rows.
+    sampled: Indices
+    coef: Vector
+    # The shares of the sample's rows that are support vectors, and that are free ones.
+    support_share: float
+    free_share: float
+
+
+def _restricted(problem: DualProblem, variables: Indices) -> DualProblem | None:
     """The problem on some variables, which stand in for all others of their sign. None if a sign has too few."""
     bound = problem.lower + problem.upper
     scaled, start = bound[variables], np.zeros(len(variables))
     for side in bound > 0, bound < 0:
         if (own := side[variables]).sum() >= _FEWEST_OF_A_SIGN:
-            scaled[own] *= bound[side].sum() / scaled[own].sum() / softening
-            start[own] = fill(abs(problem.start[side].sum()), np.abs(scaled[own]))
+            total = abs(problem.start.sum(where=side))
+            scaled[own] *= bound.sum(where=side) / scaled[own].sum() / (1 if total else _SOFTENING)
+            start[own] = fill(total, np.abs(scaled[own]))
         elif side.any():
             return None
     return problem._replace(
@@ -44,38 +56,37 @@ def _sampled(problem: DualProblem, variables: Indices, softening: float) -> Dual
     )
 
 
+def run_pilot(problem: DualProblem, rows: Indices, limits: Limits, optimise: Optimise) -> Pilot | None:
+    """The problem's variables belong to these `rows`. None if it cannot be sampled."""
+    sampled = (scrambled(len(rows)) < 2**32 // _ROWS_FOR_EACH_SAMPLED).nonzero()[0]
+    variables = np.concatenate([sampled + first for first in range(0, len(problem.linear), len(rows))])
+    if np.isinf(problem.upper).any() or (sample := _restricted(problem, variables)) is None:
+        return None
+    rough = dataclasses.replace(limits, tol=max(limits.tol, _TOL), max_steps=_STEPS_A_ROW * len(sampled))
+    coef = optimise(sample, rows[sampled], rough).coef
+    free = (sample.lower < coef) & (coef < sample.upper)
+    return Pilot(sampled, coef, np.count_nonzero(coef) / len(sampled), np.count_nonzero(free) / len(sampled))
+
+
 def piloted(
-    problem: DualProblem,
-    kernel: Operator,
-    rows: Indices,
-    limits: Limits,
-    optimise: Callable[[DualProblem, Indices, Limits], Solution],
+    problem: DualProblem, kernel: Operator, rows: Indices, limits: Limits, optimise: Optimise
 ) -> DualProblem:
-    """The same problem, with a better start if a sample suggests one. Its variables belong to these `rows`."""
-    count, bound = len(rows), problem.lower + problem.upper
+    """The same problem, with a better start if a sample suggests one."""
     # A fit that may be cut short should have a sensible model all along, and no long first step.
     limited = limits.max_steps is not None or limits.deadline < math.inf
-    if count < _FEWEST_ROWS or problem.is_resumed or limited or np.isinf(bound).any():
+    if len(rows) < _FEWEST_ROWS or problem.is_resumed or limited:
         return problem
-    chosen = np.sort(scattered(count)[: count // _ROWS_FOR_EACH_SAMPLED])
-    variables = np.concatenate([chosen + first for first in range(0, len(bound), count)])
     # The nu forms fix each sign's total, and their usual start is arbitrary.
-    fixed = problem.start.any()
-    if (sample := _sampled(problem, variables, 1.0 if fixed else _SOFTENING)) is None:
-        return problem
-    rough = dataclasses.replace(limits, tol=max(limits.tol, _TOL), max_steps=_STEPS_A_ROW * len(chosen))
-    coef = optimise(sample, rows[chosen], rough).coef
-    if not fixed and np.count_nonzero(
-        coef == sample.lower + sample.upper
-    ) <= _WORTH_FOLLOWING * np.count_nonzero(coef):
+    pilot, fixed = run_pilot(problem, rows, limits, optimise), problem.start.any()
+    if pilot is None or not (fixed or pilot.free_share < (1 - _WORTH_FOLLOWING) * pilot.support_share):
         return problem
 
-    net = coef.reshape(-1, len(chosen)).sum(axis=0)
-    sums = kernel.product(rows, rows[chosen[net != 0]], net[net != 0], not kernel.has_fast_form)
+    net, bound = pilot.coef.reshape(-1, len(pilot.sampled)).sum(axis=0), problem.lower + problem.upper
+    sums = kernel.product(rows, rows[pilot.sampled[net != 0]], net[net != 0], not kernel.has_fast_form)
     # Each sign's total goes to the variables that most want to leave zero.
     order = np.argsort(np.sign(bound) * (problem.linear + np.resize(sums, len(bound))))
     sides = order[bound[order] > 0], order[bound[order] < 0]
-    shared = min(_SOFTENING * np.abs(coef).sum() / 2, *(abs(bound[side].sum()) for side in sides))
+    shared = min(_SOFTENING * np.abs(pilot.coef).sum() / 2, *(abs(bound[side].sum()) for side in sides))
     start = np.zeros(len(bound))
     for side in sides:
         start[side] = fill_in_order(abs(problem.start[side].sum()) if fixed else shared, np.abs(bound[side]))

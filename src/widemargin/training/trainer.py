@@ -27,8 +27,8 @@ from widemargin.solver.shard import SMALL
 from widemargin.training import memory
 from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import CSVC, Formulation
-from widemargin.training.operators import Job, Operators
-from widemargin.training.pilot import piloted
+from widemargin.training.operators import Job, Operators, keeping_all_saves
+from widemargin.training.pilot import piloted, run_pilot
 from widemargin.training.warm_start import started_from
 
 # Nanoseconds. Smaller problems spend their time in Python, where a second thread only fights for the GIL.
@@ -102,8 +102,8 @@ class Trainer:
         self.threads = 1 if callable(kernel.function) else thread_count(settings.n_jobs)
         self._related = fits > 1
 
-        self.n_functions = pairs = math.comb(max(n_classes, 2), 2)
-        job = Job(count, n_classes, fits)
+        self.n_functions = math.comb(max(n_classes, 2), 2)
+        self._job = job = Job(count, n_classes, fits)
         self._operators = self._make_operators(X, kernel, settings.device, job, room, self.threads)
         self.operator: Operator = self._operators.at(kernel)
         self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
@@ -111,11 +111,16 @@ class Trainer:
             job.values_a_model * self.operator.value_cost if settings.device == "cpu" else math.inf
         )
 
-        self.room = room = room - self._operators.bytes_held
-        block = memory.largest_block(room)
-        self.limits = Limits(settings.tol, settings.max_steps, deadline, settings.shrinking, block)
-        block_bytes = memory.block_bytes(min(block, count if n_classes else 2 * count))
-        lanes = max(1, min(self.threads, room // block_bytes)) if pairs * fits > 1 else 1
+        self.limits = Limits(settings.tol, settings.max_steps, deadline, settings.shrinking)
+        self._divide(room - self._operators.bytes_held)
+
+    def _divide(self, room: int) -> None:
+        """Share the memory that is left among the problems that run at once: a block each, and then a cache."""
+        rows, n_classes, fits = self._job
+        self.room, block = room, memory.largest_block(room)
+        self.limits = dataclasses.replace(self.limits, largest_block=block)
+        block_bytes = memory.block_bytes(min(block, rows if n_classes else 2 * rows))
+        lanes = max(1, min(self.threads, room // block_bytes)) if self.n_functions * fits > 1 else 1
         self.lanes, self._cache_room = threading.Semaphore(lanes), max(0, room // lanes - block_bytes)
 
     def with_gamma(self, gamma: float) -> "Trainer":
@@ -150,11 +155,31 @@ class Trainer:
                     formulation, merged, task(place), self._settings.report and partial(self.report, place)
                 )
 
+        if 2 * len(places) > self.n_functions and self._might_keep_all():
+            self._keep_all_if_worthwhile(formulation, merged, task(places[0]))
         return (
             self.map(solve_one, places, 1 / self.n_functions)
             if len(places) > 1
             else list(map(solve_one, places))
         )
+
+    def _might_keep_all(self) -> bool:
+        """The operator may change only if no other fit shares it."""
+        operator, count = self.operator, self._job.rows
+        dear = type(operator) is Tiled and operator.value_cost > WORTH_CACHING
+        unhurried = self.limits.deadline == math.inf and self.limits.max_steps is None
+        return dear and unhurried and not self._related and count > SMALL and 8 * count**2 <= 0.75 * self.room
+
+    def _keep_all_if_worthwhile(self, formulation: Formulation, merged: Merged, task: Task) -> None:
+        problem = formulation.problem(task.targets, merged.weights[task.rows])
+        pilot = run_pilot(problem, task.rows, self.limits, partial(self.optimise, report=None))
+        # A sample has a larger share of support vectors than the whole does.
+        if pilot and keeping_all_saves(
+            self._job, self.operator.value_cost, pilot.support_share**2, pilot.free_share**2
+        ):
+            values = self.operator.square(np.arange(self._job.rows), True)
+            self.operator = Resident(values, self.operator.sizes**2, self.threads)
+            self._divide(self.room - values.nbytes)
 
     def _solve(self, formulation: Formulation, merged: Merged, task: Task, report: Any) -> Result:
         late = time.monotonic() >= self.limits.deadline
@@ -210,7 +235,8 @@ class Trainer:
         if (dear or scattered) and count <= min(SMALL, self.limits.largest_block // 2):
             # Its products read by column, and a caller's matrix may be symmetric only to rounding.
             operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True).T), operator.sizes**2)
-        elif dear and not isinstance(whole, Linear):
+        # Products through w need no lines. But on rows about as wide as they are many, the blocks do.
+        elif dear and not (isinstance(whole, Linear) and count > 200 * whole.value_cost):
             operator = Cached(operator, self._cache_room, self.threads)
         return (
             operator
