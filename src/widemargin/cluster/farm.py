@@ -18,7 +18,7 @@ from widemargin.compiled.threads import parallel_map, raise_if_abandoned
 from widemargin.kernels.functions import Kernel
 from widemargin.solver.loop import Limits
 from widemargin.solver.problem import DualProblem, Solution
-from widemargin.training.trainer import Settings, Trainer
+from widemargin.training.trainer import Result, Settings, Trainer
 
 # Seconds between looks at whether the fit was interrupted.
 _PATIENCE = 0.2
@@ -133,6 +133,9 @@ class FarmTrainer(Trainer):
         return parallel_map(work, items, self._at_once, pool=self._farm.pool)
 
     def _might_keep_all(self) -> bool:
+        return False
+
+    def _looks_trivial(self, results: list[Result]) -> bool:
         return False
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:

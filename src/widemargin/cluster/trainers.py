@@ -57,7 +57,7 @@ class SpreadTrainer(Trainer):
         limits = self._limits_for(limits, len(rows), len(problem.linear))
         return solve(problem, self.operator, limits, report, partial(Composite, self.X, rows))
 
-    def _computes_each_value(self) -> bool:
+    def _computes_each_value(self, count: int) -> bool:
         return self.kernel.function != "linear"
 
 

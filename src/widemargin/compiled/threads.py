@@ -100,8 +100,8 @@ def parallel_map(
     `threads` bounds this call and all nested in it together. `at_once` bounds this call's own items.
     `pool` is for tasks that mostly wait, and so can use more threads than there are cores.
     """
-    if len(items) == 1:
-        return [task(items[0])]
+    if len(items) <= 1:
+        return list(map(task, items))
     results: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
     failures: list[BaseException] = []

@@ -9,9 +9,13 @@ from widemargin.compiled.vectors import at, padded
 from widemargin.kernels.lines import add_lines, gather_block, spread_block
 from widemargin.kernels.operator import Operator, float_type, in_whole_vectors, shaped
 
-# Nanoseconds. A value is used about three times. Above this cost, storing it in fresh memory saves time.
-WORTH_CACHING = 3.75
+# Nanoseconds of work below which symmetry saves less than its extra calls cost.
 _WORTH_HALVING = 2e6
+
+
+def worth_caching(value_cost: float, count: int) -> bool:
+    """A value is used about three times. Keeping it costs more in a large problem, whose memory is all fresh."""
+    return value_cost > min(2.5 + count / 8000, 6.0)
 
 
 @compiled

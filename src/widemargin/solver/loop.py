@@ -79,6 +79,7 @@ class _Solve:
         )
         self.patience = _Patience(count)
         self.steps = self.rounds = 0
+        self.most_moved = 64 if count > SMALL else count
         self.noise = self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
 
     def run(self) -> Solution:
@@ -168,7 +169,9 @@ class _Solve:
         if most and limits.shrinking and shard.n_active > 4 * most and shard.narrow(most):
             self.waking_gap = _BLOCK_GAIN * shard.gap
         # A block should hold the free variables, which all move together, and as many newcomers.
-        size = min(max(self.least_block, 2 * shard.n_free), limits.largest_block)
+        # It starts small, as there may be only a dozen support vectors.
+        least = min(self.least_block, padded(4 * self.most_moved))
+        size = min(max(least, 2 * shard.n_free), limits.largest_block)
         block = shard.worst_violators(size)
         gain = 1e-5 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
         target = max(0.9 * self.goal(), gain * shard.gap)
@@ -177,6 +180,7 @@ class _Solve:
         moved = shard.apply(block)
         self.steps += steps
         self.rounds += 1
+        self.most_moved = max(self.most_moved, moved)
         self.patience.note_round(shard.gap, steps, self.noise if shard.precise else 0.0)
         return moved
 

@@ -25,6 +25,8 @@ _SOFTENING = 4.0
 _TOL, _STEPS_A_ROW = 0.1, 24
 # With a smaller share of support vectors on their bound, too many are misplaced for the start to pay.
 _WORTH_FOLLOWING = 0.6
+# Nanoseconds. With dearer values, the rounds saved cost less than the misplaced support vectors do.
+_DEAREST_VALUE = 1.5
 
 
 class Pilot(NamedTuple):
@@ -77,7 +79,10 @@ def piloted(
     if len(rows) < _FEWEST_ROWS or problem.is_resumed or limited:
         return problem
     # The nu forms fix each sign's total, and their usual start is arbitrary.
-    pilot, fixed = run_pilot(problem, rows, limits, optimise), problem.start.any()
+    fixed = problem.start.any()
+    if not fixed and kernel.product_cost(len(rows), len(rows)) > _DEAREST_VALUE * len(rows) ** 2:
+        return problem
+    pilot = run_pilot(problem, rows, limits, optimise)
     if pilot is None or not (fixed or pilot.free_share < (1 - _WORTH_FOLLOWING) * pilot.support_share):
         return problem
 

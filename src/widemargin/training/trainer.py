@@ -14,7 +14,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.threads import parallel_map, thread_count
-from widemargin.kernels.cached import WORTH_CACHING, Cached
+from widemargin.kernels.cached import Cached, worth_caching
 from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Linear
@@ -157,16 +157,24 @@ class Trainer:
 
         if 2 * len(places) > self.n_functions and self._might_keep_all():
             self._keep_all_if_worthwhile(formulation, merged, task(places[0]))
-        return (
-            self.map(solve_one, places, 1 / self.n_functions)
-            if len(places) > 1
-            else list(map(solve_one, places))
-        )
+        results: list[Result] = []
+        while len(results) < len(places) and self._looks_trivial(results):
+            results.append(solve_one(places[len(results)]))
+        return results + self.map(solve_one, places[len(results) :], 1 / self.n_functions)
+
+    def _looks_trivial(self, results: list[Result]) -> bool:
+        """Whether the next problem is likely to have so few support vectors that it too spends its time in Python."""
+        if not results:
+            return self._model_cost < 20 * _WORTH_A_THREAD * self.n_functions
+        rows = 2 * self._job.rows / max(self.n_classes, 2)
+        return 4 * rows * len(results[-1].support) * self.operator.value_cost < _WORTH_A_THREAD
 
     def _might_keep_all(self) -> bool:
         """The operator may change only if no other fit shares it."""
         operator, count = self.operator, self._job.rows
-        dear = type(operator) is Tiled and operator.value_cost > WORTH_CACHING
+        dear = type(operator) is Tiled and worth_caching(
+            operator.value_cost, 2 * count // max(self.n_classes, 2)
+        )
         unhurried = self.limits.deadline == math.inf and self.limits.max_steps is None
         return dear and unhurried and not self._related and count > SMALL and 8 * count**2 <= 0.75 * self.room
 
@@ -219,17 +227,17 @@ class Trainer:
         unless the values are cached or, as in regression, most rows stay near the margin."""
         if self._settings.device == "cuda":
             return dataclasses.replace(limits, most_active=_MOST_ACTIVE)
-        if self._computes_each_value() and variables == count >= _LARGE:
+        if self._computes_each_value(count) and variables == count >= _LARGE:
             return dataclasses.replace(limits, most_active=min(count // 5, _MOST_ACTIVE))
         return limits
 
-    def _computes_each_value(self) -> bool:
-        return type(self.operator) is Tiled and self.operator.value_cost <= WORTH_CACHING
+    def _computes_each_value(self, count: int) -> bool:
+        return type(self.operator) is Tiled and not worth_caching(self.operator.value_cost, count)
 
     def _operator_for(self, rows: Indices, variables: int) -> Operator:
         whole, count = self.operator, len(rows)
         operator: Operator = Selection(whole, rows)
-        dear = whole.value_cost > WORTH_CACHING
+        dear = worth_caching(whole.value_cost, count)
         # A few rows of a large resident matrix are slow to gather too.
         scattered = isinstance(whole, GivenValues) and len(whole.sizes) > 4 * SMALL
         if (dear or scattered) and count <= min(SMALL, self.limits.largest_block // 2):
