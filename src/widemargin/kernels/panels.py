@@ -20,9 +20,8 @@ _FEATURE_COST, _LINE_COST, _LOOKUP_COST, _MEETING_COST = 0.025, 0.05, 0.02, 0.5
 _SPILLING = 1.3
 
 
-def _span(depth: int, dtype: np.dtype, longest: int, strip: int) -> int:
-    fitting = PANEL_BYTES * longest // _SPAN // (max(depth, 1) * dtype.itemsize)
-    return max(1, min(longest, fitting) // strip) * strip
+def _span(column_bytes: int, room: int, longest: int, strip: int) -> int:
+    return max(1, min(longest, room // max(column_bytes, 1)) // strip) * strip
 
 
 def _scratch(depth: int, span: int, dtype: np.dtype) -> Scratch:
@@ -42,7 +41,9 @@ class DensePanels(NamedTuple):
         return _FEATURE_COST * self.width
 
     def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
-        return [_scratch(self.width, _span(self.width, dtype, _SPAN, PADDING), dtype)]
+        # Unlike a sparse panel it is read in order, and so may be larger.
+        span = _span(self.width * dtype.itemsize, 2 * PANEL_BYTES, _SPAN, PADDING)
+        return [_scratch(self.width, span, dtype)]
 
 
 class SparsePanels:
@@ -68,7 +69,8 @@ class SparsePanels:
 
     def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
         depth = len(self._lined)
-        span = _span(depth, dtype, self.longest, WIDE * VECTOR_BYTES // dtype.itemsize)
+        room = PANEL_BYTES * self.longest // _SPAN
+        span = _span(depth * dtype.itemsize, room, self.longest, WIDE * VECTOR_BYTES // dtype.itemsize)
         lengths = np.sort(np.diff(self._starts))
         most_entries = int(lengths[-span:].sum() + PADDING * lengths[-1])
         index = Index.empty(self._width, self._lined, self._direct, most_entries, dtype)
