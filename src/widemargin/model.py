@@ -6,7 +6,7 @@ Either way a row's result does not depend on its batch.
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from widemargin.kernels.encoding import Encoding, PredictionEncoding
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Weights
 from widemargin.kernels.operator import Precomputed
+from widemargin.kernels.polynomial import Expansion, is_worth_expanding
 from widemargin.kernels.tiled import Tiled
 from widemargin.screen import Screen
 
@@ -182,8 +183,15 @@ class Model:
         return PredictionEncoding(self.kernel, self.support_vectors)
 
     @cached_property
+    def _polynomial(self) -> Callable[[Vector], Vector] | None:
+        if len(self.coef) > 1 or not is_worth_expanding(self.kernel, self.support_vectors):
+            return None
+        expansion = Expansion(self.kernel, self.support_vectors.shape[1])
+        return partial(expansion.sums, expansion.matrix(self.support_vectors, self.coef[0]))
+
+    @cached_property
     def _screen(self) -> Screen | None:
-        if not self._is_tiled or self.sphere:
+        if not self._is_tiled or self.sphere or self._polynomial:
             return None
         return Screen(self.functions, self.intercept, self._encoding, self.support_vectors)
 
@@ -217,5 +225,7 @@ class Model:
         return sums
 
     def _precise_sums(self, X: Any, threads: int) -> Vector:
+        if self._polynomial:
+            return self._polynomial(X.toarray() if scipy.sparse.issparse(X) else X)[:, None]
         rows, columns = np.arange(X.shape[0]), np.arange(len(self.support))
         return self.functions.sums(Tiled(self._encoding, X, threads), rows, columns, True)

@@ -12,6 +12,7 @@ from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import USES_GAMMA, Kernel
 from widemargin.kernels.linear import Linear, gram_matrix
 from widemargin.kernels.operator import Operator, Precomputed
+from widemargin.kernels.polynomial import Polynomial, is_worth_expanding
 from widemargin.kernels.resident import Resident, measure_all_pairs
 from widemargin.kernels.tiled import Tiled
 
@@ -105,6 +106,8 @@ class Operators:
         return operator
 
     def _on_encoding(self, kernel: Kernel, encoding: Encoding) -> Operator:
+        if self._measures is None and is_worth_expanding(kernel, self._X):
+            return Polynomial(encoding, kernel, self._X, self._threads)
         if self._measures is None:
             return (Linear if kernel.function == "linear" else Tiled)(encoding, threads=self._threads)
         formula = encoding.formula._replace(gamma=kernel.gamma) if kernel.function in USES_GAMMA else None
