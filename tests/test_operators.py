@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference import kernel_matrix
 
+from widemargin.compiled.vectors import PADDING
 from widemargin.kernels import encoding
 from widemargin.kernels.cached import Cached
 from widemargin.kernels.custom import Custom
@@ -19,6 +20,7 @@ from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import BUILT_IN, Kernel
 from widemargin.kernels.linear import Linear, gram_matrix
 from widemargin.kernels.operator import Precomputed, Selection
+from widemargin.kernels.polynomial import Polynomial
 from widemargin.kernels.tiled import Tiled
 from widemargin.training.operators import Job, Operators
 
@@ -49,9 +51,9 @@ def exact_for(kernel, X, Z):
     return kernel_matrix(kernel.function, X, Z, kernel.gamma, kernel.coef0, kernel.degree)
 
 
-def assert_contract(operator, exact, rng):
+def assert_contract(operator, exact, rng, square=True):
     rows, columns = (rng.integers(0, count, rng.integers(1, 2 * count)) for count in exact.shape)
-    weights, exact = rng.normal(size=len(columns)), exact[np.ix_(rows, columns)]
+    weights, whole, exact = rng.normal(size=len(columns)), exact, exact[np.ix_(rows, columns)]
     for precise in (True, False) if operator.has_fast_form else (True,):
         # The reference is rounded too.
         bound = (1 + precise) * operator.rounding(precise)[rows, None] * operator.sizes[columns]
@@ -60,6 +62,14 @@ def assert_contract(operator, exact, rng):
         assert (np.abs(block - exact) <= bound).all()
         sums = operator.product(rows, columns, weights, precise)
         assert (np.abs(sums - exact @ weights) <= bound @ np.abs(weights)).all()
+        if square:
+            block = operator.square(rows, precise)
+            bound = (1 + precise) * operator.rounding(precise)[rows, None] * operator.sizes[rows]
+            assert block.shape[1] % PADDING == 0
+            assert np.isfinite(block).all()
+            assert (
+                np.abs(block[:, : len(rows)] - whole[np.ix_(rows, rows)]) <= np.maximum(bound, bound.T)
+            ).all()
     assert (operator.rounding(True) <= 1e-10 * operator.sizes.max()).all(), "the bound holds by being loose"
 
 
@@ -75,7 +85,56 @@ def test_tiles_stay_within_their_rounding_bound(function, layout, problem, gamma
     X, others = rows_of(kind, count, width, rng), rows_of(kind, count, width, rng)
     encoded = Encoding(kernel, layout(X))
     assert_contract(Tiled(encoded), exact_for(kernel, X, X), rng)
-    assert_contract(Tiled(encoded, layout(others)), exact_for(kernel, others, X), rng)
+    assert_contract(Tiled(encoded, layout(others)), exact_for(kernel, others, X), rng, square=False)
+
+
+def words(count, rng, year=False):
+    """A few common features and many rare ones, with one very long row and one empty."""
+    X = rng.random((count, 1500)) * (rng.random((count, 1500)) < 1 / np.arange(1, 1501) ** 0.8)
+    X[0], X[1] = rng.random(1500) / 8, 0
+    if year:
+        X[2:, 700] = rng.integers(1990, 1993, count - 2)
+    return X
+
+
+@pytest.mark.parametrize(
+    ("function", "year"), [*((function, False) for function in BUILT_IN), ("rbf", True), ("laplacian", True)]
+)
+def test_rare_features_go_through_lists(function, year):
+    rng, kernel = np.random.default_rng(0), Kernel(function, 0.2, 0.5, 2)
+    X, others = words(300, rng, year), words(40, rng, year)
+    encoded, exact = Encoding(kernel, scipy.sparse.csr_array(X)), exact_for(kernel, X, X)
+    assert encoded.panels.longest > 256
+    assert_contract(Tiled(encoded, threads=2), exact, rng)
+    assert_contract(Tiled(encoded, others), exact_for(kernel, others, X), rng, square=False)
+    # More than a panel of columns, and so many copies of the long row that the lists overflow.
+    rows, columns = np.arange(50), np.concatenate([np.zeros(700, int), np.arange(1500) % 300])
+    block = Tiled(encoded).block(rows, columns, True)
+    np.testing.assert_allclose(block, exact[np.ix_(rows, columns)], rtol=1e-10, atol=1e-12)
+    np.testing.assert_allclose(
+        Tiled(encoded).product(rows, columns, columns + 1.0, True), block @ (columns + 1)
+    )
+
+
+@pytest.mark.parametrize(("degree", "coef0"), [(2, 0.0), (3, 1.0), (4, -0.5)])
+def test_a_polynomial_multiplied_out_keeps_the_contract(degree, coef0):
+    rng, kernel = np.random.default_rng(0), Kernel("poly", 0.4, coef0, degree)
+    X = rng.normal([0, 3], size=(1500, 2))
+    operator, exact = Polynomial(Encoding(kernel, X), kernel, X, 1), exact_for(kernel, X, X)
+    assert operator.product_cost(1500, 1500) < Tiled.product_cost(operator, 1500, 1500)
+    for _ in range(3):
+        assert_contract(operator, exact, rng, square=False)
+
+
+def test_a_cache_halves_its_float64_products():
+    rng, kernel = np.random.default_rng(0), Kernel("rbf", 0.01)
+    X = rng.random((900, 400))
+    cached, exact = Cached(Tiled(Encoding(kernel, X)), 1 << 22, 2), exact_for(kernel, X, X)
+    rows, columns, weights = rng.permutation(900)[:750], rng.integers(0, 900, 1400), rng.normal(size=1400)
+    np.testing.assert_allclose(
+        cached.product(rows, columns, weights, True), exact[np.ix_(rows, columns)] @ weights
+    )
+    assert_contract(cached, exact, rng)
 
 
 @pytest.mark.parametrize("function", BUILT_IN)
@@ -128,7 +187,7 @@ def test_a_cache_gives_the_same_bits_whatever_its_room():
     for room in 0, 50_000, 1 << 20:
         cached = Cached(tiled, room)
         sums = [cached.product(rows, columns, weights, False) for columns, weights in calls]
-        results.append(np.concatenate([*sums, cached.block(rows, rows, False).ravel()]))
+        results.append(np.concatenate([*sums, cached.square(rows, False).ravel()]))
     assert all(np.array_equal(results[0], other) for other in results[1:])
 
 
@@ -142,7 +201,9 @@ def test_features_numbered_in_the_billions():
         indices = narrow.indices.astype(np.int64) * 10**9
         return scipy.sparse.csr_array((narrow.data, indices, narrow.indptr), shape=(len(rows), 30 * 10**9))
 
-    assert_contract(Tiled(Encoding(kernel, spread(X)), spread(others)), exact_for(kernel, others, X), rng)
+    assert_contract(
+        Tiled(Encoding(kernel, spread(X)), spread(others)), exact_for(kernel, others, X), rng, square=False
+    )
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="AVX2 is x86's")

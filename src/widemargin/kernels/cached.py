@@ -38,27 +38,6 @@ def _assemble(
                 )
 
 
-def _product_by_halves(
-    kernel: Operator, rows: Indices, columns: Indices, weights: Vector, precise: bool
-) -> Vector:
-    """Each value between two members of both the rows and the columns is computed once, and used twice."""
-    both, down, across = np.intersect1d(rows, columns, return_indices=True)
-    if kernel.product_cost(len(both), len(both)) < _WORTH_HALVING:
-        return kernel.product(rows, columns, weights, precise)
-    sums, others, shared = np.empty(len(rows)), np.delete(np.arange(len(rows)), down), weights[across]
-    sums[others] = kernel.product(rows[others], columns, weights, precise)
-    inner = kernel.product(both, np.delete(columns, across), np.delete(weights, across), precise)
-    step = min(256, padded(len(both) // 12 + 1))
-    for start in range(0, len(both), step):
-        raise_if_abandoned()
-        some, below = slice(start, start + step), slice(start + step, None)
-        values = kernel.block(both[start:], both[some], precise)
-        inner[start:] += np.einsum("ij,j->i", values, shared[some])
-        inner[some] += np.einsum("i,ij->j", shared[below], values[step:])
-    sums[down] = inner
-    return sums
-
-
 class Cached(Operator):
     """A symmetric operator that keeps the line of each column that a product uses, while there is room.
 
@@ -112,11 +91,29 @@ class Cached(Operator):
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         if precise != self._precise:
-            return _product_by_halves(self._source, rows, columns, weights, precise)
+            return self._product_by_halves(rows, columns, weights, precise)
         sums = np.zeros(len(rows))
         for start in range(0, len(columns), self._step):
             raise_if_abandoned()
             self._add(rows, columns[start : start + self._step], weights[start : start + self._step], sums)
+        return sums
+
+    def _product_by_halves(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
+        """Past the cache. A value between two members of both the rows and the columns is computed once."""
+        source, (both, down, across) = self._source, np.intersect1d(rows, columns, return_indices=True)
+        if source.product_cost(len(both), len(both)) < _WORTH_HALVING:
+            return source.product(rows, columns, weights, precise)
+        sums, others, shared = np.empty(len(rows)), np.delete(np.arange(len(rows)), down), weights[across]
+        sums[others] = source.product(rows[others], columns, weights, precise)
+        inner = source.product(both, np.delete(columns, across), np.delete(weights, across), precise)
+        step = min(128, padded(len(both) // 12 + 1))
+        for start in range(0, len(both), step):
+            raise_if_abandoned()
+            some, below = slice(start, start + step), slice(start + step, None)
+            values = source.block(both[start:], both[some], precise)
+            inner[start:] += np.einsum("ij,j->i", values, shared[some])
+            inner[some] += np.einsum("i,ij->j", shared[below], values[step:])
+        sums[down] = inner
         return sums
 
     def _add(self, rows: Indices, columns: Indices, weights: Vector, sums: Vector) -> None:

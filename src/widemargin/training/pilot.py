@@ -33,9 +33,26 @@ class Pilot(NamedTuple):
     # Places among the problem's rows.
     sampled: Indices
     coef: Vector
+    offsets: Vector
     # The shares of the sample's rows that are support vectors, and that are free ones.
     support_share: float
     free_share: float
+
+    def gradient(self, problem: DualProblem, kernel: Operator, rows: Indices, places: Indices) -> Vector:
+        """The sample's model's, for the variables of the rows at `places`."""
+        net = self.coef.reshape(-1, len(self.sampled)).sum(axis=0)
+        sums = kernel.product(
+            rows[places], rows[self.sampled[net != 0]], net[net != 0], not kernel.has_fast_form
+        )
+        return (problem.linear.reshape(-1, len(rows))[:, places] + sums).ravel()
+
+    def hinge_loss(self, problem: DualProblem, kernel: Operator, rows: Indices) -> float:
+        """A classifier's, on rows outside the sample. It is close to the whole problem's share of support vectors."""
+        places = (scrambled(len(rows)) >= 2**32 - 2**32 // _ROWS_FOR_EACH_SAMPLED).nonzero()[0]
+        offsets = self.offsets if problem.groups is None else self.offsets[problem.groups[places]]
+        signs = np.sign(problem.lower + problem.upper)[places]
+        losses = np.maximum(signs * (offsets - self.gradient(problem, kernel, rows, places)), 0)
+        return float(losses.mean()) / max(problem.unit(self.offsets) if problem.unit else 1.0, 1e-300)
 
 
 def _restricted(problem: DualProblem, variables: Indices) -> DualProblem | None:
@@ -65,9 +82,11 @@ def run_pilot(problem: DualProblem, rows: Indices, limits: Limits, optimise: Opt
     if np.isinf(problem.upper).any() or (sample := _restricted(problem, variables)) is None:
         return None
     rough = dataclasses.replace(limits, tol=max(limits.tol, _TOL), max_steps=_STEPS_A_ROW * len(sampled))
-    coef = optimise(sample, rows[sampled], rough).coef
+    coef, offsets, *_ = optimise(sample, rows[sampled], rough)
     free = (sample.lower < coef) & (coef < sample.upper)
-    return Pilot(sampled, coef, np.count_nonzero(coef) / len(sampled), np.count_nonzero(free) / len(sampled))
+    return Pilot(
+        sampled, coef, offsets, np.count_nonzero(coef) / len(sampled), np.count_nonzero(free) / len(sampled)
+    )
 
 
 def piloted(
@@ -86,10 +105,9 @@ def piloted(
     if pilot is None or not (fixed or pilot.free_share < (1 - _WORTH_FOLLOWING) * pilot.support_share):
         return problem
 
-    net, bound = pilot.coef.reshape(-1, len(pilot.sampled)).sum(axis=0), problem.lower + problem.upper
-    sums = kernel.product(rows, rows[pilot.sampled[net != 0]], net[net != 0], not kernel.has_fast_form)
     # Each sign's total goes to the variables that most want to leave zero.
-    order = np.argsort(np.sign(bound) * (problem.linear + np.resize(sums, len(bound))))
+    bound = problem.lower + problem.upper
+    order = np.argsort(np.sign(bound) * pilot.gradient(problem, kernel, rows, np.arange(len(rows))))
     sides = order[bound[order] > 0], order[bound[order] < 0]
     shared = min(_SOFTENING * np.abs(pilot.coef).sum() / 2, *(abs(bound[side].sum()) for side in sides))
     start = np.zeros(len(bound))

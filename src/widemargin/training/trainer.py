@@ -181,10 +181,13 @@ class Trainer:
     def _keep_all_if_worthwhile(self, formulation: Formulation, merged: Merged, task: Task) -> None:
         problem = formulation.problem(task.targets, merged.weights[task.rows])
         pilot = run_pilot(problem, task.rows, self.limits, partial(self.optimise, report=None))
-        # A sample has a larger share of support vectors than the whole does.
-        if pilot and keeping_all_saves(
-            self._job, self.operator.value_cost, pilot.support_share**2, pilot.free_share**2
-        ):
+        if pilot is None or not pilot.support_share:
+            return
+        # A sample has a larger share of support vectors than the whole does. On wide rows it says little.
+        loss = pilot.hinge_loss(problem, self.operator, task.rows) if self.n_classes else 1.0
+        support = min(pilot.support_share**2, loss)
+        free = support * pilot.free_share / pilot.support_share
+        if keeping_all_saves(self._job, self.operator.value_cost, support, free):
             values = self.operator.square(np.arange(self._job.rows), True)
             self.operator = Resident(values, self.operator.sizes**2, self.threads)
             self._divide(self.room - values.nbytes)
