@@ -18,6 +18,7 @@ import numba  # noqa: F401  The timer leaves out runs that compile only if Numba
 import numpy as np
 from scipy import sparse
 from sklearn import svm
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 
@@ -48,6 +49,20 @@ def generated(rows: int, features: int, classes: int = 2, noise: float = 0.3, de
     hidden = X @ random.normal(size=(features, 2))
     signal = hidden[:, 0] + np.sin(2 * hidden[:, 1]) + noise * random.normal(size=rows)
     return X, signal.argsort().argsort() * classes // rows
+
+
+def apart(distance: float, X: Any, y: Any) -> Any:
+    """The same rows, with each class moved this far from the one before."""
+    return X + distance * y[:, None] / np.sqrt(X.shape[1]), y
+
+
+def text(rows: int, classes: int) -> Any:
+    """TF-IDF of 100 words a row, drawn from 50,000 by Zipf's law. A fifth of them depend on the class."""
+    random, y = np.random.default_rng(0), np.arange(rows) % classes
+    words = (50_000 ** random.random((rows, 100))).astype(int)
+    words[:, :20] = (words[:, :20] + 97 * y[:, None]) % 50_000
+    counts = sparse.csr_matrix((np.ones(words.size), (np.arange(rows).repeat(100), words.ravel())))
+    return TfidfTransformer().fit_transform(counts), y
 
 
 def paths() -> Iterator[Row]:
@@ -82,10 +97,14 @@ def paths() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
         ours = seconds(lambda: widemargin.save(models[0], path)) + seconds(widemargin.load, path)
-        pickled = seconds(
-            lambda: (path.write_bytes(pickle.dumps(models[1])), pickle.loads(path.read_bytes()))
-        )
-    yield compared("save and load, beside pickle", ours, pickled)
+
+        def pickled(model: Any) -> Any:
+            path.write_bytes(pickle.dumps(model))
+            return pickle.loads(path.read_bytes())
+
+        pickling = [seconds(pickled, model) for model in models]
+    yield compared("pickle and unpickle", *pickling)
+    yield compared("save and load, beside pickle", ours, pickling[1])
     searches = [GridSearchCV(module.SVC(), {"C": [1, 10]}, n_jobs=-1) for module in (widemargin, svm)]
     yield compared(
         "GridSearchCV(n_jobs=-1)", *(seconds(search.fit(X[:2000], y[:2000]).fit, X, y) for search in searches)
@@ -93,35 +112,49 @@ def paths() -> Iterator[Row]:
 
 
 def untuned() -> Iterator[Row]:
-    """Seconds to fit generated problems, beside the fastest peer."""
+    """Seconds to fit generated problems, and then to predict 2,000 rows, each beside the fastest peer."""
+    few, bands = generated(15_000, 4), generated(4000, 300, 50)
     problems: dict[str, Any] = {
         "12,000 x 2": (generated(12_000, 2), {}),
         "8,000 x 100": (generated(8000, 100), {}),
-        "2,000 x 5,000": (generated(2000, 5000), {}),
+        "4,000 x 1,000, noisy": (generated(4000, 1000), {}),
+        "2,000 x 5,000, noisy": (generated(2000, 5000), {}),
+        "10,000 x 512, apart": (apart(0.5, *generated(10_000, 512)), {}),
+        "3,000 x 768, 10 classes": (generated(3000, 768, 10), {}),
+        "SVR, 4,000 x 300": ((bands[0], bands[1] / bands[1].std()), {"epsilon": 0.1}),
         "8,000 x 500, 10% dense": (generated(8000, 500, density=0.1), {}),
         "5,000 x 200,000, 0.02% dense": (generated(5000, 200_000, density=2e-4), {"gamma": 1}),
+        "text, 8,000 rows, 4 classes": (text(8000, 4), {}),
+        "text, 6,000 rows, 20 classes, linear": (text(6000, 20), {"kernel": "linear"}),
         "6,000 x 20, 10 classes": (generated(6000, 20, 10), {}),
         "3,000 x 20, 60 classes": (generated(3000, 20, 60), {}),
         "3,000 x 20, 300 classes": (generated(3000, 20, 300), {}),
+        "600 x 10, 100 classes": (generated(600, 10, 100), {}),
         "C = 0.001": (generated(10_000, 10), {"C": 1e-3}),
         "C = 10,000": (generated(3000, 10), {"C": 1e4}),
         "nearly diagonal": (generated(6000, 10), {"gamma": 1000}),
         "nearly constant": (generated(6000, 10), {"gamma": 1e-6, "C": 1e5}),
         "linear, 8,000 x 50": (generated(8000, 50), {"kernel": "linear"}),
+        "cubic, 12,000 x 6": (generated(12_000, 6), {"kernel": "poly", "coef0": 1}),
+        "200,000 x 5, far apart": (apart(8, *generated(200_000, 5)), {}),
+        "10,000 x 5, 10 classes, far apart": (apart(8, *generated(10_000, 5, 10)), {}),
+        "15,000 rows, 16 distinct": (((few[0] > 0) * 1.0, few[1]), {}),
     }
-    X, y = generated(200_000, 5)
-    problems["200,000 x 5, well apart"] = (X + 8 * y[:, None] / np.sqrt(5), y), {}
-    X, y = generated(15_000, 4)
-    problems["15,000 rows, 16 distinct"] = ((X > 0) * 1.0, y), {}
-    peers = [(svm.SVC, np.float64)]
+    peers: list[Any] = [(svm, np.float64)]
     if importlib.util.find_spec("sklearnex"):
-        peers.append((importlib.import_module("sklearnex.svm").SVC, np.float32))  # type: ignore[arg-type]
+        peers.append((importlib.import_module("sklearnex.svm"), np.float32))
+
+    def fit_and_predict(module: Any, X: Any, y: Any, **parameters: Any) -> tuple[float, float]:
+        model = (module.SVR if "epsilon" in parameters else module.SVC)(**parameters)
+        return seconds(model.fit, X, y), seconds(model.predict, X[:2000])
+
     for name, ((X, y), parameters) in problems.items():
-        ours = seconds(widemargin.SVC(**parameters).fit, X, y)
-        theirs = min(
-            seconds(SVC(cache_size=2000, **parameters).fit, X.astype(dtype), y) for SVC, dtype in peers
-        )
-        yield compared(name, ours, theirs)
+        fit, predict = fit_and_predict(widemargin, X, y, **parameters)
+        times = [
+            fit_and_predict(peer, X.astype(dtype), y, cache_size=2000, **parameters) for peer, dtype in peers
+        ]
+        best_fit, best_predict = np.min(times, axis=0)
+        yield *compared(name, fit, best_fit), *compared(name, predict, best_predict)[1:]
 
 
 def small() -> Iterator[Row]:
@@ -141,10 +174,10 @@ def small() -> Iterator[Row]:
 
 
 def searchlight() -> Iterator[Row]:
-    """Seconds for 500 five-fold cross-validations of 40 x 33 problems. The last row fits nothing."""
+    """Seconds for 5,000 five-fold cross-validations of 40 x 33 problems. The last row fits nothing."""
     from sklearn.dummy import DummyClassifier
 
-    problems, y = np.random.default_rng(0).normal(size=(500, 40, 33)), np.arange(40) % 2
+    problems, y = np.random.default_rng(0).normal(size=(5000, 40, 33)), np.arange(40) % 2
 
     def sweep(model: Any) -> None:
         for X in problems:
