@@ -120,7 +120,7 @@ def test_rare_features_go_through_lists(function, year):
 def test_a_polynomial_multiplied_out_keeps_the_contract(degree, coef0):
     rng, kernel = np.random.default_rng(0), Kernel("poly", 0.4, coef0, degree)
     X = rng.normal([0, 3], size=(1500, 2))
-    operator, exact = Polynomial(Encoding(kernel, X), kernel, X, 1), exact_for(kernel, X, X)
+    operator, exact = Polynomial(Encoding(kernel, X)), exact_for(kernel, X, X)
     assert operator.product_cost(1500, 1500) < Tiled.product_cost(operator, 1500, 1500)
     for _ in range(3):
         assert_contract(operator, exact, rng, square=False)

@@ -140,5 +140,43 @@ def test_a_polynomial_multiplied_out_predicts_the_same(Estimator, degree, coef0)
     K = kernel_matrix("poly", X, model.support_vectors_, 0.3, coef0, degree)
     for rows in X, scipy.sparse.csr_array(X):
         np.testing.assert_allclose(values(model, rows), K @ model.dual_coef_[0] + model.intercept_, atol=1e-8)
+    np.testing.assert_array_equal([values(model, row[None])[0] for row in X[:40]], values(model, X)[:40])
     with pytest.raises(ValueError, match="overflow"):
         model.predict(X * 1e200)
+
+
+@pytest.mark.parametrize("scale", [1e-110, 1e107])
+def test_a_polynomial_multiplied_out_at_an_extreme_scale(scale):
+    X, y = blobs(1500, 2, 2, 0.5)
+    model = SVC(kernel="poly", coef0=1, C=0.1).fit(X * scale, y)
+    assert kkt_gap(model, X * scale, y) <= model.tol
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_sum_that_overflows_float32_settles_no_label(n_classes):
+    rng, (X, y) = np.random.default_rng(0), blobs(400, 12, n_classes, 0.5)
+    model = SVC(kernel="poly").fit(X, y)
+    rows = rng.normal(size=(20_000, 12)) * 10 ** rng.uniform(11, 13.5, (20_000, 1))
+    expected = model.decision_function(rows) >= 0 if n_classes == 2 else winners(model, rows)
+    np.testing.assert_array_equal(model.predict(rows), expected)
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize("asymmetry", [0, 1e-7, 3e-3])
+def test_small_classes_on_a_callers_matrix(Estimator, asymmetry):
+    X, y = blobs(500, 6, 25, 1.0)
+    gram = kernel_matrix("rbf", X, X, 1.0)
+    gram += asymmetry * np.random.default_rng(0).random(gram.shape)
+    model = Estimator(kernel="precomputed").fit(gram, y)
+    assert kkt_gap(model, gram, y) == pytest.approx(model.kkt_gap_, abs=1e-9)
+    assert model.kkt_gap_ <= model.tol
+
+
+@pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
+def test_many_small_linear_classes_predict_without_w(container):
+    X, y = blobs(300, 400, 150, 1.0)
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(container(X), y)
+    pairs, labels = model.decision_function(X[:30]), model.predict(X[:30])
+    assert "_weights" not in vars(model.model_)
+    np.testing.assert_allclose(pairs, (model.coef_ @ X[:30].T).T + model.intercept_, atol=1e-10)
+    np.testing.assert_array_equal(labels, y[:30])

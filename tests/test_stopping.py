@@ -1,5 +1,6 @@
 """A fit always ends, and says truly how."""
 
+import time
 import warnings
 
 import numpy as np
@@ -9,6 +10,7 @@ from reference import kkt_gap
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin.solver.shard import Shard
 
 
 @each(ESTIMATORS)
@@ -107,10 +109,11 @@ def test_max_iter_reports_the_true_gap(Estimator):
 
 @each(ESTIMATORS)
 def test_max_time_leaves_a_usable_model(Estimator):
+    rows, labels = overlapping_classes()
     with pytest.warns(ConvergenceWarning, match="max_time"):
-        model = Estimator(max_time=1e-9).fit(X, y)
+        model = Estimator(max_time=1e-9).fit(rows, labels % 2)
     assert model.fit_status_ == 1
-    assert np.isfinite(values(model, X)).all()
+    assert np.isfinite(values(model, rows)).all()
 
 
 @each([cls for cls in ESTIMATORS if cls not in (OneClassSVM, SVDD)])
@@ -120,13 +123,58 @@ def test_a_tolerance_below_rounding(Estimator):
     assert kkt_gap(model, X, y) < 1e-12
 
 
-def test_pairs_not_begun_in_time_cost_no_solve(monkeypatch):
+def test_hundreds_of_pairs_not_begun_in_time_cost_no_solve(monkeypatch):
     monkeypatch.delattr("widemargin.training.trainer.solve")
-    labels = np.arange(len(X)) % 12
+    labels = np.arange(len(X)) % 30
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(max_time=1e-12).fit(X, labels)
     assert model.kkt_gap_ == kkt_gap(model, X, labels) == 2
     assert set(model.predict(X)) <= set(labels)
+
+
+def overlapping_classes():
+    rng, labels = np.random.default_rng(0), np.arange(4200) % 6
+    return rng.normal(size=(4200, 6)) + 3 * np.eye(6)[labels], labels
+
+
+@pytest.fixture
+def ticking(monkeypatch):
+    """A clock that gains a second each round, and stands still otherwise."""
+    now, apply = [0.0], Shard.apply
+
+    def tick(shard, block):
+        now[0] += 1
+        return apply(shard, block)
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(Shard, "apply", tick)
+
+
+@pytest.mark.parametrize("max_time", [0.5, 31])
+def test_every_pair_gets_a_share_of_the_time(ticking, max_time):
+    rows, labels = overlapping_classes()
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = SVC(max_time=max_time, n_jobs=1).fit(rows, labels)
+    assert model.n_iter_.all()
+    assert time.monotonic() == max(max_time, 15)
+    assert model.kkt_gap_ == pytest.approx(kkt_gap(model, rows, labels))
+    assert model.score(rows, labels) > (0.85 if max_time > 1 else 0.6)
+
+
+def test_time_that_easy_pairs_leave_goes_to_a_hard_one(ticking):
+    rows, labels = overlapping_classes()
+    rows[:, 0] += 30 * np.maximum(labels, 1)
+    SVC(C=100, gamma=0.2, n_jobs=1, max_time=1e9).fit(rows, labels)
+    model = SVC(C=100, gamma=0.2, n_jobs=1, max_time=time.monotonic() + 10).fit(rows, labels)
+    assert kkt_gap(model, rows, labels) <= model.tol
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@each([SVC, NuSVC])
+def test_warm_starts_converge_however_short_the_time(Estimator):
+    (rows, labels), model = overlapping_classes(), Estimator(max_time=1e-9, warm_start=True)
+    assert any(model.fit(rows, labels).fit_status_ == 0 for _ in range(20))
+    assert kkt_gap(model, rows, labels) <= model.tol
 
 
 @each(ESTIMATORS)

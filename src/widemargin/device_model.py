@@ -1,7 +1,6 @@
 """Prediction on a card. What is fitted, pickled and saved is always the plain `Model`."""
 
 import weakref
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -11,19 +10,16 @@ import scipy.sparse
 from widemargin.arrays import Array, Vector
 from widemargin.kernels.card import Card, NoCardError
 from widemargin.kernels.device import OnDevice
-from widemargin.model import Model
+from widemargin.model import Compute, Model
 
 
 class _CardModel(Model):
     # Float64 is the card's only arithmetic, so there is nothing to screen with.
     _screen = None
-    # Each call to the card has a fixed cost, which threads do not share out: few, large chunks are quickest.
-    _chunk_values = 1 << 25
 
-    def _in_chunks(
-        self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array, by_class: bool = False
-    ) -> Array:
-        return super()._in_chunks(compute, X, 1, out)
+    def _in_chunks(self, compute: Compute, X: Any, threads: int, out: Array) -> Array:
+        # Each call to the card has a fixed cost, which threads do not share out: few, large chunks are quickest.
+        return self._in_steps(compute, X, 1, out, self._rows_that_fit(X, 1 << 25), 1)
 
     @cached_property
     def _operator(self) -> OnDevice:

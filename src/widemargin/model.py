@@ -1,9 +1,10 @@
 """A fitted model as plain arrays, and its predictions.
 
 Decision values are always computed in float64. Labels may come sooner from a screen, and are then the same.
-Either way a row's result does not depend on its batch.
+Either way a row's result does not depend on its batch, but for the last bits of the linear kernel's.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
@@ -19,12 +20,15 @@ from widemargin.decision_functions import FEWEST_COLUMNS, DecisionFunctions
 from widemargin.kernels.custom import count_samples, evaluate, evaluate_diagonal, take_samples
 from widemargin.kernels.encoding import Encoding, PredictionEncoding
 from widemargin.kernels.functions import Kernel
-from widemargin.kernels.linear import Weights
+from widemargin.kernels.linear import Weights, is_worth_forming
 from widemargin.kernels.operator import Precomputed
 from widemargin.kernels.polynomial import Expansion, is_worth_expanding
 from widemargin.kernels.tiled import Tiled
 from widemargin.screen import Screen
 
+Compute = Callable[[Any, int], Array]
+# Rows are converted and evaluated in chunks of about this many numbers.
+_CHUNK_VALUES = 1 << 22
 # Nanoseconds of work for one thread's chunk of a multiclass prediction.
 _CHUNK_WORK = 3e6
 
@@ -74,9 +78,6 @@ class Model:
     # 1 / (1 + exp(A * value + B)), with the value's sign as LIBSVM has it: positive for the first class.
     sigmoids: Vector | None = None
 
-    # Rows are converted and evaluated in chunks of about this many numbers.
-    _chunk_values = 1 << 22
-
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, tuple(getattr(self, field.name) for field in fields(self))
 
@@ -116,8 +117,16 @@ class Model:
     def predictions(self, X: Any, labels: Array, threads: int = 1) -> Array:
         """The label of the first class with the most votes. A single function gives the second unless negative."""
         out = np.empty(count_samples(X), labels.dtype)
-        by_class = self._screen is not None and self._screen.has_candidates(len(out))
-        return self._in_chunks(lambda *chunk: labels[self._winners(*chunk)], X, threads, out, by_class)
+
+        def compute(chunk: Any, threads: int) -> Array:
+            return labels[self._winners(chunk, threads)]
+
+        if self._screen is not None and self._screen.has_candidates(len(out)):
+            # Candidates divide a chunk among the threads themselves, and want large ones.
+            step = self._rows_that_fit(X, 4 * _CHUNK_VALUES)
+            if self._screen.has_candidates(step):
+                return self._in_steps(compute, X, threads, out, step, 1)
+        return self._in_chunks(compute, X, threads, out)
 
     def probabilities(self, X: Any, threads: int = 1) -> Vector:
         """A column for each class. The model must have sigmoids."""
@@ -139,28 +148,31 @@ class Model:
         couple(chances, place, np.empty((size + 1, size)), out)
         return out
 
-    def _in_chunks(
-        self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array, by_class: bool = False
-    ) -> Array:
-        """`by_class` is for work that divides a chunk among threads itself, and so wants large ones."""
+    def _rows_that_fit(self, X: Any, values: int) -> int:
+        held = self.values_held if len(self.coef) > 1 else 4
+        if callable(self.kernel.function):
+            held += len(self.support)
+        else:
+            stays_sparse = scipy.sparse.issparse(X) and (not self._is_tiled or self._encoding.sparse)
+            held += X.nnz // X.shape[0] if stays_sparse else X.shape[1]
+        return max(96, values // held)
+
+    def _in_chunks(self, compute: Compute, X: Any, threads: int, out: Array) -> Array:
+        step, many = self._rows_that_fit(X, _CHUNK_VALUES), len(self.coef) > 1
+        if many and self._is_tiled:
+            step = min(step, max(320, int(_CHUNK_WORK / len(self.support) / self._encoding.value_cost)))
+        # A single function's product shares itself out. With many, the work around it needs the threads too.
+        at_once = threads if many and not callable(self.kernel.function) else 1
+        return self._in_steps(compute, X, threads, out, step, at_once)
+
+    def _in_steps(self, compute: Compute, X: Any, threads: int, out: Array, step: int, at_once: int) -> Array:
         count, function = len(out), self.kernel.function
         if self._is_tiled and X.shape[1] != self.support_vectors.shape[1]:
             raise ValueError(
                 f"X has {X.shape[1]} features, but the model has {self.support_vectors.shape[1]}."
             )
-        many = len(self.coef) > 1 and not by_class
-        held = self.values_held if len(self.coef) > 1 else 4
-        if callable(function):
-            held += len(self.support)
-        else:
-            stays_sparse = scipy.sparse.issparse(X) and (not self._is_tiled or self._encoding.sparse)
-            held += X.nnz // count if stays_sparse else X.shape[1]
-        step = max(96, self._chunk_values * (1 + 3 * by_class) // held)
-        if many and self._is_tiled:
-            step = min(step, max(320, int(_CHUNK_WORK / len(self.support) / self._encoding.value_cost)))
-        step = -(-count // -(-count // step))
-        # A single function's product shares itself out. With many, the work around it needs the threads too.
-        outer = threads if many and not callable(function) else 1
+        # As many chunks, but even ones.
+        step = math.ceil(count / math.ceil(count / step))
 
         def run(start: int) -> None:
             chunk, stop = X, min(start + step, count)
@@ -170,24 +182,26 @@ class Model:
                 chunk = np.ascontiguousarray(chunk, np.float64)
             out[start:stop] = compute(chunk, threads)
 
-        parallel_map(run, range(0, count, step), threads, outer)
+        parallel_map(run, range(0, count, step), threads, at_once)
         return out
 
     @cached_property
     def _is_tiled(self) -> bool:
         function = self.kernel.function
-        return len(self.support) > 0 and not callable(function) and function not in ("linear", "precomputed")
+        if not len(self.support) or callable(function) or function == "precomputed":
+            return False
+        return function != "linear" or not is_worth_forming(self.coef, self.support_vectors)
 
     @cached_property
     def _encoding(self) -> Encoding:
         return PredictionEncoding(self.kernel, self.support_vectors)
 
     @cached_property
-    def _polynomial(self) -> Callable[[Vector], Vector] | None:
-        if len(self.coef) > 1 or not is_worth_expanding(self.kernel, self.support_vectors):
+    def _polynomial(self) -> Callable[[Vector, int], Vector] | None:
+        if len(self.coef) > 1 or not is_worth_expanding(self._encoding):
             return None
-        expansion = Expansion(self.kernel, self.support_vectors.shape[1])
-        return partial(expansion.sums, expansion.matrix(self.support_vectors, self.coef[0]))
+        expansion = Expansion(self._encoding)
+        return partial(expansion.sums, expansion.matrix(self._encoding.reference.given, self.coef[0]))
 
     @cached_property
     def _screen(self) -> Screen | None:
@@ -226,6 +240,6 @@ class Model:
 
     def _precise_sums(self, X: Any, threads: int) -> Vector:
         if self._polynomial:
-            return self._polynomial(X.toarray() if scipy.sparse.issparse(X) else X)[:, None]
+            return self._polynomial(X.toarray() if scipy.sparse.issparse(X) else X, threads)[:, None]
         rows, columns = np.arange(X.shape[0]), np.arange(len(self.support))
         return self.functions.sums(Tiled(self._encoding, X, threads), rows, columns, True)

@@ -94,6 +94,8 @@ class Screen:
         if functions.count > 1:
             rounding = rounding + pair_sums.ROUNDINGS * unit_rounding(precise) * kernel.row_sizes
         values += self._intercept
+        # The bound says nothing of a sum that overflowed. NaN makes every comparison fail.
+        rounding = np.where(np.isfinite(np.einsum("ij->i", values)), rounding, np.nan)
         # The values that a label must agree with are rounded too.
         return values, (1 + precise) * rounding
 
@@ -103,21 +105,20 @@ class Screen:
         return np.array([part.sum(axis=0) / max(1, len(part)) for part in parts])
 
     @cached_property
-    def _own_functions(self) -> list[tuple[DecisionFunctions, Indices]]:
-        """For each class, functions that are right for its own pairs, and their support vectors."""
-        serving = map(self._functions.serving, range(len(self._means)))
-        return [(self._functions.restricted(columns), columns) for columns in serving]
+    def _serving(self) -> list[Indices]:
+        return [self._functions.serving(label) for label in range(len(self._means))]
 
     def _try_candidates(self, X: Rows, threads: int) -> Indices:
         """A row first tries the class whose mean is nearest, and then whichever beat its last candidate by most."""
-        own, loads, n_classes = self._own_functions, self._loads, len(self._means)
+        serving, loads, n_classes = self._serving, self._loads, len(self._means)
         with serial_blas(), np.errstate(all="ignore"):
             candidates = (X @ self._means.T - (self._means**2).sum(axis=1) / 2).argmax(axis=1)
         winners, precise = np.full(len(candidates), -1), np.full(len(candidates), not self._float32_settles)
 
         def attempt(rows: Indices) -> None:
             label, pairs = candidates[rows[0]], pairs_of(n_classes)[candidates[rows[0]]]
-            functions, columns = own[label]
+            # These functions are right only for the candidate's own pairs.
+            functions, columns = self._functions.restricted(serving[label]), serving[label]
             values, rounding = self._evaluate(functions, columns, X[rows], threads, bool(precise[rows[0]]))
             leads = values[:, pairs] * np.where(np.arange(n_classes - 1) < label, -1, 1)
             with np.errstate(invalid="ignore"):

@@ -9,8 +9,8 @@ from widemargin.compiled.vectors import at, padded
 from widemargin.kernels.lines import add_lines, gather_block, spread_block
 from widemargin.kernels.operator import Operator, float_type, in_whole_vectors, shaped
 
-# Nanoseconds of work below which symmetry saves less than its extra calls cost.
-_WORTH_HALVING = 2e6
+# Nanoseconds that symmetry must save, to pay for its extra calls.
+_WORTH_HALVING = 1e6
 
 
 def worth_caching(value_cost: float, count: int) -> bool:
@@ -101,7 +101,9 @@ class Cached(Operator):
     def _product_by_halves(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         """Past the cache. A value between two members of both the rows and the columns is computed once."""
         source, (both, down, across) = self._source, np.intersect1d(rows, columns, return_indices=True)
-        if source.product_cost(len(both), len(both)) < _WORTH_HALVING:
+        # A source may have a quicker way to a product than through its values.
+        halved = len(both) ** 2 * source.value_cost / 2
+        if source.product_cost(len(both), len(both)) - halved < _WORTH_HALVING:
             return source.product(rows, columns, weights, precise)
         sums, others, shared = np.empty(len(rows)), np.delete(np.arange(len(rows)), down), weights[across]
         sums[others] = source.product(rows[others], columns, weights, precise)

@@ -49,6 +49,15 @@ class Linear(Tiled):
         return 20 * (rows + columns) * self.value_cost
 
 
+def is_worth_forming(coef: Vector, vectors: Rows) -> bool:
+    """With many small classes, a w for each pair would be far larger than the model that it comes from."""
+    pairs, (count, width) = math.comb(len(coef) + 1, 2), vectors.shape
+    if not scipy.sparse.issparse(vectors):
+        return pairs == 1 or pairs * width <= vectors.size + coef.size
+    # A sparse row reads only the part of w that it has features in.
+    return min(pairs * width, np.count_nonzero(coef) * vectors.nnz / count) <= 16 * (vectors.nnz + coef.size)
+
+
 class Weights:
     """A model's w, a row for each decision function: `coef` @ the support vectors."""
 

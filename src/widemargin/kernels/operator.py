@@ -149,18 +149,18 @@ class Precomputed(GivenValues):
 
     def __init__(self, matrix: Vector, threads: int = 1) -> None:
         super().__init__(matrix.diagonal())
-        self._matrix, self._threads = read_only(matrix), threads
+        self.matrix, self._threads = read_only(matrix), threads
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         out = shaped(buffer, len(rows), len(columns), True)
-        gather_block(self._matrix, rows, columns, out, self._threads)
+        gather_block(self.matrix, rows, columns, out, self._threads)
         return out
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         sums = np.empty(len(rows))
         work = self.product_cost(len(rows), len(columns))
         share_out(
-            lambda part: _add_rows(self._matrix, rows[part], columns, weights, sums[part]),
+            lambda part: _add_rows(self.matrix, rows[part], columns, weights, sums[part]),
             len(rows),
             work,
             self._threads,

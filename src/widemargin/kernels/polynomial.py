@@ -3,84 +3,110 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
 
 import numpy as np
 
-from widemargin.arrays import Indices, Rows, Vector
-from widemargin.compiled.threads import raise_if_abandoned, serial_blas
+from widemargin.arrays import Indices, Vector
+from widemargin.compiled.jit import compiled
+from widemargin.compiled.threads import raise_if_abandoned, serial_blas, share_out
+from widemargin.compiled.tiles import POWER
+from widemargin.compiled.vectors import PADDING, at, filled, fma, load_padded, store
 from widemargin.kernels.encoding import Encoding
-from widemargin.kernels.functions import Kernel
+from widemargin.kernels.operator import read_only
 from widemargin.kernels.tiled import Tiled
 
 _VALUES_AT_ONCE = 1 << 16
-# A monomial takes about as long as this many kernel values.
-_MONOMIAL_COST = 6
+# In kernel values: what a monomial takes for each row that is evaluated, and for each column that is added up.
+_ROW_COST, _COLUMN_COST = 2, 12
 
 
-def is_worth_expanding(kernel: Kernel, X: Rows) -> bool:
-    """For sums over about as many columns as X has rows."""
-    if kernel.function != "poly" or not isinstance(X, np.ndarray) or not 2 <= kernel.degree <= 8:
+def is_worth_expanding(encoding: Encoding) -> bool:
+    """For sums over about as many columns as there are reference rows."""
+    formula, width = encoding.formula, encoding.width
+    if formula.shape != POWER or encoding.sparse or not 2 <= formula.degree <= 8:
         return False
-    count, width = X.shape
-    return count >= max(256, 2 * _MONOMIAL_COST * math.comb(width + kernel.degree - 1, width))
+    return encoding.reference.count >= max(256, _COLUMN_COST * math.comb(width + formula.degree - 1, width))
+
+
+@compiled
+def _evaluate(matrix: Vector, factors: Indices, X: Vector, scale: float, lines: Vector, sums: Vector) -> None:
+    """A row to a lane, so that its value does not depend on the others. `lines` ends with the constant's line."""
+    for top in range(0, len(X), PADDING):
+        count = min(PADDING, len(X) - top)
+        for lane in range(count):
+            for feature in range(X.shape[1]):
+                lines[np.uintp((feature + 1) * PADDING + lane)] = scale * at(X[top + lane], feature)
+        total = zero = filled(load_padded(lines, 0), 0.0)
+        for monomial in range(len(matrix)):
+            term = zero
+            for variable in range(matrix.shape[1]):
+                term = fma(at(matrix[monomial], variable), load_padded(lines, (variable + 1) * PADDING), term)
+            for variable in factors[monomial]:
+                term = term * load_padded(lines, (variable + 1) * PADDING)
+            total = total + term
+        store(lines, 0, total)
+        for lane in range(count):
+            sums[top + lane] = lines[lane]
 
 
 class Expansion:
     """Sums of weight * (gamma x.z + coef0)^degree over some z.
 
-    With a 1 appended to x, and coef0 to gamma z, each term is a power of an inner product. All its factors but one
-    are multiplied out into monomials, so that the whole sum is a small matrix between those and x.
+    With a constant appended to each row, a term is a power of an inner product. All its factors but one are
+    multiplied out into monomials, so that the whole sum is a small matrix between those and x.
     """
 
-    def __init__(self, kernel: Kernel, width: int) -> None:
-        monomials = list(itertools.combinations_with_replacement(range(width + 1), kernel.degree - 1))
+    def __init__(self, encoding: Encoding) -> None:
+        formula, self._value_cost = encoding.formula, encoding.value_cost
+        monomials = list(
+            itertools.combinations_with_replacement(range(encoding.width + 1), formula.degree - 1)
+        )
         repeats = [math.prod(map(math.factorial, Counter(factors).values())) for factors in monomials]
-        self._kernel, self._factors = kernel, np.transpose(monomials)
-        self._orderings = math.factorial(kernel.degree - 1) / np.array(repeats)
-        self.size = len(monomials)
+        self._factors, self.size = np.array(monomials), len(monomials)
+        self._orderings = math.factorial(formula.degree - 1) / np.array(repeats)
+        # Each side takes a square root. One that took all of an extreme gamma would underflow.
+        self._scale, self._constant = math.sqrt(formula.gamma), math.sqrt(abs(formula.coef0))
+        self._sign = math.copysign(1, formula.coef0)
 
     def matrix(self, Z: Vector, weights: Vector) -> Vector:
+        matrix, step = np.zeros((self.size, Z.shape[1] + 1)), _VALUES_AT_ONCE // self.size + 64
         with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-            runs = self._multiplied_out(Z, self._kernel.gamma, self._kernel.coef0)
-            return (
-                sum((lines * weights[some]) @ products.T for some, lines, products in runs) * self._orderings
-            )
+            for start in range(0, len(Z), step):
+                raise_if_abandoned()
+                some = Z[start : start + step]
+                lines = np.empty((Z.shape[1] + 1, len(some)))
+                lines[:-1], lines[-1] = self._scale * some.T, self._sign * self._constant
+                products = lines[self._factors[:, 0]]
+                for factors in self._factors.T[1:]:
+                    products *= lines[factors]
+                matrix += products @ (lines * weights[start : start + step]).T
+            return matrix * self._orderings[:, None]
 
-    def sums(self, matrix: Vector, X: Vector) -> Vector:
+    def sums(self, matrix: Vector, X: Vector, threads: int) -> Vector:
         sums = np.empty(len(X))
-        with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-            for some, lines, products in self._multiplied_out(X, 1.0, 1.0):
-                sums[some] = np.einsum("ij,ij->j", matrix @ products, lines)
-        return sums
 
-    def _multiplied_out(self, X: Vector, scale: float, last: float) -> Iterator[tuple[slice, Vector, Vector]]:
-        """Runs of rows, with a line for each scaled feature and for `last`, and one for each monomial of those."""
-        step = _VALUES_AT_ONCE // self.size + 64
-        for start in range(0, len(X), step):
-            raise_if_abandoned()
-            some = slice(start, start + step)
-            lines = np.empty((X.shape[1] + 1, len(X[some])))
-            lines[:-1], lines[-1] = scale * X[some].T, last
-            products = lines[self._factors[0]]
-            for factors in self._factors[1:]:
-                products *= lines[factors]
-            yield some, lines, products
+        def run(part: slice) -> None:
+            # The first line is for the results.
+            lines = np.full((X.shape[1] + 2) * PADDING, self._constant)
+            _evaluate(matrix, self._factors, read_only(X[part]), self._scale, lines, sums[part])
+
+        share_out(run, len(X), _ROW_COST * self._value_cost * self.size * len(X), threads)
+        return sums
 
 
 class Polynomial(Tiled):
     """A large product takes time in rows plus columns, not rows times columns."""
 
-    def __init__(self, encoding: Encoding, kernel: Kernel, X: Vector, threads: int) -> None:
+    def __init__(self, encoding: Encoding, threads: int = 1) -> None:
         super().__init__(encoding, threads=threads)
-        self._X, self._expansion = X, Expansion(kernel, X.shape[1])
+        self._expansion = Expansion(encoding)
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         if self.product_cost(len(rows), len(columns)) >= super().product_cost(len(rows), len(columns)):
             return super().product(rows, columns, weights, precise)
-        return self._expansion.sums(self._expansion.matrix(self._X[columns], weights), self._X[rows])
+        X, expansion = self._right.given, self._expansion
+        return expansion.sums(expansion.matrix(X.take(columns, 0), weights), X.take(rows, 0), self._threads)
 
     def product_cost(self, rows: int, columns: int) -> float:
-        # The tiles have the threads, and less to set up.
-        expanded = 2 * _MONOMIAL_COST * self._expansion.size * (rows + columns + 1000)
+        expanded = self._expansion.size * (_ROW_COST * rows + _COLUMN_COST * columns) + 200_000
         return min(rows * columns, expanded) * self.value_cost

@@ -16,6 +16,8 @@ from widemargin.kernels.lines import spread_columns
 from widemargin.kernels.operator import Operator, shaped
 
 _NO_WEIGHTS = np.zeros(0)
+# The time for a float64 value, against a float32 one.
+FLOAT64_EFFORT = 2.3
 # Nanoseconds. A dearer value is copied from its mirror image.
 _WORTH_MIRRORING = 1.8
 
@@ -81,7 +83,7 @@ class Tiled(Operator):
         return out
 
     def _cost(self, precise: bool) -> float:
-        return self.value_cost * (2.3 if precise else 1)
+        return self.value_cost * (FLOAT64_EFFORT if precise else 1)
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, precise: bool) -> Vector:
         return self._sweep(rows, columns, weights, precise, None, 0)

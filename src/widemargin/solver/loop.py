@@ -78,6 +78,8 @@ class _Solve:
             max(128, math.isqrt(int((self.shard.round_cost + 5 * count) / kernel.value_cost)))
         )
         self.patience = _Patience(count)
+        # However late it is, going on from an earlier solution must gain more than it takes to set that up.
+        self.least_spent = 2 * self.shard.spent if problem.is_resumed else 0.0
         self.steps = self.rounds = 0
         self.most_moved = 64 if count > SMALL else count
         self.noise = self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
@@ -151,7 +153,7 @@ class _Solve:
     def reason_to_stop(self) -> Stop | None:
         if self.limits.max_steps is not None and self.steps >= self.limits.max_steps:
             return Stop.MAX_ITER
-        if time.monotonic() >= self.limits.deadline:
+        if self.rounds and self.spent() >= self.least_spent and time.monotonic() >= self.limits.deadline:
             return Stop.MAX_TIME
         # Without bounds the coefficients may grow for ever, and their rounding shows it first.
         if (

@@ -12,6 +12,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.pair_lines import Quarters, begin_block, need_line
 from widemargin.compiled.vectors import PADDING, aligned_empty, at, padded
+from widemargin.kernels.operator import read_only
 from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps, usual_steps
 
 # A margin is only known as it is approached, so the gap is cut in stages: by this factor, this many times at most.
@@ -50,16 +51,30 @@ def _fill(total: float, coef: Vector, lower: Vector, upper: Vector) -> None:
 
 @inlined
 def _refresh(
-    quarters: Quarters, kernel: Vector, size: int, linear: Vector, coef: Vector, gradient: Vector
+    quarters: Quarters,
+    kernel: Vector,
+    size: int,
+    linear: Vector,
+    coef: Vector,
+    gradient: Vector,
+    support: Indices,
 ) -> None:
+    """The gradient, afresh. `support` is room for a list."""
+    found, places = 0, quarters.places
     for row in range(len(coef)):
-        gradient[row] = linear[row]
-    for row in range(len(coef)):
+        gradient[row], support[found] = linear[row], row
+        found += coef[row] != 0
+    # A caller's matrix may not be symmetric. The gap is then the one that its rows give, as in prediction.
+    for row in range(len(places)):
+        source, total = quarters.first[places[row] * quarters.first_stride :], 0.0
+        for column in support[:found]:
+            total += at(coef, column) * at(source, at(places, column))
+        gradient[row] += total
+    for row in support[: 0 if len(places) else found]:
+        need_line(quarters, kernel, size, row)
         weight = coef[row]
-        if weight != 0:
-            need_line(quarters, kernel, size, row)
-            for column in range(len(coef)):
-                gradient[np.uintp(column)] += weight * at(kernel, row * size + column)
+        for column in range(len(coef)):
+            gradient[np.uintp(column)] += weight * at(kernel, row * size + column)
 
 
 @inlined
@@ -79,6 +94,8 @@ def _offset_and_gap(
 def _solve_each(
     problems: Any,
     blocks: Any,
+    rows: Indices,
+    places: Indices,
     strides: tuple[int, int],
     origins: tuple[int, int],
     target: float,
@@ -98,7 +115,13 @@ def _solve_each(
         lower, upper = buffer[2 * size : 2 * size + count], buffer[3 * size : 3 * size + count]
         linear, half = buffer[4 * size : 4 * size + count], halves[number]
         work, kernel = buffer[5 * size : (5 + WORK_ROWS) * size], buffer[(5 + WORK_ROWS) * size :]
-        across, down, groups = first - origins[0], second - origins[1], flags[count:]
+        groups = flags[count:]
+        for row in range(count):
+            source, side = (first + row, sign) if row < split else (second + row - split, -sign)
+            linear[row], bound = side * variables[0, source], side * variables[1, source]
+            lower[row], upper[row], groups[row] = min(bound, 0.0), max(bound, 0.0), half > 0 and side < 0
+            places[row] = rows[source] if len(rows) else 0
+        across, down = (0, 0) if len(rows) else (first - origins[0], second - origins[1])
         quarters = Quarters(
             blocks[0][across * strides[0] + across :],
             blocks[1][down * strides[0] + across :],
@@ -107,12 +130,9 @@ def _solve_each(
             strides[1],
             split,
             flags[:count],
+            places[: count if len(rows) else 0],
         )
         begin_block(quarters, kernel, size)
-        for row in range(count):
-            source, side = (first + row, sign) if row < split else (second + row - split, -sign)
-            linear[row], bound = side * variables[0, source], side * variables[1, source]
-            lower[row], upper[row], groups[row] = min(bound, 0.0), max(bound, 0.0), half > 0 and side < 0
         for start, stop in (0, split), (split, count):
             _fill(half, coef[start:stop], lower[start:stop], upper[start:stop])
 
@@ -120,7 +140,7 @@ def _solve_each(
         most, steps = usual_steps(count), 0
         offset, gap, unit = 0.0, np.inf, 1.0
         for stage in range(_STAGES + 1):
-            _refresh(quarters, kernel, size, linear, coef, gradient)
+            _refresh(quarters, kernel, size, linear, coef, gradient, support[found:])
             offset, gap = _offset_and_gap(gradient, coef, lower, upper, groups, 0)
             goal = target
             if half > 0:
@@ -153,6 +173,7 @@ def attempt_each(
     problems: tuple[Vector, Indices, Indices, Vector, float],
     blocks: tuple[Vector, Vector, Vector],
     origins: tuple[int, int],
+    rows: Indices,
     target: float,
     kept: Any,
 ) -> Attempts:
@@ -162,7 +183,8 @@ def attempt_each(
     A pair's first class has the sign, and its second the opposite. A pair whose half is 0 has one group, and starts
     at zero. In any other, each class is a group whose magnitudes add up to the half.
 
-    `blocks` are as in `Quarters`, for two runs of variables that begin at `origins`.
+    `blocks` are as in `Quarters`, for two runs of variables that begin at `origins`. If there are `rows`,
+    they are the variables' in a matrix of all values, which stands for every block.
     `kept` is a thread-local, on which the block's memory waits for the next call: fresh memory is slow.
     """
     _, starts, pairs, _, _ = problems
@@ -171,8 +193,11 @@ def attempt_each(
     support, values, figures = np.empty(room, np.intp), np.empty(room), np.empty((len(pairs), 6))
     if len(getattr(kept, "buffer", ())) < (needed := (5 + WORK_ROWS + size) * size):
         kept.buffer = aligned_empty(needed + needed // 4, np.float64)
-    flat, strides = tuple(block.ravel() for block in blocks), (blocks[0].shape[1], blocks[2].shape[1])
+    flat, strides = (
+        tuple(read_only(block.ravel()) for block in blocks),
+        (blocks[0].shape[1], blocks[2].shape[1]),
+    )
     buffers = kept.buffer, np.zeros(2 * size, np.int8), support, values, figures
-    _solve_each(problems, flat, strides, origins, target, *buffers)
+    _solve_each(problems, flat, rows, np.empty(size, np.intp), strides, origins, target, *buffers)
     found = int(figures[-1, 0])
     return Attempts(support[:found], values[:found], *figures.T)

@@ -16,7 +16,8 @@ from widemargin.solver.problem import Stop
 from widemargin.solver.shard import likely_error
 from widemargin.training.formulations import CSVC, Formulation, NuSVC, Sphere
 from widemargin.training.small_pairs import solve_small_pairs
-from widemargin.training.trainer import Result, Task, Trainer
+from widemargin.training.tasks import Result, Task
+from widemargin.training.trainer import Trainer
 
 _HELD_OUT_VALUES = 1 << 21
 
@@ -161,6 +162,8 @@ def _solve_pairs(
                 starts[place], spent[place] = result, result.steps
 
     if remaining := [place for place in range(len(pairs)) if place not in results]:
+        # Under a time limit, the pairs that an earlier fit did not reach go first.
+        remaining.sort(key=lambda place: (start := starts[place]) is not None and len(start.support) > 0)
         merged = trainer.duplicates.merge(weights)
         distinct = _by_class(merged.rows, labels, n_classes)
 

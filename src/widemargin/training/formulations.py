@@ -44,9 +44,9 @@ def scrambled(count: int) -> Array:
 def fill_in_order(total: float, room: Vector) -> Vector:
     """Amounts within `room` that add up to `total`, each full before the next begins."""
     room = np.minimum(room, total)
-    filled = room.cumsum()
-    # A row that is full but for rounding must sit on its bound, or it would count as free.
-    return np.where(filled <= total * (1 + 1e-13), room, np.maximum(total - (filled - room), 0))
+    left, slack = total - room.cumsum(), 1e-13 * total
+    # A row that is full or empty but for rounding must be exactly so, or it would count as free.
+    return np.where(left >= -slack, room, np.where(left + room > slack, left + room, 0))
 
 
 def fill(total: float, room: Vector) -> Vector:

@@ -14,7 +14,7 @@ from widemargin.kernels.linear import Linear, gram_matrix
 from widemargin.kernels.operator import Operator, Precomputed
 from widemargin.kernels.polynomial import Polynomial, is_worth_expanding
 from widemargin.kernels.resident import Resident, measure_all_pairs
-from widemargin.kernels.tiled import Tiled
+from widemargin.kernels.tiled import FLOAT64_EFFORT, Tiled
 
 # A kernel function is called once for all pairs up to this many rows.
 _FEW_ROWS = 2048
@@ -37,11 +37,11 @@ class Job(NamedTuple):
 
     @property
     def values_a_model(self) -> float:
-        """About how many float32 kernel values are computed if none are kept, a float64 one counting 2.3."""
+        """About how many float32 kernel values are computed if none are kept, or their worth in float64 ones."""
         if self.shares_blocks:
-            return 1.25 * self.rows**2
+            return 0.55 * FLOAT64_EFFORT * self.rows**2
         each = 2 * self.rows / max(self.n_classes, 2)
-        return math.comb(max(self.n_classes, 2), 2) * each * min(2.3 * each, max(1100, each / 4))
+        return math.comb(max(self.n_classes, 2), 2) * each * min(FLOAT64_EFFORT * each, max(1100, each / 4))
 
 
 def refuse_overflow(operator: Operator) -> None:
@@ -86,7 +86,9 @@ class Operators:
             self._encoding = encoding = Encoding(kernel, X)
             # Half the pairs in float64 and their fresh memory, against what reading them back saves.
             cost = encoding.value_cost
-            if fits and count**2 * (1.15 * cost + _KEEPING_COST) < values * (cost - Resident.value_cost):
+            if fits and count**2 * (FLOAT64_EFFORT / 2 * cost + _KEEPING_COST) < values * (
+                cost - Resident.value_cost
+            ):
                 self._measures, self.bytes_held = measure_all_pairs(encoding, threads), gram_bytes
             self._first = self._on_encoding(kernel, encoding)
 
@@ -106,8 +108,8 @@ class Operators:
         return operator
 
     def _on_encoding(self, kernel: Kernel, encoding: Encoding) -> Operator:
-        if self._measures is None and is_worth_expanding(kernel, self._X):
-            return Polynomial(encoding, kernel, self._X, self._threads)
+        if self._measures is None and is_worth_expanding(encoding):
+            return Polynomial(encoding, self._threads)
         if self._measures is None:
             return (Linear if kernel.function == "linear" else Tiled)(encoding, threads=self._threads)
         formula = encoding.formula._replace(gamma=kernel.gamma) if kernel.function in USES_GAMMA else None

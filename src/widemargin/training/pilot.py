@@ -19,10 +19,12 @@ from widemargin.training.formulations import fill, fill_in_order, scrambled
 
 Optimise = Callable[[DualProblem, Indices, Limits], Solution]
 
-_FEWEST_ROWS, _ROWS_FOR_EACH_SAMPLED, _FEWEST_OF_A_SIGN = 4000, 12, 16
+_ROWS_FOR_EACH_SAMPLED, _FEWEST_OF_A_SIGN = 12, 16
 # Given the whole problem's total C, the sample would be fitted far more closely than the whole.
 _SOFTENING = 4.0
 _TOL, _STEPS_A_ROW = 0.1, 24
+# A smaller problem takes too few rounds to gain from a start.
+_FEWEST_ROWS = 4000
 # With a smaller share of support vectors on their bound, too many are misplaced for the start to pay.
 _WORTH_FOLLOWING = 0.6
 # Nanoseconds. With dearer values, the rounds saved cost less than the misplaced support vectors do.

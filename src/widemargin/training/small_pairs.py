@@ -11,19 +11,22 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.threads import parallel_map
 from widemargin.decision_functions import class_pairs
-from widemargin.kernels.operator import in_whole_vectors
+from widemargin.kernels.operator import Precomputed, in_whole_vectors
 from widemargin.kernels.resident import Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.problem import Stop
 from widemargin.solver.small import Attempts, attempt_each
 from widemargin.training.formulations import CSVC, NuSVC
 from widemargin.training.operators import SMALL_CLASS
-from widemargin.training.trainer import Result, Trainer
+from widemargin.training.tasks import Result
+from widemargin.training.trainer import Trainer
 
 # A lone pair shares nothing, so the working-set loop overtakes it at fewer rows a class.
 _LARGEST_ALONE = 160
 # Classes are taken in bundles of about this many rows, and a call solves the pairs between two bundles.
 _BUNDLE_ROWS = 320, 1024
+# Ctrl-C waits for a call.
+_BUNDLE_CLASSES = 64
 # Nanoseconds that a pair takes, however small it is.
 _PAIR_COST = 1500
 
@@ -46,10 +49,12 @@ def _results(attempts: Attempts, rows: Indices, checked: Array) -> Iterator[Resu
 
 def _bundles(sizes: Indices, most_rows: int) -> tuple[list[int], list[int]]:
     """Each class's bundle, and the row at which each bundle starts."""
-    bundle_of, starts, end = [], [0], 0
+    bundle_of, starts, end, classes = [], [0], 0, 0
     for size in sizes.tolist():
-        if end + size > starts[-1] + most_rows and end > starts[-1] and size:
+        if size and classes and (end + size > starts[-1] + most_rows or classes == _BUNDLE_CLASSES):
             starts.append(end)
+            classes = 0
+        classes += size > 0
         bundle_of.append(len(starts) - 1)
         end += size
     return bundle_of, [*starts, end]
@@ -68,9 +73,8 @@ def solve_small_pairs(
     A result that has not converged is only a start for the working-set loop.
     """
     operator, limits = trainer.operator, trainer.limits
-    # These two are symmetric, and nearby.
     if (
-        not isinstance(operator, Tiled | Resident)
+        not isinstance(operator, Tiled | Resident | Precomputed)
         or limits.max_steps is not None
         or math.isinf(formulation.C)
     ):
@@ -86,7 +90,8 @@ def solve_small_pairs(
     most_rows = min(max(_BUNDLE_ROWS[0], len(rows) // 6), _BUNDLE_ROWS[1], limits.largest_block // 2)
     bundle_of, edges = _bundles(sizes, most_rows)
     bundles = [rows[start:stop] for start, stop in itertools.pairwise(edges)]
-    if 8 * sum(len(bundle) ** 2 for bundle in bundles) > trainer.room / 4:
+    whole = operator.matrix if isinstance(operator, Precomputed) else None
+    if whole is None and 8 * sum(len(bundle) ** 2 for bundle in bundles) > trainer.room / 4:
         return iter(())
 
     starts, halves = np.concatenate([[0], sizes.cumsum()]), np.zeros(len(pairs))
@@ -94,6 +99,7 @@ def solve_small_pairs(
         halves = formulation.half(*np.array([weights[some].sum() for some in members])[pairs.T])
     positive = formulation.problem(np.ones(len(rows)), weights[rows])
     variables, kept = np.array([positive.linear, positive.upper, operator.sizes[rows]]), threading.local()
+    places_in_whole = rows[: 0 if whole is None else None]
     rounding = operator.rounding(True)[rows].max()
 
     def solve_batch(batch: Indices) -> Iterator[tuple[int, Result]]:
@@ -102,11 +108,13 @@ def solve_small_pairs(
         first, second = (bundle_of[label] for label in pairs[batch[0]])
         with trainer.lanes:
             crossed = own[first]
-            if first != second:
+            if first != second and whole is None:
                 crossed = operator.block(bundles[second], in_whole_vectors(bundles[first]), True)
             values = own[first], crossed, own[second]
             problems = variables, starts, pairs[batch], halves[batch], sign
-            attempts = attempt_each(problems, values, (edges[first], edges[second]), 0.9 * limits.tol, kept)
+            attempts = attempt_each(
+                problems, values, (edges[first], edges[second]), places_in_whole, 0.9 * limits.tol, kept
+            )
         trainer.report_all(places[batch], attempts.kkt_gaps)
         checked = attempts.kkt_gaps + rounding * attempts.loads <= limits.tol
         return zip(places[batch].tolist(), _results(attempts, rows, checked), strict=True)
@@ -118,5 +126,8 @@ def solve_small_pairs(
         batches = np.split(order, np.diff(kinds[order]).nonzero()[0] + 1)
     work = operator.value_cost * len(rows) ** 2 + _PAIR_COST * len(pairs)
     threads = trainer.threads if work > 1e6 else 1
-    own = parallel_map(lambda bundle: operator.square(bundle, True), bundles, trainer.threads, threads)
+    if whole is None:
+        own = parallel_map(lambda bundle: operator.square(bundle, True), bundles, trainer.threads, threads)
+    else:
+        own = [whole] * len(bundles)
     return itertools.chain.from_iterable(parallel_map(solve_batch, batches, trainer.threads, threads))

@@ -116,7 +116,8 @@ class Study:
         trainer = trainer_for(trial, cell.gamma, self._trainer_at) if earlier is None else earlier.trainer
         fit = fit_model(trainer, trial.targets, trial.fold.weights, self._formulate(cell), earlier)
         fitted = time.perf_counter()
-        if Stop.MAX_TIME in fit.stops:
+        # By the clock, since a small problem is solved in the one round that it gets however late it is.
+        if time.monotonic() >= trainer.limits.deadline or Stop.MAX_TIME in fit.stops:
             self.out_of_time = True
         else:
             scores = self._score(fit, trial, cell)

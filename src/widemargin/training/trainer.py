@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,18 +22,22 @@ from widemargin.kernels.operator import GivenValues, Operator, Selection
 from widemargin.kernels.resident import Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.loop import Limits, solve
-from widemargin.solver.problem import DualProblem, Products, Solution, Stop
+from widemargin.solver.problem import DualProblem, Solution, Stop
 from widemargin.solver.shard import SMALL
 from widemargin.training import memory
 from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import CSVC, Formulation
 from widemargin.training.operators import Job, Operators, keeping_all_saves
 from widemargin.training.pilot import piloted, run_pilot
+from widemargin.training.tasks import Result, Task
+from widemargin.training.turns import solve_in_turns
 from widemargin.training.warm_start import started_from
 
 # Nanoseconds. Smaller problems spend their time in Python, where a second thread only fights for the GIL.
 _WORTH_A_THREAD = 400e3
 _LARGE = 12_000
+# Once time is up, each problem still gets one round, unless a model has more than this many.
+_MOST_BEGUN_LATE = 300
 # Passes over more variables than this would take longer than a card's products.
 _MOST_ACTIVE = 1 << 16
 
@@ -51,29 +55,6 @@ class Settings:
     device: str = "cpu"
     # Told a problem's position, the number of problems, and that problem's gap. Any thread may call it.
     report: Callable[[int, int, float], None] | None = None
-
-
-class Result(NamedTuple):
-    """One decision function, over the caller's rows."""
-
-    support: Indices
-    coef: Vector
-    intercept: float
-    kkt_gap: float
-    steps: int
-    stop: Stop
-    # No coefficient is held back by C, so a larger C has the same optimum and gap.
-    unbound: bool = False
-    # For a related problem to go on from: the distinct rows, and their products.
-    state: tuple[Indices, Products] | None = None
-
-
-class Task(NamedTuple):
-    """One problem: some distinct rows, their targets, and perhaps an earlier result to start from."""
-
-    rows: Indices
-    targets: Vector
-    earlier: Result | None = None
 
 
 class Trainer:
@@ -149,12 +130,17 @@ class Trainer:
     ) -> list[Result]:
         """Some of a model's functions. Each task is built when its turn comes, as together they may be large."""
 
-        def solve_one(place: int) -> Result:
+        def solve_one(
+            place: int, so_far: Result | None = None, deadline: float = self.limits.deadline
+        ) -> Result:
+            report = self._settings.report and partial(self.report, place)
             with self.lanes:
-                return self._solve(
-                    formulation, merged, task(place), self._settings.report and partial(self.report, place)
-                )
+                own = task(place) if so_far is None else task(place)._replace(earlier=so_far)
+                return self._solve(formulation, merged, own, deadline, report)
 
+        if self.limits.deadline < math.inf:
+            map_all = partial(self.map, share=1 / self.n_functions)
+            return solve_in_turns(solve_one, places, map_all, self.limits.deadline, self.threads)
         if 2 * len(places) > self.n_functions and self._might_keep_all():
             self._keep_all_if_worthwhile(formulation, merged, task(places[0]))
         results: list[Result] = []
@@ -175,7 +161,7 @@ class Trainer:
         dear = type(operator) is Tiled and worth_caching(
             operator.value_cost, 2 * count // max(self.n_classes, 2)
         )
-        unhurried = self.limits.deadline == math.inf and self.limits.max_steps is None
+        unhurried = self.limits.max_steps is None
         return dear and unhurried and not self._related and count > SMALL and 8 * count**2 <= 0.75 * self.room
 
     def _keep_all_if_worthwhile(self, formulation: Formulation, merged: Merged, task: Task) -> None:
@@ -192,14 +178,17 @@ class Trainer:
             self.operator = Resident(values, self.operator.sizes**2, self.threads)
             self._divide(self.room - values.nbytes)
 
-    def _solve(self, formulation: Formulation, merged: Merged, task: Task, report: Any) -> Result:
-        late = time.monotonic() >= self.limits.deadline
-        if late and isinstance(formulation, CSVC) and task.earlier is None and self.limits.tol < 2:
+    def _solve(
+        self, formulation: Formulation, merged: Merged, task: Task, deadline: float, report: Any
+    ) -> Result:
+        limits = self.limits if deadline == math.inf else dataclasses.replace(self.limits, deadline=deadline)
+        late = self.n_functions > _MOST_BEGUN_LATE and time.monotonic() >= self.limits.deadline
+        if late and isinstance(formulation, CSVC) and task.is_cold and limits.tol < 2:
             # Thousands of pairs may be left. At zero each gradient is minus its target, so the gap is 2.
             return Result(task.rows[:0], np.zeros(0), 0.0, 2.0, 0, Stop.MAX_TIME)
         problem = formulation.problem(task.targets, merged.weights[task.rows])
         resumed = problem if task.earlier is None else self._resume(problem, merged, task.rows, task.earlier)
-        solution = self.optimise(resumed, task.rows, self.limits, report)
+        solution = self.optimise(resumed, task.rows, limits, report)
         ran_away = solution.stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self.limits.tol
         if ran_away and math.isinf(formulation.C):
             raise ValueError(
@@ -210,7 +199,7 @@ class Trainer:
         support, coef = merged.scatter(task.rows, coef, formulation.C)
         intercept, gap, scale = formulation.read(problem, solution)
         unbound = not problem.start.any() and bool((abs(solution.coef) < problem.upper - problem.lower).all())
-        state = (task.rows, solution.products) if self._related else None
+        state = (task.rows, solution.products) if self._related or solution.stop is Stop.MAX_TIME else None
         return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop, unbound, state)
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
