@@ -118,6 +118,6 @@ def test_a_stopped_fit_goes_on(Estimator):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model.fit(ROWS, target)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        model.set_params(max_time=None, max_iter=steps // 2).fit(ROWS, target)
+        model.set_params(max_time=None, max_iter=steps // 20).fit(ROWS, target)
     assert model.set_params(max_iter=-1).fit(ROWS, target).n_iter_ < steps
     assert kkt_gap(model, ROWS, target) <= model.tol

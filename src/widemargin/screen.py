@@ -10,10 +10,10 @@ from widemargin.compiled.threads import parallel_map, serial_blas
 from widemargin.decision_functions import DecisionFunctions, pairs_of
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.operator import unit_rounding
-from widemargin.kernels.tiled import Tiled
+from widemargin.kernels.tiled import PACKING_ROWS, Tiled
 
-# Nanoseconds that a pass over some rows takes to set up. Packing its columns costs about as much as more rows would.
-_PASS_COST, _PACKING_ROWS = 100e3, 25
+# Nanoseconds that a pass over some rows takes to set up.
+_PASS_COST = 100e3
 # The passes that a row takes with its candidates, on average and at most.
 _USUAL_TRIES, _MOST_TRIES = 1.5, 4
 
@@ -39,10 +39,9 @@ class Screen:
         """Each row's class, or -1 if that takes the float64 values. None if a screen is not worth it."""
         if self.has_candidates(X.shape[0]):
             return self._try_candidates(X, threads)
-        if (
-            X.shape[0] * len(self._columns) * self._encoding.value_cost < _PASS_COST
-            or not self._float32_settles
-        ):
+        if (X.shape[0] + PACKING_ROWS) * len(
+            self._columns
+        ) * self._encoding.value_cost < _PASS_COST or not self._float32_settles:
             return None
         values, rounding = self._evaluate(self._functions, self._columns, X, threads, False)
         return self._functions.sure_winners(values, rounding, self._loads)
@@ -50,7 +49,7 @@ class Screen:
     def has_candidates(self, count: int) -> bool:
         """Whether trying one class at a time is quicker, on this many rows."""
         row_cost = len(self._columns) * self._encoding.value_cost
-        plain = row_cost * (count + _PACKING_ROWS)
+        plain = row_cost * (count + PACKING_ROWS)
         passes = min(count, 2 * len(self._functions.class_sizes)) + 1
         if (
             self._functions.count == 1
@@ -58,7 +57,7 @@ class Screen:
             or plain < 4 * passes * _PASS_COST
         ):
             return False
-        return self._share * row_cost * (_USUAL_TRIES * count + _PACKING_ROWS * passes) < 0.7 * plain
+        return self._share * row_cost * (_USUAL_TRIES * count + PACKING_ROWS * passes) < 0.7 * plain
 
     @cached_property
     def _share(self) -> float:

@@ -18,7 +18,7 @@ from widemargin.compiled.threads import parallel_map, raise_if_abandoned
 from widemargin.kernels.functions import Kernel
 from widemargin.solver.loop import Limits
 from widemargin.solver.problem import DualProblem, Solution
-from widemargin.training.tasks import Result
+from widemargin.training.results import Result
 from widemargin.training.trainer import Settings, Trainer
 
 # Seconds between looks at whether the fit was interrupted.

@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Nanoseconds. Waking a thread takes a good part of the first, and Ctrl-C waits for the second.
 _SMALLEST_TASK, _LARGEST_TASK = 150e3, 30e6
-# A task has its own set-up, which in the tile loops costs about as much as 25 rows do.
+# A task has its own set-up, which in the tile loops costs about as much as a dozen rows do.
 _FEWEST_ROWS = 96
 
 
@@ -142,13 +142,13 @@ def share_out(
     task: Callable[[slice], object], rows: int, work: float, threads: int, multiple: int = 1
 ) -> None:
     """Run `task` on slices that cover the rows. `work` is the nanoseconds that they take together."""
-    if work < 2 * _SMALLEST_TASK:
+    if work < 2 * _SMALLEST_TASK or rows < 2 * _FEWEST_ROWS:
         task(slice(None))
         return
     threads = threads if _job.crew is None else min(threads, 1 + _job.crew.idle)
     parts = min(threads, int(work / _SMALLEST_TASK)) * int(work / (_LARGEST_TASK * threads) + 1)
     parts = min(parts, rows // _FEWEST_ROWS)
-    step = -(-rows // (max(parts, 1) * multiple)) * multiple
+    step = -(-rows // (parts * multiple)) * multiple
     parallel_map(task, [slice(top, top + step) for top in range(0, rows, step)], threads)
 
 

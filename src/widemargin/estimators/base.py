@@ -146,7 +146,7 @@ class KernelMachine:
         self.model_, self.kkt_gap_ = fit.model, float(fit.kkt_gap)
         self.fit_status_ = int(fell_short(fit, self.tol))
         self.shape_fit_ = getattr(fit.trainer.X, "shape", (len(weights),))
-        self.n_iter_: Any = fit.steps[0]
+        self.n_iter_: Any = int(fit.steps[0])
 
     def _explain(self, fit: Fit) -> str:
         if Stop.MAX_TIME in fit.stops:

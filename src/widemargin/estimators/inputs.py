@@ -86,7 +86,8 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
         if kernel == "precomputed":
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
         X = _canonical_csr(X)
-    if not spread and (not _is_plain(X, 2) or hasattr(estimator, "feature_names_in_")):
+    plain = _is_plain(X, 2) or (scipy.sparse.issparse(X) and X.dtype == np.float64 and _is_plain(X.data, 1))
+    if not spread and (not plain or hasattr(estimator, "feature_names_in_")):
         X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64)
     elif fitting:
         estimator.n_features_in_ = X.shape[1]

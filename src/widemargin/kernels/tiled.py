@@ -1,7 +1,7 @@
 """The operator for built-in kernels: values are computed in registers when they are needed."""
 
 import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled import tiles
 from widemargin.compiled.sparse_tiles import sweep_sparse
 from widemargin.compiled.threads import parallel_map, share_out
-from widemargin.compiled.vectors import padded
+from widemargin.compiled.vectors import PADDING, padded
 from widemargin.kernels.encoding import EncodedRows, Encoding
 from widemargin.kernels.lines import spread_columns
 from widemargin.kernels.operator import Operator, shaped
@@ -18,6 +18,8 @@ from widemargin.kernels.operator import Operator, shaped
 _NO_WEIGHTS = np.zeros(0)
 # The time for a float64 value, against a float32 one.
 FLOAT64_EFFORT = 2.3
+# Packing a column takes about as long as its values with this many rows.
+PACKING_ROWS = 12
 # Nanoseconds. A dearer value is copied from its mirror image.
 _WORTH_MIRRORING = 1.8
 
@@ -103,11 +105,15 @@ class Tiled(Operator):
             self._operands[precise] = tuple(map(tuple, named))
         operands = self._operands[precise]
 
-        def run(part: slice) -> None:
+        def run(down: slice, across: slice = slice(0, None)) -> None:
             buffers = encoding.buffers(precise)
-            block = buffers[0][1] if out is None else out[(part.start or 0) * stride :]
-            sweep(operands, buffers, rows[part], columns, weights, sums[part], block, stride)
+            block = buffers[0][1] if out is None else out[(down.start or 0) * stride + (across.start or 0) :]
+            sweep(operands, buffers, rows[down], columns[across], weights, sums[down], block, stride)
 
-        work = len(rows) * len(columns) * self._cost(precise)
-        share_out(run, len(rows), work, self._threads, tiles.TILE_ROWS)
+        work = (len(rows) + PACKING_ROWS) * len(columns) * self._cost(precise)
+        if out is not None and len(rows) < 16 * PACKING_ROWS < len(columns):
+            # A block has no sums to keep in order, so with few rows each thread packs only its own columns.
+            share_out(partial(run, slice(None)), len(columns), work, self._threads, PADDING)
+        else:
+            share_out(run, len(rows), work, self._threads, tiles.TILE_ROWS)
         return sums

@@ -8,7 +8,7 @@ from widemargin.arrays import Indices, Vector
 from widemargin.libsvm.machine import libsvm_sign
 from widemargin.libsvm.problem import Problem
 from widemargin.training.fit import Fit
-from widemargin.training.tasks import Result
+from widemargin.training.results import Result
 
 
 def summarise(problem: Problem, fit: Fit, weights: Vector) -> str:

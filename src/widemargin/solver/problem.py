@@ -38,7 +38,7 @@ class DualProblem(NamedTuple):
     is_resumed: bool = False
 
 
-class Stop(enum.Enum):
+class Stop(enum.IntEnum):
     CONVERGED = enum.auto()
     MAX_ITER = enum.auto()
     MAX_TIME = enum.auto()

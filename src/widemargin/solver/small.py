@@ -200,4 +200,4 @@ def attempt_each(
     buffers = kept.buffer, np.zeros(2 * size, np.int8), support, values, figures
     _solve_each(problems, flat, rows, np.empty(size, np.intp), strides, origins, target, *buffers)
     found = int(figures[-1, 0])
-    return Attempts(support[:found], values[:found], *figures.T)
+    return Attempts(support[:found].copy(), values[:found].copy(), *figures.T)

@@ -15,8 +15,8 @@ from widemargin.model import Model, keep_support_vectors
 from widemargin.solver.problem import Stop
 from widemargin.solver.shard import likely_error
 from widemargin.training.formulations import CSVC, Formulation, NuSVC, Sphere
+from widemargin.training.results import Result, Results, Task
 from widemargin.training.small_pairs import solve_small_pairs
-from widemargin.training.tasks import Result, Task
 from widemargin.training.trainer import Trainer
 
 _HELD_OUT_VALUES = 1 << 21
@@ -27,7 +27,7 @@ class Fit:
     """A result for each decision function, and the model that they make."""
 
     trainer: Trainer
-    results: list[Result]
+    results: Results
     # The model without its support vectors, which a fold can do without.
     outline: Model
     formulation: Formulation
@@ -42,15 +42,15 @@ class Fit:
 
     @property
     def kkt_gap(self) -> float:
-        return max(result.kkt_gap for result in self.results)
+        return float(self.results.table["kkt_gap"].max())
 
     @property
-    def steps(self) -> list[int]:
-        return [result.steps for result in self.results]
+    def steps(self) -> Indices:
+        return self.results.table["steps"]
 
     @property
     def stops(self) -> set[Stop]:
-        return {result.stop for result in self.results}
+        return set(map(Stop, set(self.results.table["stop"].tolist())))
 
     def values_at(self, rows: Indices, tol: float) -> Iterator[tuple[Indices, Vector]]:
         """Decision values of some of the trainer's rows, in chunks, with a likely error below `tol`."""
@@ -77,21 +77,17 @@ def fit_model(
 
     `earlier` only saves time. A `Model` may be any; a `Fit` must come from this trainer.
     """
-    starts = _starts(earlier, trainer.n_functions, len(weights))
-    settled = isinstance(earlier, Fit) and _only_loosens(earlier, weights, formulation)
-    known = {
-        place: start._replace(steps=0)
-        for place, start in enumerate(starts if settled else ())
-        if start is not None and start.unbound and start.stop is Stop.CONVERGED
-    }
+    starts, results = _starts(earlier, trainer.n_functions, len(weights)), Results(trainer.n_functions)
+    if isinstance(earlier, Fit) and _only_loosens(earlier, weights, formulation):
+        for place in (starts.converged & starts.table["unbound"]).nonzero()[0].tolist():
+            results[place] = starts[place]._replace(steps=0)
     if trainer.n_classes:
-        results = _solve_pairs(
-            trainer, targets, weights, formulation, starts, known, not isinstance(earlier, Model)
-        )
+        _solve_pairs(trainer, targets, weights, formulation, starts, results, not isinstance(earlier, Model))
         return Fit(trainer, results, _one_against_one(trainer, targets, results), formulation, weights)
-    merged = trainer.duplicates.merge(weights)
-    task = Task(merged.rows, targets[merged.rows], starts[0])
-    [result] = results = list(known.values()) or trainer.solve_all(formulation, merged, [0], lambda _: task)
+    if (result := results.get(0)) is None:
+        merged = trainer.duplicates.merge(weights)
+        task = Task(merged.rows, targets[merged.rows], starts.get(0))
+        results[0] = result = trainer.solve_all(formulation, merged, [0], lambda _: task)[0]
     order = result.support.argsort()
     support, coef, intercept = result.support[order], result.coef[None, order], np.array([result.intercept])
     sizes, sphere = np.array([len(support)]), isinstance(formulation, Sphere)
@@ -111,21 +107,26 @@ def _only_loosens(earlier: Fit, weights: Vector, formulation: Formulation) -> bo
     )
 
 
-def _starts(earlier: Fit | Model | None, functions: int, count: int) -> list[Result | None]:
+def _starts(earlier: Fit | Model | None, functions: int, count: int) -> Results:
     if isinstance(earlier, Fit):
-        return list(earlier.results)
-    if earlier is None or len(earlier.intercept) != functions:
-        return [None] * functions
-    starts: list[Result | None] = []
-    for places, coef in earlier.functions:
-        support, still_there = earlier.support[places], earlier.support[places] < count
-        starts.append(Result(support[still_there], coef[still_there], 0.0, math.inf, 0, Stop.CONVERGED))
+        return earlier.results
+    starts = Results(functions)
+    if earlier is not None and len(earlier.intercept) == functions:
+        for function, (places, coef) in enumerate(earlier.functions):
+            support, still_there = earlier.support[places], earlier.support[places] < count
+            starts[function] = Result(
+                support[still_there], coef[still_there], 0.0, math.inf, 0, Stop.CONVERGED
+            )
     return starts
 
 
 def _by_class(rows: Indices, labels: Indices, n_classes: int) -> list[Indices]:
+    # Short integers are sorted in linear time.
     own = labels[rows]
-    rows, ends = rows[own.argsort(kind="stable")], np.bincount(own, minlength=n_classes).cumsum().tolist()
+    rows, ends = (
+        rows[own.astype(np.uint16).argsort(kind="stable")],
+        np.bincount(own, minlength=n_classes).cumsum().tolist(),
+    )
     return [rows[start:stop] for start, stop in itertools.pairwise([0, *ends])]
 
 
@@ -134,11 +135,11 @@ def _solve_pairs(
     labels: Indices,
     weights: Vector,
     formulation: Formulation,
-    starts: list[Result | None],
-    results: dict[int, Result],
+    starts: Results,
+    results: Results,
     may_start_afresh: bool,
-) -> list[Result]:
-    """Complete the `results`, which are by each pair's place."""
+) -> None:
+    """Complete the `results`."""
     n_classes = trainer.n_classes
     # A positive value means the pair's first class, except that a binary model's means the second.
     first_sign = -1.0 if n_classes == 2 else 1.0
@@ -149,21 +150,12 @@ def _solve_pairs(
             intercept = -first_sign if absent[first] else first_sign
             results[place] = Result(labels[:0], np.zeros(0), intercept, 0.0, 0, Stop.CONVERGED)
 
-    spent = {}
     if isinstance(formulation, CSVC | NuSVC) and may_start_afresh:
         # A pair that was hard before will be hard again.
-        easy = np.array([start is None or start.steps < 1000 + 10 * len(start.support) for start in starts])
-        easy[list(results)] = False
-        attempts = solve_small_pairs(trainer, formulation, members, weights, easy.nonzero()[0], first_sign)
-        for place, result in attempts:
-            if result.stop is Stop.CONVERGED:
-                results[place] = result
-            else:
-                starts[place], spent[place] = result, result.steps
+        easy = (starts.table["steps"] < 1000 + 10 * starts.table["size"]) & ~results.converged
+        solve_small_pairs(trainer, formulation, members, weights, easy.nonzero()[0], first_sign, results)
 
-    if remaining := [place for place in range(len(pairs)) if place not in results]:
-        # Under a time limit, the pairs that an earlier fit did not reach go first.
-        remaining.sort(key=lambda place: (start := starts[place]) is not None and len(start.support) > 0)
+    if len(remaining := (~results.converged).nonzero()[0]):
         merged = trainer.duplicates.merge(weights)
         distinct = _by_class(merged.rows, labels, n_classes)
 
@@ -171,27 +163,23 @@ def _solve_pairs(
             first, second = (distinct[label] for label in pairs[place])
             signs = np.full(len(first) + len(second), -first_sign)
             signs[: len(first)] = first_sign
-            return Task(np.concatenate([first, second]), signs, starts[place])
+            return Task(np.concatenate([first, second]), signs, results.get(place) or starts.get(place))
 
-        for place, result in zip(
-            remaining, trainer.solve_all(formulation, merged, remaining, task), strict=True
-        ):
-            results[place] = result._replace(steps=result.steps + spent.get(place, 0))
-    return [results[place] for place in range(len(pairs))]
+        # Under a time limit, the pairs that an earlier fit did not reach go first.
+        places = remaining[(starts.table["size"][remaining] > 0).argsort(kind="stable")].tolist()
+        for place, result in zip(places, trainer.solve_all(formulation, merged, places, task), strict=True):
+            results[place] = result._replace(steps=result.steps + int(results.table["steps"][place]))
 
 
-def _one_against_one(trainer: Trainer, labels: Indices, results: list[Result]) -> Model:
-    n_classes, rows = trainer.n_classes, np.concatenate([result.support for result in results])
+def _one_against_one(trainer: Trainer, labels: Indices, results: Results) -> Model:
+    n_classes, (functions, rows, values) = trainer.n_classes, results.entries()
     support = np.bincount(rows, minlength=1).nonzero()[0]
     support = support[labels[support].argsort(kind="stable")]
     place = np.empty(len(labels), np.intp)
     place[support] = np.arange(len(support))
 
-    pair_sums = class_pairs(n_classes).sum(axis=1)
-    rival = pair_sums.repeat([len(result.support) for result in results]) - labels[rows]
+    rival = class_pairs(n_classes).sum(axis=1)[functions] - labels[rows]
     coef = np.zeros((n_classes - 1, len(support)))
-    coef[rival - (rival > labels[rows]), place[rows]] = np.concatenate([result.coef for result in results])
-    intercept = np.array([result.intercept for result in results])
-    return Model(
-        trainer.kernel, None, support, coef, intercept, np.bincount(labels[support], minlength=n_classes)
-    )
+    coef[rival - (rival > labels[rows]), place[rows]] = values
+    intercept, sizes = results.table["intercept"].copy(), np.bincount(labels[support], minlength=n_classes)
+    return Model(trainer.kernel, None, support, coef, intercept, sizes)

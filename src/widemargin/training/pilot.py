@@ -63,8 +63,8 @@ def _restricted(problem: DualProblem, variables: Indices) -> DualProblem | None:
     scaled, start = bound[variables], np.zeros(len(variables))
     for side in bound > 0, bound < 0:
         if (own := side[variables]).sum() >= _FEWEST_OF_A_SIGN:
-            total = abs(problem.start.sum(where=side))
-            scaled[own] *= bound.sum(where=side) / scaled[own].sum() / (1 if total else _SOFTENING)
+            total = abs(problem.start[side].sum())
+            scaled[own] *= bound[side].sum() / scaled[own].sum() / (1 if total else _SOFTENING)
             start[own] = fill(total, np.abs(scaled[own]))
         elif side.any():
             return None

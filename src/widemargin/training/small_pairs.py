@@ -4,11 +4,10 @@ import itertools
 import math
 import threading
 import time
-from collections.abc import Iterator
 
 import numpy as np
 
-from widemargin.arrays import Array, Indices, Vector
+from widemargin.arrays import Indices, Vector
 from widemargin.compiled.threads import parallel_map
 from widemargin.decision_functions import class_pairs
 from widemargin.kernels.operator import Precomputed, in_whole_vectors
@@ -18,7 +17,7 @@ from widemargin.solver.problem import Stop
 from widemargin.solver.small import Attempts, attempt_each
 from widemargin.training.formulations import CSVC, NuSVC
 from widemargin.training.operators import SMALL_CLASS
-from widemargin.training.tasks import Result
+from widemargin.training.results import Results
 from widemargin.training.trainer import Trainer
 
 # A lone pair shares nothing, so the working-set loop overtakes it at fewer rows a class.
@@ -29,22 +28,6 @@ _BUNDLE_ROWS = 320, 1024
 _BUNDLE_CLASSES = 64
 # Nanoseconds that a pair takes, however small it is.
 _PAIR_COST = 1500
-
-
-def _results(attempts: Attempts, rows: Indices, checked: Array) -> Iterator[Result]:
-    """By whole columns, since a pair of tiny classes takes less time to solve than its own NumPy calls would."""
-    support, stops = rows[attempts.variables], (Stop.STALLED, Stop.CONVERGED)
-    parts = list(itertools.starmap(slice, itertools.pairwise([0, *attempts.ends.astype(int).tolist()])))
-    return map(
-        Result,
-        map(support.__getitem__, parts),
-        map(attempts.coef.__getitem__, parts),
-        (-attempts.offsets).tolist(),
-        attempts.kkt_gaps.tolist(),
-        attempts.steps.astype(int).tolist(),
-        map(stops.__getitem__, checked.tolist()),
-        (attempts.fullness < 1).tolist(),
-    )
 
 
 def _bundles(sizes: Indices, most_rows: int) -> tuple[list[int], list[int]]:
@@ -67,7 +50,8 @@ def solve_small_pairs(
     weights: Vector,
     places: Indices,
     sign: float,
-) -> Iterator[tuple[int, Result]]:
+    results: Results,
+) -> None:
     """Attempt those of the pairs at `places` whose classes are small. A pair's first class has the target `sign`.
 
     A result that has not converged is only a start for the working-set loop.
@@ -78,13 +62,13 @@ def solve_small_pairs(
         or limits.max_steps is not None
         or math.isinf(formulation.C)
     ):
-        return iter(())
+        return
     largest = min(SMALL_CLASS if len(members) > 2 else _LARGEST_ALONE, limits.largest_block // 4)
     sizes, pairs = np.array(list(map(len, members))), class_pairs(len(members))[places]
     small = (sizes <= largest)[pairs].all(axis=1)
     places, pairs = places[small], pairs[small]
     if not len(places):
-        return iter(())
+        return
     sizes[np.bincount(pairs.ravel(), minlength=len(sizes)) == 0] = 0
     rows = np.concatenate([some for some, size in zip(members, sizes, strict=True) if size])
     most_rows = min(max(_BUNDLE_ROWS[0], len(rows) // 6), _BUNDLE_ROWS[1], limits.largest_block // 2)
@@ -92,7 +76,7 @@ def solve_small_pairs(
     bundles = [rows[start:stop] for start, stop in itertools.pairwise(edges)]
     whole = operator.matrix if isinstance(operator, Precomputed) else None
     if whole is None and 8 * sum(len(bundle) ** 2 for bundle in bundles) > trainer.room / 4:
-        return iter(())
+        return
 
     starts, halves = np.concatenate([[0], sizes.cumsum()]), np.zeros(len(pairs))
     if isinstance(formulation, NuSVC):
@@ -102,9 +86,9 @@ def solve_small_pairs(
     places_in_whole = rows[: 0 if whole is None else None]
     rounding = operator.rounding(True)[rows].max()
 
-    def solve_batch(batch: Indices) -> Iterator[tuple[int, Result]]:
+    def solve_batch(batch: Indices) -> Attempts | None:
         if time.monotonic() >= limits.deadline:
-            return iter(())
+            return None
         first, second = (bundle_of[label] for label in pairs[batch[0]])
         with trainer.lanes:
             crossed = own[first]
@@ -116,8 +100,7 @@ def solve_small_pairs(
                 problems, values, (edges[first], edges[second]), places_in_whole, 0.9 * limits.tol, kept
             )
         trainer.report_all(places[batch], attempts.kkt_gaps)
-        checked = attempts.kkt_gaps + rounding * attempts.loads <= limits.tol
-        return zip(places[batch].tolist(), _results(attempts, rows, checked), strict=True)
+        return attempts
 
     batches = [np.arange(len(pairs))]
     if len(bundles) > 1:
@@ -130,4 +113,19 @@ def solve_small_pairs(
         own = parallel_map(lambda bundle: operator.square(bundle, True), bundles, trainer.threads, threads)
     else:
         own = [whole] * len(bundles)
-    return itertools.chain.from_iterable(parallel_map(solve_batch, batches, trainer.threads, threads))
+    for batch, attempts in zip(
+        batches, parallel_map(solve_batch, batches, trainer.threads, threads), strict=True
+    ):
+        if attempts is not None:
+            checked = attempts.kkt_gaps + rounding * attempts.loads <= limits.tol
+            results.set_many(
+                places[batch],
+                rows[attempts.variables],
+                attempts.coef,
+                attempts.ends.astype(np.intp),
+                intercept=-attempts.offsets,
+                kkt_gap=attempts.kkt_gaps,
+                steps=attempts.steps,
+                stop=np.where(checked, int(Stop.CONVERGED), int(Stop.STALLED)),
+                unbound=attempts.fullness < 1,
+            )

@@ -29,7 +29,7 @@ from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import CSVC, Formulation
 from widemargin.training.operators import Job, Operators, keeping_all_saves
 from widemargin.training.pilot import piloted, run_pilot
-from widemargin.training.tasks import Result, Task
+from widemargin.training.results import Result, Task
 from widemargin.training.turns import solve_in_turns
 from widemargin.training.warm_start import started_from
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from widemargin.solver.problem import Stop
-from widemargin.training.tasks import Result
+from widemargin.training.results import Result
 
 
 def solve_in_turns(
