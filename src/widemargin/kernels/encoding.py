@@ -28,7 +28,7 @@ _LARGEST_EXPANDED = 64.0
 # Roundings in the scalar shape, the weight and the sum over a vector's lanes.
 _FIXED_ROUNDINGS = 10.0
 # The time for one feature, against a product's.
-_TERM_EFFORT: dict[Any, int] = {tiles.ABSOLUTE_DIFFERENCE: 2, tiles.CHI_SQUARED: 7}
+_TERM_EFFORT: dict[Any, int] = {tiles.ABSOLUTE_DIFFERENCE: 2, tiles.CHI_SQUARED: 5}
 _NO_STARTS, _NO_FEATURES = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
 
 

@@ -81,7 +81,7 @@ class _Solve:
         # However late it is, going on from an earlier solution must gain more than it takes to set that up.
         self.least_spent = 2 * self.shard.spent if problem.is_resumed else 0.0
         self.steps = self.rounds = 0
-        self.most_moved = 64 if count > SMALL else count
+        self.most_moved = 64 if count > SMALL and not problem.is_resumed else count
         self.noise = self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
 
     def run(self) -> Solution:

@@ -20,6 +20,7 @@ from widemargin.kernels.tiled import FLOAT64_EFFORT, Tiled
 _FEW_ROWS = 2048
 # Nanoseconds that a value takes in all, going to fresh memory and coming back: in a whole matrix, and in a cache.
 _KEEPING_COST, _CACHING_COST = 8.0, 12.0
+_SPARSE_SEARCH_EFFORT = 1.8
 # Up to this many rows a class, whole blocks that the pairs share beat the working-set loop.
 SMALL_CLASS = 640
 
@@ -86,9 +87,12 @@ class Operators:
             self._encoding = encoding = Encoding(kernel, X)
             # Half the pairs in float64 and their fresh memory, against what reading them back saves.
             cost = encoding.value_cost
-            if fits and count**2 * (FLOAT64_EFFORT / 2 * cost + _KEEPING_COST) < values * (
-                cost - Resident.value_cost
-            ):
+            # A search's products are small, and on sparse rows they spend much of their time packing columns.
+            saving = (
+                cost * (_SPARSE_SEARCH_EFFORT if job.fits > 1 and encoding.sparse else 1)
+                - Resident.value_cost
+            )
+            if fits and count**2 * (FLOAT64_EFFORT / 2 * cost + _KEEPING_COST) < values * saving:
                 self._measures, self.bytes_held = measure_all_pairs(encoding, threads), gram_bytes
             self._first = self._on_encoding(kernel, encoding)
 
