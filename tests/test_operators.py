@@ -104,7 +104,7 @@ def test_rare_features_go_through_lists(function, year):
     rng, kernel = np.random.default_rng(0), Kernel(function, 0.2, 0.5, 2)
     X, others = words(300, rng, year), words(40, rng, year)
     encoded, exact = Encoding(kernel, scipy.sparse.csr_array(X)), exact_for(kernel, X, X)
-    assert encoded.panels.longest > 256
+    assert encoded.panels.has_lists
     assert_contract(Tiled(encoded, threads=2), exact, rng)
     assert_contract(Tiled(encoded, others), exact_for(kernel, others, X), rng, square=False)
     # More than a panel of columns, and so many copies of the long row that the lists overflow.

@@ -1,6 +1,5 @@
 """How columns are packed for the tile loops: a panel's shape, its cost, and each thread's buffers."""
 
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,12 +28,11 @@ def _scratch(depth: int, span: int, dtype: np.dtype) -> Scratch:
     return Scratch(memory[2 + TILE_ROWS :].ravel(), memory[2 : 2 + TILE_ROWS].ravel(), memory[0], memory[1])
 
 
-class DensePanels(NamedTuple):
-    width: int
+class DensePanels:
+    has_lists, longest = False, _SPAN
 
-    @property
-    def longest(self) -> int:
-        return _SPAN
+    def __init__(self, width: int) -> None:
+        self.width = width
 
     @property
     def cost(self) -> float:
@@ -62,7 +60,8 @@ class SparsePanels:
         if saving < 0.2 and len(used) * WIDE * VECTOR_BYTES <= PANEL_BYTES:
             common[:], saving = True, 0.0
         self._lined = np.concatenate([direct, used[common]])
-        self.longest = _SPAN if common.all() else _SPAN_WITH_LISTS
+        self.has_lists = not common.all()
+        self.longest = _SPAN_WITH_LISTS if self.has_lists else _SPAN
         self.cost = _LINE_COST * (float(shares.sum()) + len(direct)) - saving
         if 4 * len(self._lined) * self.longest > 2 * PANEL_BYTES:
             self.cost *= _SPILLING

@@ -20,7 +20,7 @@ from widemargin.kernels.tiled import FLOAT64_EFFORT, Tiled
 _FEW_ROWS = 2048
 # Nanoseconds that a value takes in all, going to fresh memory and coming back: in a whole matrix, and in a cache.
 _KEEPING_COST, _CACHING_COST = 8.0, 12.0
-_SPARSE_SEARCH_EFFORT = 1.8
+_LISTS_SEARCH_EFFORT = 2.5
 # Up to this many rows a class, whole blocks that the pairs share beat the working-set loop.
 SMALL_CLASS = 640
 
@@ -87,9 +87,9 @@ class Operators:
             self._encoding = encoding = Encoding(kernel, X)
             # Half the pairs in float64 and their fresh memory, against what reading them back saves.
             cost = encoding.value_cost
-            # A search's products are small, and on sparse rows they spend much of their time packing columns.
+            # A search's products are small, and with rare features they spend most of their time making lists.
             saving = (
-                cost * (_SPARSE_SEARCH_EFFORT if job.fits > 1 and encoding.sparse else 1)
+                cost * (_LISTS_SEARCH_EFFORT if job.fits > 1 and encoding.panels.has_lists else 1)
                 - Resident.value_cost
             )
             if fits and count**2 * (FLOAT64_EFFORT / 2 * cost + _KEEPING_COST) < values * saving:
