@@ -1,6 +1,5 @@
 """How columns are packed for the tile loops: a panel's shape, its cost, and each thread's buffers."""
 
-
 import numpy as np
 
 from widemargin.arrays import Array, Indices
