@@ -26,12 +26,17 @@ def class_pairs(n_classes: int) -> Indices:
     return np.transpose(np.triu_indices(n_classes, 1))
 
 
+def pair_table(n_classes: int) -> Indices:
+    """For two different classes, the function in which they meet."""
+    table, pairs = np.zeros((n_classes, n_classes), np.intp), class_pairs(n_classes)
+    table[tuple(pairs.T)] = np.arange(len(pairs))
+    return table + table.T
+
+
 @functools.lru_cache(4)
 def pairs_of(n_classes: int) -> Indices:
-    """For each class and each of the others in order, the function in which they meet."""
-    table = np.zeros((n_classes, n_classes), np.intp)
-    table[tuple(class_pairs(n_classes).T)] = np.arange(n_classes * (n_classes - 1) // 2)
-    return (table + table.T)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
+    """Each class's functions, in the order of its rivals."""
+    return pair_table(n_classes)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
 
 
 class DecisionFunctions:

@@ -27,29 +27,23 @@ class Screen:
     def __init__(
         self, functions: DecisionFunctions, intercept: Vector, encoding: Encoding, vectors: Rows
     ) -> None:
-        self._functions, self._intercept, self._encoding, self._vectors = (
-            functions,
-            intercept,
-            encoding,
-            vectors,
-        )
+        self._functions, self._intercept = functions, intercept
+        self._encoding, self._vectors = encoding, vectors
         self._columns = np.arange(vectors.shape[0])
+        self._row_cost = len(self._columns) * encoding.value_cost
 
     def winners(self, X: Rows, threads: int) -> Indices | None:
         """Each row's class, or -1 if that takes the float64 values. None if a screen is not worth it."""
         if self.has_candidates(X.shape[0]):
             return self._try_candidates(X, threads)
-        if (X.shape[0] + PACKING_ROWS) * len(
-            self._columns
-        ) * self._encoding.value_cost < _PASS_COST or not self._float32_settles:
+        if (X.shape[0] + PACKING_ROWS) * self._row_cost < _PASS_COST or not self._float32_settles:
             return None
         values, rounding = self._evaluate(self._functions, self._columns, X, threads, False)
         return self._functions.sure_winners(values, rounding, self._loads)
 
     def has_candidates(self, count: int) -> bool:
         """Whether trying one class at a time is quicker, on this many rows."""
-        row_cost = len(self._columns) * self._encoding.value_cost
-        plain = row_cost * (count + PACKING_ROWS)
+        plain = self._row_cost * (count + PACKING_ROWS)
         passes = min(count, 2 * len(self._functions.class_sizes)) + 1
         if (
             self._functions.count == 1
@@ -57,7 +51,7 @@ class Screen:
             or plain < 4 * passes * _PASS_COST
         ):
             return False
-        return self._share * row_cost * (_USUAL_TRIES * count + PACKING_ROWS * passes) < 0.7 * plain
+        return self._share * self._row_cost * (_USUAL_TRIES * count + PACKING_ROWS * passes) < 0.7 * plain
 
     @cached_property
     def _share(self) -> float:
@@ -69,9 +63,8 @@ class Screen:
     def _loads(self) -> Vector:
         """For each function, what a row's rounding is multiplied by."""
         terms = np.abs(self._functions.coef) * self._encoding.reference.sizes
-        return self._functions.joined([terms[:, part].sum(axis=1)[None] for part in self._functions.classes])[
-            0
-        ]
+        by_class = [terms[:, part].sum(axis=1)[None] for part in self._functions.classes]
+        return self._functions.joined(by_class)[0]
 
     @cached_property
     def _float32_settles(self) -> bool:

@@ -51,13 +51,12 @@ class Cached(Operator):
         self.value_cost = source.value_cost / 2
         self._everyone = np.arange(len(self.sizes))
         # Columns are computed this many at a time. Twice as many lines are spent on that.
-        self._step = padded(max(32, min(room_bytes // 64, 1 << 22) // len(self.sizes)))
+        self._step = padded(min(max(32, min(room_bytes // 64, 1 << 22) // len(self.sizes)), len(self.sizes)))
         self._start_afresh(not source.has_fast_form)
 
     def _start_afresh(self, precise: bool) -> None:
         count, dtype = len(self.sizes), np.dtype(float_type(precise))
-        step = min(self._step, padded(count))
-        self._precise, self._used, self._step = precise, 0, step
+        self._precise, self._used, step = precise, 0, self._step
         self._capacity = max(0, min(count, self._room_bytes // (count * dtype.itemsize) - 2 * step))
         self._slots, self._computed = np.full(count, -1), np.empty(count * step, dtype)
         # The lines past the capacity hold columns that there is no room to keep, while they are in use.

@@ -7,6 +7,7 @@ import numpy as np
 
 from widemargin.arrays import Indices, Vector
 from widemargin.compiled.jit import compiled
+from widemargin.decision_functions import class_pairs, pair_table
 from widemargin.training.fit import Fit, fit_model
 from widemargin.training.folds import Fold
 
@@ -64,9 +65,7 @@ def _fit_sigmoid(values: Vector, is_first: Vector, weights: Vector) -> tuple[flo
 def _against_each_rival(fit: Fit, labels: Indices, rows: Indices, tol: float) -> Vector:
     """Each row's value in each pair that its own class is in, positive for the pair's first class."""
     n_classes = fit.trainer.n_classes
-    pair_of = np.zeros((n_classes, n_classes), np.intp)
-    pair_of[np.triu_indices(n_classes, 1)] = np.arange(len(fit.results))
-    pair_of += pair_of.T
+    pair_of = pair_table(n_classes)
     parts = [
         np.take_along_axis(values, pair_of[labels[some]], axis=1) for some, values in fit.values_at(rows, tol)
     ]
@@ -103,7 +102,7 @@ def calibrate(
     weights = weights if (weights == np.rint(weights)).all() else weights / weights[weights > 0].mean()
     members = [np.flatnonzero((labels[rows] == label) & (weights[rows] > 0)) for label in range(n_classes)]
     sigmoids = np.zeros((2, len(whole.results)))
-    for pair, (first, second) in enumerate(zip(*np.triu_indices(n_classes, 1), strict=True)):
+    for pair, (first, second) in enumerate(class_pairs(n_classes).tolist()):
         if len(both := np.concatenate([members[first], members[second]])):
             is_first = labels[rows[both]] == first
             scores = values[both, np.where(is_first, second, first)]
