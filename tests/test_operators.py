@@ -218,3 +218,14 @@ def test_tiles_without_avx512(tmp_path):
         text=True,
     )
     assert "6 passed" in run.stdout, run.stdout + run.stderr
+
+
+def test_a_cache_does_not_mirror_a_callers_function():
+    rng = np.random.default_rng(0)
+    X, everyone = rng.random((80, 3)), np.arange(80)
+    lopsided, weights = X @ X.T + X[:, :1], rng.normal(size=40)
+    cached = Cached(Selection(Custom(lambda A, B: A @ B.T + A[:, :1], X), everyone), 1 << 20)
+    for columns in everyone[:40], everyone[40:]:
+        np.testing.assert_allclose(
+            cached.product(everyone, columns, weights, True), lopsided[:, columns] @ weights
+        )

@@ -129,8 +129,9 @@ class Cached(Operator):
     def _compute(self, rows: Indices, columns: Indices, first: int) -> Indices:
         """Put the columns' values for these rows in the lines from `first` on, and return those slots."""
         if len(columns):
-            lines, held = self._lines[first : first + len(columns)], self._slots[rows] >= 0
+            lines = self._lines[first : first + len(columns)]
             # A row that has a line of its own has these values in it.
+            held = (self._slots[rows] >= 0) & self._source.is_symmetric
             mirrored = shaped(self._computed, int(held.sum()), len(columns), self._precise)
             gather_block(self._lines, self._slots[rows[held]], columns, mirrored, self._threads)
             spread_block(mirrored, rows[held], lines, self._threads)

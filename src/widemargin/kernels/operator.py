@@ -40,6 +40,8 @@ class Operator(ABC):
     has_fast_form = False
     # About how many nanoseconds one value takes on one core.
     value_cost = 1.0
+    # Whether K[i, j] is surely K[j, i]. A caller's values may not be, and the gap is defined by their rows.
+    is_symmetric = False
     sizes: Vector
 
     @abstractmethod
@@ -74,6 +76,7 @@ class Selection(Operator):
         self._whole, self._rows, self._repeats = whole, rows, repeats
         self._rounding: dict[bool, Vector] = {}
         self.value_cost, self.sizes = whole.value_cost, whole.sizes[rows]
+        self.is_symmetric = whole.is_symmetric
 
     @property
     def has_fast_form(self) -> bool:  # type: ignore[override]

@@ -34,6 +34,7 @@ class Tiled(Operator):
         self._encoding, self._threads, self._bare = encoding, threads, bare
         self._right = encoding.reference
         self._left = self._right if X is None else EncodedRows(encoding, X)
+        self.is_symmetric = X is None
         self._operands: dict[bool, tuple[Any, ...]] = {}
         self.value_cost, self.sizes = encoding.value_cost, self._right.sizes
 
@@ -41,7 +42,7 @@ class Tiled(Operator):
         """K between the same rows and those of Z. The encoding must be dense: a sparse one has no room for them."""
         twin = copy.copy(self)
         twin._right, twin._operands = EncodedRows(self._encoding, Z), {}
-        twin.sizes = twin._right.sizes
+        twin.sizes, twin.is_symmetric = twin._right.sizes, False
         return twin
 
     @cached_property
