@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from widemargin.compiled.tiles import TILE_ROWS
 from widemargin.compiled.vectors import PADDING, VECTOR_BYTES, aligned_empty, padded
 from widemargin.compiled.voting import count_votes
 from widemargin.kernels.operator import Operator, float_type, in_whole_vectors
+from widemargin.lazy import cached_property
 
 # Kernel values are computed for at least this many columns at a time, and for more if the rows are few.
 FEWEST_COLUMNS = 4 * STRETCH

@@ -1,7 +1,6 @@
 """Prediction on a card. What is fitted, pickled and saved is always the plain `Model`."""
 
 import weakref
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy.sparse
 from widemargin.arrays import Array, Vector
 from widemargin.kernels.card import Card, NoCardError
 from widemargin.kernels.device import OnDevice
+from widemargin.lazy import cached_property
 from widemargin.model import Compute, Model
 
 

@@ -7,7 +7,7 @@ Either way a row's result does not depend on its batch, but for the last bits of
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from widemargin.kernels.linear import Weights, is_worth_forming
 from widemargin.kernels.operator import Precomputed
 from widemargin.kernels.polynomial import Expansion, is_worth_expanding
 from widemargin.kernels.tiled import Tiled
+from widemargin.lazy import cached_property
 from widemargin.screen import Screen
 
 Compute = Callable[[Any, int], Array]

@@ -1,7 +1,5 @@
 """Labels for less than the price of float64 decision values. A row is settled only when its label is certain."""
 
-from functools import cached_property
-
 import numpy as np
 
 from widemargin.arrays import Indices, Rows, Vector
@@ -11,6 +9,7 @@ from widemargin.decision_functions import DecisionFunctions, pairs_of
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.operator import unit_rounding
 from widemargin.kernels.tiled import PACKING_ROWS, Tiled
+from widemargin.lazy import cached_property
 
 # Nanoseconds that a pass over some rows takes to set up.
 _PASS_COST = 100e3

@@ -1,7 +1,6 @@
 """Rows in the forms that the tile loops read, and how far rounding can move a kernel value of theirs."""
 
 import threading
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from widemargin.compiled.tiles import Formula, Store
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.operator import float_type, read_only, unit_rounding
 from widemargin.kernels.panels import PANEL_BYTES, DensePanels, SparsePanels
+from widemargin.lazy import cached_property
 
 _TERM_AND_SHAPE = {
     "linear": (tiles.PRODUCT, tiles.POWER),

@@ -1,7 +1,6 @@
 """How the solver and prediction see a kernel matrix, and the ways of being one that need no tiles."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import raise_if_abandoned, share_out
 from widemargin.compiled.vectors import at, padded
 from widemargin.kernels.lines import gather_block
+from widemargin.lazy import cached_property
 
 # The most values that a product holds at once.
 _BLOCK_VALUES = 1 << 21

@@ -1,7 +1,7 @@
 """The operator for built-in kernels: values are computed in registers when they are needed."""
 
 import copy
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from widemargin.compiled.vectors import PADDING, padded
 from widemargin.kernels.encoding import EncodedRows, Encoding
 from widemargin.kernels.lines import spread_columns
 from widemargin.kernels.operator import Operator, shaped
+from widemargin.lazy import cached_property
 
 _NO_WEIGHTS = np.zeros(0)
 # The time for a float64 value, against a float32 one.

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices
+from widemargin.lazy import cached_property
 from widemargin.libsvm.fields import quoted
 from widemargin.tables.cells import name_key, spell, tidy
 

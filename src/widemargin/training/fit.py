@@ -5,12 +5,12 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.decision_functions import class_pairs
+from widemargin.lazy import cached_property
 from widemargin.model import Model, keep_support_vectors
 from widemargin.solver.problem import Stop
 from widemargin.solver.shard import likely_error

@@ -1,13 +1,12 @@
 """What gamma="scale" and gamma="auto" come to."""
 
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Rows, Vector
 from widemargin.kernels.custom import for_each_sample
 from widemargin.kernels.encoding import dense_if_small
+from widemargin.lazy import cached_property
 
 
 @np.errstate(over="ignore", invalid="ignore")
