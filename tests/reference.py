@@ -1,6 +1,7 @@
-"""Slow, obvious twins of the kernels and of the optimality check, in float64.
+"""Slow, obvious twins of the kernels and of the optimality check.
 
-They share no code with widemargin and read only an estimator's public attributes.
+They share no code with widemargin and read only an estimator's public attributes. They work in float64, or in long
+double if the rows are given in it.
 """
 
 from itertools import combinations
@@ -18,7 +19,16 @@ SUM_DRIFT = 1e-8
 
 
 def dense(X):
-    return np.array(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
+    X = np.asarray(X.toarray() if scipy.sparse.issparse(X) else X)
+    return X.astype(np.longdouble if X.dtype == np.longdouble else np.float64)
+
+
+def _extended_distances(kernel, X, Z):
+    distances = np.empty((len(X), len(Z)), np.longdouble)
+    for row, x in enumerate(X):
+        terms = np.abs(Z - x) if kernel == "laplacian" else (Z - x) ** 2
+        distances[row] = (terms / np.where(Z + x > 0, Z + x, 1) if kernel == "chi2" else terms).sum(axis=1)
+    return distances
 
 
 def kernel_matrix(kernel, X, Z, gamma=1.0, coef0=0.0, degree=3):
@@ -26,6 +36,8 @@ def kernel_matrix(kernel, X, Z, gamma=1.0, coef0=0.0, degree=3):
     if callable(kernel):
         return dense(kernel(X, Z))
     X, Z = dense(X), dense(Z)
+    if X.dtype == np.longdouble and kernel in ("rbf", "laplacian", "chi2"):
+        return np.exp(-gamma * _extended_distances(kernel, X, Z))
     if kernel in ("rbf", "laplacian"):
         return np.exp(-gamma * cdist(X, Z, "sqeuclidean" if kernel == "rbf" else "cityblock"))
     if kernel == "chi2":
@@ -121,7 +133,8 @@ def kkt_gap(estimator, X, y=None, sample_weight=None):
         X = scipy.sparse.csr_array(X) if scipy.sparse.issparse(X) else dense(X)
     count = X.shape[0] if hasattr(X, "shape") else len(X)
     weights = np.ones(count) * (1 if sample_weight is None else np.asarray(sample_weight, np.float64))
-    dual = np.zeros((estimator.dual_coef_.shape[0], count))
+    extended = getattr(X, "dtype", None) == np.longdouble
+    dual = np.zeros((estimator.dual_coef_.shape[0], count), np.longdouble if extended else np.float64)
     dual[:, estimator.support_] = dense(estimator.dual_coef_)
     if dual[:, weights == 0].any():
         return np.inf
@@ -132,7 +145,7 @@ def kkt_gap(estimator, X, y=None, sample_weight=None):
     coef, weights = dual[0, rows], weights[rows]
     sums = _product(estimator, X, rows, coef)
     if isinstance(estimator, svm.SVR | svm.NuSVR):
-        return float(_regression_gap(estimator, coef, sums - dense(y)[rows], weights))
+        return float(_regression_gap(estimator, coef, sums - (dense(y)[rows] - np.median(y)), weights))
     total = estimator.nu * weights.sum()
     if not hasattr(estimator, "radius_"):
         return float(_gap(sums, coef, weights)) if _sums_to(coef, total) else np.inf

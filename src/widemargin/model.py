@@ -18,7 +18,7 @@ from widemargin.compiled.threads import parallel_map, share_out
 from widemargin.compiled.voting import couple
 from widemargin.decision_functions import FEWEST_COLUMNS, DecisionFunctions
 from widemargin.kernels.custom import count_samples, evaluate, evaluate_diagonal, take_samples
-from widemargin.kernels.encoding import Encoding, PredictionEncoding
+from widemargin.kernels.encoding import Encoding, PredictionEncoding, dense_norms
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Weights, is_worth_forming
 from widemargin.kernels.operator import Precomputed
@@ -54,7 +54,7 @@ def kernel_diagonal(kernel: Kernel, X: Any) -> Vector:
     if kernel.function == "precomputed":
         return X.diagonal().copy()
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = X.multiply(X).sum(axis=1) if scipy.sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+        squares = X.multiply(X).sum(axis=1) if scipy.sparse.issparse(X) else dense_norms(X)
         return kernel.diagonal(np.asarray(squares).ravel())
 
 

@@ -7,7 +7,7 @@ from widemargin.compiled import pair_sums
 from widemargin.compiled.threads import parallel_map, serial_blas
 from widemargin.decision_functions import DecisionFunctions, pairs_of
 from widemargin.kernels.encoding import Encoding
-from widemargin.kernels.operator import unit_rounding
+from widemargin.kernels.rounding import UNDERFLOW_LOAD, unit_rounding
 from widemargin.kernels.tiled import PACKING_ROWS, Tiled
 from widemargin.lazy import cached_property
 
@@ -61,9 +61,11 @@ class Screen:
     @cached_property
     def _loads(self) -> Vector:
         """For each function, what a row's rounding is multiplied by."""
-        terms = np.abs(self._functions.coef) * self._encoding.reference.sizes
-        by_class = [terms[:, part].sum(axis=1)[None] for part in self._functions.classes]
-        return self._functions.joined(by_class)[0]
+        coef, sizes = self._functions.coef, self._encoding.reference.sizes
+        by_class = [
+            np.einsum("ij,j->i", np.abs(coef[:, part]), sizes[part])[None] for part in self._functions.classes
+        ]
+        return self._functions.joined(by_class)[0] + UNDERFLOW_LOAD * len(sizes)
 
     @cached_property
     def _float32_settles(self) -> bool:
@@ -82,8 +84,9 @@ class Screen:
             functions.sums(kernel, np.arange(X.shape[0]), columns, precise),
             kernel.rounding(precise),
         )
-        if functions.count > 1:
-            rounding = rounding + pair_sums.ROUNDINGS * unit_rounding(precise) * kernel.row_sizes
+        # The last term is for the float64 sums, which have at most one addition for each column.
+        summing = (functions.count > 1) * pair_sums.ROUNDINGS * unit_rounding(precise)
+        rounding = rounding + (summing + len(self._columns) * unit_rounding(True)) * kernel.row_sizes
         values += self._intercept
         # The bound says nothing of a sum that overflowed. NaN makes every comparison fail.
         rounding = np.where(np.isfinite(np.einsum("ij->i", values)), rounding, np.nan)

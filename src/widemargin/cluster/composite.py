@@ -76,14 +76,18 @@ class Composite:
         self._built_for, self._is_checked = 0, False
         self.wake()
 
+    @_surviving
     def products(self) -> Products:
-        """The sums stay on the workers, so nothing is known of them here."""
-        return Products(self.coef, np.zeros(len(self.coef)), np.full(len(self.coef), np.inf))
+        sums, drift = np.empty((2, len(self.coef)))
+        for members, part in zip(self._members, self._run_everywhere("products"), strict=True):
+            sums[members], drift[members] = part.sums, part.drift
+        return Products(self.coef, sums, drift)
 
     @_surviving
     def noise(self, precise: bool) -> float:
-        rounding, euclidean, absolute = np.transpose(self._run_everywhere("error_terms", precise))
-        return float(likely_error(rounding.max(), np.hypot.reduce(euclidean), absolute.sum(), precise))
+        rounding, euclidean, absolute, linear = np.transpose(self._run_everywhere("error_terms", precise))
+        terms = rounding.max(), np.hypot.reduce(euclidean), absolute.sum(), linear.max()
+        return float(likely_error(*terms, precise))
 
     @_surviving
     def worst_violators(self, size: int) -> Block:
@@ -128,10 +132,11 @@ class Composite:
             self._run_everywhere("wake")
 
     @_surviving
-    def check(self) -> None:
+    def check(self) -> float:
         # Each part makes its own extremes exact, which makes the overall ones so.
-        self._run_everywhere("check")
+        error = max(self._run_everywhere("check"))
         self._is_checked = True
+        return error
 
     def _build(self) -> None:
         spread, problem, count = self._spread, self._problem, len(self._rows)
@@ -139,12 +144,14 @@ class Composite:
         self._members = spread.split(rows)
         self._slots, self._slots_used = np.full(count, -1), 0
 
+        scalars = {"diagonal_weight": problem.diagonal_weight, "tie_width": problem.tie_width}
+
         def beginning(members: Indices) -> tuple[Any, ...]:
             vectors = (
                 vector[members] for vector in (problem.linear, problem.lower, problem.upper, self.coef)
             )
             groups = None if problem.groups is None else problem.groups[members]
-            own = DualProblem(*vectors)._replace(groups=groups)  # type: ignore[arg-type]
+            own = DualProblem(*vectors)._replace(groups=groups, **scalars)  # type: ignore[arg-type]
             return self._offered.kernel, own, rows[members] // spread.n_workers, self._shrinking
 
         self._combine(spread.ask("begin", map(beginning, self._members)))

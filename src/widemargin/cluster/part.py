@@ -74,6 +74,9 @@ class _Columns(Operator):
             self._rounding[precise] = self._held.rounding(precise)[self._rows]
         return self._rounding[precise]
 
+    def long_sums(self, columns: int) -> float:
+        return self._held.long_sums(columns)
+
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         kernel = self._held.with_columns(self._moved[columns])
         return kernel.block(self._rows[rows], np.arange(len(columns)), precise, buffer)

@@ -12,8 +12,10 @@ from widemargin.cluster.composite import Composite, Offered
 from widemargin.cluster.farm import FarmTrainer, current_farm
 from widemargin.cluster.rows import SpreadRows
 from widemargin.compiled.tiles import Store
+from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.operator import read_only
+from widemargin.kernels.tiled import Tiled
 from widemargin.solver.loop import Limits, solve
 from widemargin.solver.problem import DualProblem, Solution
 from widemargin.training.operators import Job
@@ -23,6 +25,10 @@ from widemargin.training.trainer import Settings, Trainer
 def _digests(X: Vector) -> Array:
     digests = b"".join(hashlib.blake2b(row.data, digest_size=16).digest() for row in X)
     return np.frombuffer(digests, np.int64).reshape(-1, 2).T
+
+
+def _kernel_sums(kernel: Kernel, Z: Vector, weights: Vector, X: Vector) -> Vector:
+    return Tiled(Encoding(kernel, Z), X).product(np.arange(len(X)), np.arange(len(Z)), weights, True)
 
 
 class _WorkersOperators:
@@ -56,6 +62,9 @@ class SpreadTrainer(Trainer):
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
         limits = self._limits_for(limits, len(rows), len(problem.linear))
         return solve(problem, self.operator, limits, report, partial(Composite, self.X, rows))
+
+    def kernel_sums(self, rows: Indices, places: Indices, weights: Vector) -> Vector:
+        return self.X.for_each_sample(partial(_kernel_sums, self.kernel, self.X[rows[places]], weights))[rows]
 
     def _computes_each_value(self, count: int) -> bool:
         return self.kernel.function != "linear"

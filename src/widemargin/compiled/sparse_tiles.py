@@ -15,6 +15,7 @@ from widemargin.compiled.tiles import (
     PRODUCT,
     SQUARED_DIFFERENCE,
     TILE_ROWS,
+    Formula,
     Scratch,
     Store,
     add_term,
@@ -28,12 +29,17 @@ from widemargin.compiled.vectors import (
     at,
     filled,
     fma,
+    lane_max,
     lanes,
+    load,
     load_padded,
     load_wide,
     magnitude,
     store,
 )
+
+# A row with a large norm measures a pair directly if their norms are more than this many times their distance.
+CANCELLATION = 16.0
 
 
 class Index(NamedTuple):
@@ -53,9 +59,21 @@ class Index(NamedTuple):
     factors: Array
     # One row's values on the first lines. Those features are too large to expand: differences are taken directly.
     direct: Array
+    # A row whose norm is past this is guarded against cancellation.
+    largest_norm: float
+    # Any feature from this number on is one that no column has, and may stand anywhere in its row.
+    known: int
 
     @staticmethod
-    def empty(width: int, common: Indices, direct: int, most_entries: int, dtype: np.dtype) -> "Index":
+    def empty(
+        width: int,
+        common: Indices,
+        direct: int,
+        most_entries: int,
+        dtype: np.dtype,
+        largest_norm: float,
+        known: int,
+    ) -> "Index":
         places = np.zeros(2 * width, np.int32)
         places[2 * common] = ~np.arange(len(common))
         # A list is read and written a whole vector at a time.
@@ -69,6 +87,8 @@ class Index(NamedTuple):
             starts=np.empty(len(common) + 1, np.intp),
             factors=np.empty(len(common) + 1, dtype),
             direct=np.zeros(direct, dtype),
+            largest_norm=largest_norm,
+            known=known,
         )
 
 
@@ -174,6 +194,37 @@ def _measure(
         tile[np.uintp(at(index.met_columns, place))] += at(index.overlaps, place)
 
 
+@inlined
+def _distance(term: int, left: Store, row: int, right: Store, column: int, known: int, zero: Any) -> float:
+    """Of one pair, from their differences. Every lane of the vector does the same."""
+    entry, stop = at(left.starts, row), at(left.starts, row + 1)
+    other, end = at(right.starts, column), at(right.starts, column + 1)
+    total = zero
+    while entry < stop or other < end:
+        mine = at(left.features, entry) if entry < stop else known
+        theirs = at(right.features, other) if other < end else known
+        lone = entry < stop and mine >= known
+        has_x, has_z = lone or mine <= theirs, not lone and theirs <= mine
+        x, z = at(left.values, entry) if has_x else 0.0, at(right.values, other) if has_z else 0.0
+        total = add_term(term, x, filled(zero, z), total)
+        entry, other = entry + has_x, other + has_z
+    return lane_max(total)
+
+
+@inlined
+def _to_distances(
+    term: int, left: Store, row: int, right: Store, columns: Indices, norms: Array, tile: Array, index: Index
+) -> None:
+    """Turn one row's overlaps into distances. For a row that is not guarded, they are those that `finish` finds."""
+    norm = at(left.norms, row)
+    for lane in range(0, len(columns), PADDING):
+        store(tile, lane, magnitude(fma(load_padded(tile, lane), -2.0, load_padded(norms, lane) + norm)))
+    for lane in range(len(columns) if norm > index.largest_norm else 0):
+        if not at(norms, lane) + norm < CANCELLATION * at(tile, lane):
+            zero = filled(load(tile, 0), 0.0)
+            tile[lane] = _distance(term, left, row, right, at(columns, lane), index.known, zero)
+
+
 @compiled
 def sweep_sparse(
     operands: Any,
@@ -195,6 +246,7 @@ def sweep_sparse(
         _pack(right, columns[first : first + count], scratch, index)
         for top in range(0, len(rows), TILE_ROWS):
             some, out = rows[top : top + TILE_ROWS], block[top * stride + first :] if stride else scratch.tile
+            guarded = False
             for place in range(len(some)):
                 row, tile = at(some, place), scratch.tile[place * span :]
                 # The usual case is named in constants, so that its loops have no branch inside.
@@ -202,6 +254,12 @@ def sweep_sparse(
                     _measure(PRODUCT, 0, left, row, count, scratch.panel, tile, index)
                 else:
                     _measure(formula.term, len(index.direct), left, row, count, scratch.panel, tile, index)
-            finish(formula, scratch, count, left.norms, some, sums[top:], out, stride)
+                guarded |= at(left.norms, row) > index.largest_norm
+            for place in range(len(some) if guarded else 0):
+                packed, tile = columns[first : first + count], scratch.tile[place * span :]
+                _to_distances(formula.term, left, at(some, place), right, packed, scratch.norms, tile, index)
+            term, shape, expanded, gamma, coef0, degree = formula
+            rest = Formula(term, shape, expanded and not guarded, gamma, coef0, degree)
+            finish(rest, scratch, count, left.norms, some, sums[top:], out, stride)
         _unpack(right, columns[first : first + count], index.places)
         first += count

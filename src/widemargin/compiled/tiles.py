@@ -33,6 +33,8 @@ PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE, CHI_SQUARED = (np.intp(term) f
 POWER, DECAY, TANH, TANIMOTO, DISTANCE = range(5)
 # Ten of AVX2's sixteen registers accumulate. With twelve, LLVM spills one and the loop is a third slower.
 TILE_ROWS = 5
+# A dense row's terms are added up in runs of this many, so that k of them lose RUN + k / RUN roundings and not k.
+RUN = 64
 _LOG2_E = math.log2(math.e)
 
 
@@ -114,28 +116,49 @@ def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, 
         len(scratch.norms),
     )
     last = len(rows) - 1
-    starts = (
-        at(rows, top) * width,
-        at(rows, min(top + 1, last)) * width,
-        at(rows, min(top + 2, last)) * width,
-        at(rows, min(top + 3, last)) * width,
-        at(rows, min(top + 4, last)) * width,
-    )
+    a, b = at(rows, top) * width, at(rows, min(top + 1, last)) * width
+    c, d = at(rows, min(top + 2, last)) * width, at(rows, min(top + 3, last)) * width
+    e = at(rows, min(top + 4, last)) * width
     for column in range(0, count, lanes(panel)):
-        # Each call names its term as a constant, and so becomes a loop with no branch inside.
-        if term == PRODUCT:
-            sums = measure_strip(PRODUCT, values, starts, width, panel, column * width)
-        elif term == SQUARED_DIFFERENCE:
-            sums = measure_strip(SQUARED_DIFFERENCE, values, starts, width, panel, column * width)
-        elif term == ABSOLUTE_DIFFERENCE:
-            sums = measure_strip(ABSOLUTE_DIFFERENCE, values, starts, width, panel, column * width)
-        else:
-            sums = measure_strip(CHI_SQUARED, values, starts, width, panel, column * width)
-        store(tile, column, sums[0])
-        store(tile, column + span, sums[1])
-        store(tile, column + 2 * span, sums[2])
-        store(tile, column + 3 * span, sums[3])
-        store(tile, column + 4 * span, sums[4])
+        for first in range(0, width, RUN):
+            starts, length = (a + first, b + first, c + first, d + first, e + first), min(RUN, width - first)
+            start = column * width + first * lanes(panel)
+            # Each call names its term as a constant, and so becomes a loop with no branch inside.
+            if term == PRODUCT:
+                sums = measure_strip(PRODUCT, values, starts, length, panel, start)
+            elif term == SQUARED_DIFFERENCE:
+                sums = measure_strip(SQUARED_DIFFERENCE, values, starts, length, panel, start)
+            elif term == ABSOLUTE_DIFFERENCE:
+                sums = measure_strip(ABSOLUTE_DIFFERENCE, values, starts, length, panel, start)
+            else:
+                sums = measure_strip(CHI_SQUARED, values, starts, length, panel, start)
+            if first:
+                sums = (
+                    sums[0] + load(tile, column),
+                    sums[1] + load(tile, column + span),
+                    sums[2] + load(tile, column + 2 * span),
+                    sums[3] + load(tile, column + 3 * span),
+                    sums[4] + load(tile, column + 4 * span),
+                )
+            store(tile, column, sums[0])
+            store(tile, column + span, sums[1])
+            store(tile, column + 2 * span, sums[2])
+            store(tile, column + 3 * span, sums[3])
+            store(tile, column + 4 * span, sums[4])
+
+
+@compiled
+def measure_norms(values: Array, width: int, squares: bool, norms: Array) -> None:
+    """Each dense row's sum of squares or of magnitudes, taken in float64 and in runs."""
+    for row in range(len(norms)):
+        total = 0.0
+        for first in range(row * width, (row + 1) * width, RUN):
+            part = 0.0
+            for place in range(first, min(first + RUN, (row + 1) * width)):
+                size = np.float64(abs(at(values, place)))
+                part += size * (size if squares else 1.0)
+            total += part
+        norms[row] = total
 
 
 @inlined

@@ -23,6 +23,7 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64
 PADDING = VECTOR_BYTES // 4
 SQUARE = 4
+DECAY_ROUNDINGS = 6
 _INT32 = ir.IntType(32)
 
 
@@ -233,7 +234,7 @@ def _exp2_coefficients(degree: int) -> list[float]:
 
 @intrinsic
 def decay(_: Any, x: Any, rate: Any) -> Any:
-    """2**(-rate * x) within 4 roundings, where neither is negative.
+    """2**(-rate * x) within `DECAY_ROUNDINGS`, where neither is negative.
 
     Subnormals are slow, so a tiny result is 2**-60, or 0 in float64.
     """

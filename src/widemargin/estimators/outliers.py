@@ -103,7 +103,7 @@ class SVDD(OneClassSVM):
         self.radius_ = float(np.sqrt(max(model.intercept[0] + squared_centre, 0)))
 
     def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        return formulations.Sphere(float(self.nu), float(targets[weights > 0].max()))
+        return formulations.Sphere(float(self.nu))
 
     @property
     def offset_(self) -> Vector:

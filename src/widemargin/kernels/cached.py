@@ -62,6 +62,13 @@ class Cached(Operator):
         # The lines past the capacity hold columns that there is no room to keep, while they are in use.
         self._lines = np.empty((self._capacity + step, count), dtype)
 
+    @property
+    def row_sizes(self) -> Vector:
+        return self._source.row_sizes
+
+    def long_sums(self, columns: int) -> float:
+        return columns + self._source.long_sums(columns)
+
     def rounding(self, precise: bool) -> Vector:
         return self._source.rounding(precise)
 

@@ -11,7 +11,8 @@ from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.kernels.card import Card
 from widemargin.kernels.encoding import EncodedRows, Encoding
 from widemargin.kernels.functions import BUILT_IN, DECAYING, Kernel
-from widemargin.kernels.operator import Operator, float_type, unit_rounding
+from widemargin.kernels.operator import Operator, float_type
+from widemargin.kernels.rounding import dense_depth, unit_rounding
 
 # No array on the card but the data is larger than this. A smaller tile would take less time than its launch.
 TILE_VALUES = 1 << 24
@@ -35,7 +36,8 @@ class _Rows:
         with card.working():
             self.values = card.xp.asarray(store.values.reshape(-1, store.width))
             self.norms = card.xp.asarray(store.norms)
-        self.rounding = encoded.rounding(True)
+        # A matrix product may add a row's terms in any order, where the tile loops take them in runs.
+        self.rounding = encoded.rounding(True) * (store.width / dense_depth(store.width))
         # Products are always float64, but a block that need not be precise is sent back as float32.
         self.fast_rounding = self.rounding + 16 * unit_rounding(False) * encoded.sizes
 

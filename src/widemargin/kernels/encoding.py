@@ -1,6 +1,8 @@
-"""Rows in the forms that the tile loops read, and how far rounding can move a kernel value of theirs."""
+"""Rows in the forms that the tile loops read."""
 
+import math
 import threading
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,10 @@ import scipy.sparse
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.compiled import tiles
 from widemargin.compiled.tiles import Formula, Store
+from widemargin.kernels import rounding
 from widemargin.kernels.functions import Kernel
-from widemargin.kernels.operator import float_type, read_only, unit_rounding
-from widemargin.kernels.panels import PANEL_BYTES, DensePanels, SparsePanels
+from widemargin.kernels.operator import float_type, read_only
+from widemargin.kernels.panels import COMMON, PANEL_BYTES, DensePanels, SparsePanels
 from widemargin.lazy import cached_property
 
 _TERM_AND_SHAPE = {
@@ -25,8 +28,12 @@ _TERM_AND_SHAPE = {
 }
 # A distance is expanded only over norms up to this, in units of 1 / gamma: it loses as many roundings.
 _LARGEST_EXPANDED = 64.0
-# Roundings in the scalar shape, the weight and the sum over a vector's lanes.
-_FIXED_ROUNDINGS = 10.0
+# In sparse rows, common features may add this much to a norm, and past twice as much a row is guarded.
+_COMMON_NORM = 128.0
+# Float32 is used only where the largest size is within this factor of 1, and so is far from the ends of its range.
+FLOAT32_REACH = 1e9
+# A squared norm and a size that count as at least these give bounds which cover float32's underflow.
+_LEAST_NORM, _LEAST_SIZE = 1e-28, 1e-18
 # The time for one feature, against a product's.
 _TERM_EFFORT: dict[Any, int] = {tiles.ABSOLUTE_DIFFERENCE: 2, tiles.CHI_SQUARED: 5}
 _NO_STARTS, _NO_FEATURES = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
@@ -41,6 +48,12 @@ def _compress(X: Vector) -> tuple[Vector, Array, Array]:
 
 def _sample(X: Vector) -> Vector:
     return X[:: len(X) // 64 + 1]
+
+
+def dense_norms(X: Array, squares: bool = True) -> Array:
+    norms = np.empty(len(X), X.dtype)
+    tiles.measure_norms(read_only(X.ravel()), X.shape[1], squares, norms)
+    return norms
 
 
 def used_features(X: Rows) -> Array | None:
@@ -78,8 +91,8 @@ class Encoding:
         linear = kernel.function == "linear"
         gamma, coef0, degree = (1, 0, 1) if linear else (kernel.gamma, kernel.coef0, kernel.degree)
         self.formula = Formula(int(term), shape, False, float(gamma), float(coef0), int(degree))
-        self.squares = term <= tiles.SQUARED_DIFFERENCE
-        self.width = X.shape[1]
+        self.squares = bool(term <= tiles.SQUARED_DIFFERENCE)
+        self.kernel, self.width = kernel, X.shape[1]
         self._shifts = kernel.function in ("rbf", "laplacian")
         self.known_features: Array | None = None
         self.direct_features: Array = _NO_FEATURES
@@ -93,15 +106,30 @@ class Encoding:
         elif (used := used_features(X)) is not None:
             self.known_features = used
             self.width = len(self.known_features) + 1
-        self.reference = EncodedRows(self, X)
+        # A cycle would keep the converted rows until the garbage collector next runs.
+        self.reference = EncodedRows(weakref.proxy(self), X)
+        self.largest_norm = math.inf
         if self.sparse and shape == tiles.DECAY:
-            values, _, features = self.reference.compressed
-            limit = _LARGEST_EXPANDED / max(gamma, 1e-300)
-            self.direct_features = np.unique(
-                features[np.abs(values) > (limit**0.5 if self.squares else limit)]
-            )
+            self.largest_norm = 2 * _COMMON_NORM / max(gamma, 1e-300)
+            self.direct_features = self._large_common_features(self.largest_norm / 2)
         self._formulas: dict[bool, Formula] = {}
         self._per_thread = threading.local()
+
+    @np.errstate(over="ignore")
+    def _large_common_features(self, allowed: float) -> Array:
+        """The fewest common features without which the others add at most `allowed` to any norm.
+
+        A row whose norm is still large owes half of it to rare features, and so is close to few other rows.
+        """
+        values, _, features = self.reference.compressed
+        power, largest = 1 + self.squares, max(values.max(initial=0), -values.min(initial=0))
+        if largest**power * self.most_entries <= allowed:
+            return _NO_FEATURES
+        terms = np.zeros(self.width)
+        np.maximum.at(terms, features, np.abs(values) ** power)
+        common = np.flatnonzero(np.bincount(features) > COMMON * self.reference.count)
+        common = common[terms[common].argsort(kind="stable")]
+        return np.sort(common[terms[common].cumsum() > allowed])
 
     @cached_property
     def centre(self) -> Vector | float:
@@ -115,7 +143,13 @@ class Encoding:
     def panels(self) -> DensePanels | SparsePanels:
         if not self.sparse:
             return DensePanels(self.width)
-        return SparsePanels(*self.reference.compressed[1:], self.width, self.direct_features)
+        guard = self.largest_norm, self.width - (self.known_features is not None)
+        return SparsePanels(*self.reference.compressed[1:], self.width, self.direct_features, guard)
+
+    @cached_property
+    def most_entries(self) -> int:
+        """In a sparse reference row."""
+        return int(np.diff(self.reference.compressed[1]).max())
 
     @cached_property
     def value_cost(self) -> float:
@@ -176,7 +210,7 @@ class EncodedRows:
         X = self.given
         if not precise:
             X = np.subtract(X, self.encoding.centre, out=np.empty(X.shape, np.float32))
-        norms = np.einsum("ij,ij->i", X, X) if self.encoding.squares else np.abs(X).sum(axis=1)
+        norms = dense_norms(X, self.encoding.squares)
         return Store(read_only(X.ravel()), _NO_STARTS, _NO_FEATURES, norms, X.shape[1])
 
     def _sparse_store(self, precise: bool) -> Store:
@@ -195,44 +229,61 @@ class EncodedRows:
 
     @cached_property
     def sizes(self) -> Vector:
-        """K[i, j] and its rounding error scale with sizes[i] * sizes[j], by the Cauchy-Schwarz inequality."""
-        formula = self.encoding.formula
-        if formula.shape in (tiles.DECAY, tiles.TANIMOTO):
+        """K[i, j] is at most sizes[i] * sizes[j], and its rounding error scales with that."""
+        kernel, reference = self.encoding.kernel, self.encoding.reference
+        if self.encoding.formula.shape in (tiles.DECAY, tiles.TANIMOTO):
             return np.ones(self.count)
         with np.errstate(over="ignore", invalid="ignore"):
-            argument = formula.gamma * self.store(True).norms + abs(formula.coef0)
-            return argument ** (formula.degree / 2) if formula.shape == tiles.POWER else np.sqrt(argument + 1)
+            sizes = kernel.sizes(norms := self.store(True).norms)
+            underflows = norms.min() < _LEAST_NORM or sizes.min() < _LEAST_SIZE
+            if underflows and (sizes if self is reference else reference.sizes).max() > 1 / FLOAT32_REACH:
+                sizes = np.maximum(kernel.sizes(np.maximum(norms, _LEAST_NORM)), _LEAST_SIZE)
+        return sizes
 
     def rounding(self, precise: bool) -> Vector:
-        """The most that each row's product is off by, for each unit of `sizes @ abs(weights)`."""
+        """The most that each row's sum over one panel is off by, for each unit of `sizes @ abs(weights)`."""
         if precise not in self._rounding:
             with np.errstate(over="ignore", invalid="ignore"):
-                self._rounding[precise] = self._roundings(precise) * (unit_rounding(precise) * self.sizes)
+                self._rounding[precise] = self.relative_error(precise) * self.sizes
         return self._rounding[precise]
+
+    def relative_error(self, precise: bool) -> Vector | float:
+        weighting = rounding.of_weighting(self.encoding.panels.longest)
+        return rounding.relative_error(self._roundings(precise) + weighting, precise)
 
     def _roundings(self, precise: bool) -> Vector | float:
         encoding, formula = self.encoding, self.encoding.formula_for(precise)
-        terms = (
-            np.diff(self.compressed[1]) + len(encoding.direct_features) if encoding.sparse else encoding.width
+        depth: Any = rounding.dense_depth(encoding.width)
+        if encoding.sparse:
+            depth = np.diff(self.compressed[1]) + len(encoding.direct_features)
+        # Norms are summed in float64.
+        norm_depth = (
+            1 if not precise else np.maximum(depth, encoding.most_entries) if encoding.sparse else depth
         )
-        # A sum of k terms is off by k roundings at worst, but by about sqrt(k) unless they all conspire.
-        summing = np.minimum(terms, 4 * np.sqrt(terms)) + 4
-        # Each of 16 or more lanes adds up its share of a panel.
-        fixed = _FIXED_ROUNDINGS + encoding.panels.longest / 16
         if formula.shape != tiles.DECAY:
-            factor = {tiles.POWER: formula.degree, tiles.TANH: 1, tiles.TANIMOTO: 4}[formula.shape]
-            bound = fixed + factor * summing
-            return bound if precise else np.where(np.isfinite(self.store(False).norms), bound, np.inf)
-        # An error in the exponent t reaches the value times exp(-t), so only columns near the row count,
-        # and their norms are close to the row's own.
-        bound = fixed + 0.37 * summing
+            roundings = rounding.of_inner_product(formula, depth, norm_depth)
+            return roundings if precise else np.where(self._suits_float32(), roundings, np.inf)
         if precise and not formula.expanded:
-            return bound
-        norms = whole = formula.gamma * self.store(precise).norms.astype(np.float64)
-        if formula.expanded:
-            bound = bound + 1.25 * summing * (2 * norms + np.sqrt(norms))
+            return rounding.of_decay(depth, 0, 0)
+        norms = formula.gamma * self.store(precise).norms.astype(np.float64)
+        loss = rounding.expansion_loss(norms) if formula.expanded else 0
+        if (
+            encoding.sparse
+            and (guarded := self.store(precise).norms > np.float64(encoding.largest_norm)).any()
+        ):
+            loss = np.where(guarded, rounding.GUARDED_LOSS, loss)
+            # A direct distance has the column's entries too.
+            depth = depth + guarded * encoding.most_entries
+        roundings = rounding.of_decay(depth, norm_depth, loss)
         if precise:
-            return bound
+            return roundings
         if len(encoding.direct_features):
-            whole = formula.gamma * self._sparse_norms(self.compressed[0], _NO_FEATURES)
-        return bound + (2 * np.sqrt(whole) if encoding.squares else 4 * whole)
+            norms = formula.gamma * self._sparse_norms(self.compressed[0], _NO_FEATURES)
+        return roundings + rounding.of_float32_rows(formula, norms)
+
+    def _suits_float32(self) -> Array:
+        """Tanimoto's quotient has no small bound for a row whose norm underflows, unless that row is all zeros."""
+        norms = self.store(False).norms
+        if self.encoding.formula.shape == tiles.TANIMOTO and norms.min() < _LEAST_NORM:
+            return (norms >= _LEAST_NORM) & (norms < 1e37) | (self.store(True).norms == 0)
+        return norms < 1e37

@@ -63,3 +63,12 @@ class Kernel:
             argument = self.gamma * squared_norms + self.coef0
             return argument**self.degree if self.function == "poly" else np.tanh(argument)
         return np.ones(len(squared_norms))
+
+    def sizes(self, squared_norms: Vector) -> Vector:
+        """A value and its rounding error scale with the product of its rows' sizes, by Cauchy-Schwarz."""
+        if self.function == "linear":
+            return np.sqrt(squared_norms)
+        if self.function not in ("poly", "sigmoid"):
+            return np.ones(len(squared_norms))
+        argument = self.gamma * squared_norms + abs(self.coef0)
+        return argument ** (self.degree / 2) if self.function == "poly" else np.sqrt(argument + 1)

@@ -17,6 +17,7 @@ from widemargin.kernels.tiled import Tiled
 
 # One BLAS call covers this many rows squared and features, so that Ctrl-C never waits long.
 _STRIPE, _FEATURES_AT_ONCE = 512, 8192
+_MOST_PARTS = 16
 
 
 @compiled
@@ -44,6 +45,9 @@ class Linear(Tiled):
         left, right, sums = self._left.store(True), self._right.store(True), np.empty(len(rows))
         _through_weights(left, right, rows, columns, weights, np.zeros(left.width), sums)
         return sums
+
+    def long_sums(self, columns: int) -> float:
+        return columns + self._encoding.width
 
     def product_cost(self, rows: int, columns: int) -> float:
         return 20 * (rows + columns) * self.value_cost
@@ -98,12 +102,19 @@ class Weights:
         return sums.toarray() if scipy.sparse.issparse(sums) else sums
 
 
+def gram_roundings(width: int) -> int:
+    """The most additions that a term of `gram_matrix` goes through, in whatever order BLAS takes them."""
+    return min(width, _FEATURES_AT_ONCE + width // _FEATURES_AT_ONCE + _MOST_PARTS)
+
+
 def gram_matrix(X: Vector, threads: int) -> Vector:
     """X @ X.T for wide, dense X. The work is split by the shape alone, so the bits never vary."""
     count, width = X.shape
     stripes = [slice(top, top + _STRIPE) for top in range(0, count, _STRIPE)]
     # With few rows, only the features can be shared among threads.
-    parts = np.array_split(X, min(max(width // (4 * count), 1), 16) if len(stripes) < 3 else 1, axis=1)
+    parts = np.array_split(
+        X, min(max(width // (4 * count), 1), _MOST_PARTS) if len(stripes) < 3 else 1, axis=1
+    )
     grams = np.zeros((len(parts), count, count))
 
     @np.errstate(all="ignore")

@@ -5,7 +5,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import share_out
-from widemargin.compiled.vectors import at
+from widemargin.compiled.vectors import at, filled, lane_max, lanes, larger, load, magnitude
 
 
 @compiled
@@ -48,6 +48,30 @@ def _add_lines(lines: Array, slots: Indices, rows: Indices, weights: Vector, sum
         line, weight = lines[slots[column]], weights[column]
         for place in range(len(rows)):
             sums[np.uintp(place)] += weight * at(line, at(rows, place))
+
+
+@compiled
+def _largest_products(matrix: Vector, factors: Vector, out: Vector) -> None:
+    whole = len(factors) // lanes(factors) * lanes(factors)
+    for row in range(len(out)):
+        line, largest = matrix[row], 0.0
+        if whole:
+            lanewise = filled(load(factors, 0), 0.0)
+            for column in range(0, whole, lanes(factors)):
+                lanewise = larger(magnitude(load(line, column)) * load(factors, column), lanewise)
+            largest = lane_max(lanewise)
+        for column in range(whole, len(factors)):
+            largest = max(largest, abs(at(line, column)) * at(factors, column))
+        out[row] = largest
+
+
+def largest_ratios(matrix: Vector, sizes: Vector, threads: int) -> Vector:
+    """The most that abs(matrix[i, j]) / sizes[j] is in each row."""
+    out, factors = np.empty(len(matrix)), 1 / sizes
+    share_out(
+        lambda part: _largest_products(matrix[part], factors, out[part]), len(out), matrix.size / 2, threads
+    )
+    return out
 
 
 def gather_block(matrix: Array, rows: Indices, columns: Indices, out: Array, threads: int) -> None:

@@ -9,7 +9,8 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import raise_if_abandoned, share_out
 from widemargin.compiled.vectors import at, padded
-from widemargin.kernels.lines import gather_block
+from widemargin.kernels.lines import gather_block, largest_ratios
+from widemargin.kernels.rounding import unit_rounding
 from widemargin.lazy import cached_property
 
 # The most values that a product holds at once.
@@ -18,10 +19,6 @@ _BLOCK_VALUES = 1 << 21
 
 def float_type(precise: bool) -> Any:
     return np.float64 if precise else np.float32
-
-
-def unit_rounding(precise: bool) -> float:
-    return 2.0**-53 if precise else 2.0**-24
 
 
 def in_whole_vectors(columns: Indices) -> Indices:
@@ -33,7 +30,9 @@ class Operator(ABC):
     """A kernel matrix K that is never held whole.
 
     With `precise` its values are float64, from the caller's data. Without it they may be float32. Either way,
-    a product is wrong in row i by at most `rounding(precise)[i] * (sizes[columns] @ abs(weights))`.
+    K[i, j] is at most `row_sizes[i] * sizes[j]`, and is wrong by at most `rounding(precise)[i] * sizes[j]`.
+    A product is wrong in row i by at most `sizes[columns] @ abs(weights)` times
+    `rounding(precise)[i] + long_sums(len(columns)) * unit_rounding(True) * row_sizes[i]`.
     """
 
     # Whether float32 is on offer, and accurate enough on this data to be worth trying.
@@ -44,8 +43,16 @@ class Operator(ABC):
     is_symmetric = False
     sizes: Vector
 
+    @property
+    def row_sizes(self) -> Vector:
+        return self.sizes
+
     @abstractmethod
     def rounding(self, precise: bool) -> Vector: ...
+
+    def long_sums(self, columns: int) -> float:
+        """The most float64 additions that a term goes through, beyond those that `rounding` counts."""
+        return columns
 
     @abstractmethod
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
@@ -81,6 +88,14 @@ class Selection(Operator):
     @property
     def has_fast_form(self) -> bool:  # type: ignore[override]
         return self._whole.has_fast_form
+
+    @cached_property
+    def row_sizes(self) -> Vector:
+        whole = self._whole
+        return self.sizes if whole.row_sizes is whole.sizes else whole.row_sizes[self._rows]
+
+    def long_sums(self, columns: int) -> float:
+        return self._whole.long_sums(columns)
 
     def rounding(self, precise: bool) -> Vector:
         if precise not in self._rounding:
@@ -136,10 +151,13 @@ class GivenValues(Operator):
 
     def __init__(self, diagonal: Vector) -> None:
         self.sizes = np.sqrt(np.abs(diagonal))
+        # A zero on the diagonal says nothing about its column, unless the matrix is positive semi-definite.
+        if not self.sizes.all():
+            self.sizes[self.sizes == 0] = self.sizes[self.sizes > 0].min() if self.sizes.any() else 1.0
 
     @cached_property
     def _rounding(self) -> Vector:
-        return 32 * unit_rounding(True) * self.sizes
+        return 32 * unit_rounding(True) * self.row_sizes
 
     def rounding(self, precise: bool) -> Vector:
         return self._rounding
@@ -153,6 +171,11 @@ class Precomputed(GivenValues):
     def __init__(self, matrix: Vector, threads: int = 1) -> None:
         super().__init__(matrix.diagonal())
         self.matrix, self._threads = read_only(matrix), threads
+
+    @cached_property
+    def row_sizes(self) -> Vector:
+        """Measured, since the diagonal bounds the other values only if the matrix is positive semi-definite."""
+        return largest_ratios(self.matrix, self.sizes, self._threads)
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         out = shaped(buffer, len(rows), len(columns), True)

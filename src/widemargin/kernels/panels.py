@@ -16,6 +16,8 @@ _SPAN, _SPAN_WITH_LISTS = 256, 1024
 _FEATURE_COST, _LINE_COST, _LOOKUP_COST, _MEETING_COST = 0.025, 0.05, 0.02, 0.5
 # How much slower a sparse panel is when it overfills the cache.
 _SPILLING = 1.3
+# A feature that more than this share of the rows have gets a line.
+COMMON = 1 / 8
 
 
 def _span(column_bytes: int, room: int, longest: int, strip: int) -> int:
@@ -44,15 +46,20 @@ class DensePanels:
 
 
 class SparsePanels:
-    """For columns among the CSR rows given. The `direct` features take the first lines."""
+    """For columns among the CSR rows given. The `direct` features take the first lines.
 
-    def __init__(self, starts: Array, features: Array, width: int, direct: Indices) -> None:
-        self._starts, self._width, self._direct = starts, width, len(direct)
+    `guard` is an `Index`'s `largest_norm` and `known`.
+    """
+
+    def __init__(
+        self, starts: Array, features: Array, width: int, direct: Indices, guard: tuple[float, int]
+    ) -> None:
+        self._starts, self._width, self._direct, self._guard = starts, width, len(direct), guard
         shares = np.bincount(features, minlength=width) / (len(starts) - 1)
         shares[direct] = 0
         used = shares.nonzero()[0]
         shares = shares[used]
-        common = shares > 1 / 8
+        common = shares > COMMON
         rare = shares[~common]
         saving = float(((_LINE_COST - _LOOKUP_COST - _MEETING_COST * rare) * rare).sum())
         # Lines for all are quicker than a mixture that saves little, as long as they stay in the cache.
@@ -71,5 +78,5 @@ class SparsePanels:
         span = _span(depth * dtype.itemsize, room, self.longest, WIDE * VECTOR_BYTES // dtype.itemsize)
         lengths = np.sort(np.diff(self._starts))
         most_entries = int(lengths[-span:].sum() + PADDING * lengths[-1])
-        index = Index.empty(self._width, self._lined, self._direct, most_entries, dtype)
+        index = Index.empty(self._width, self._lined, self._direct, most_entries, dtype, *self._guard)
         return [_scratch(depth, span, dtype), index]

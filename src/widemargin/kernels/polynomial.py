@@ -107,6 +107,10 @@ class Polynomial(Tiled):
         X, expansion = self._right.given, self._expansion
         return expansion.sums(expansion.matrix(X.take(columns, 0), weights), X.take(rows, 0), self._threads)
 
+    def long_sums(self, columns: int) -> float:
+        # Each factor of a monomial is scaled and multiplied, on both sides.
+        return columns + self._expansion.size + 8 * self._encoding.formula.degree
+
     def product_cost(self, rows: int, columns: int) -> float:
         expanded = self._expansion.size * (_ROW_COST * rows + _COLUMN_COST * columns) + 200_000
         return min(rows * columns, expanded) * self.value_cost

@@ -1,5 +1,7 @@
 """The operator for wide rows of which nearly every pair will be needed: each is measured once, and kept."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
@@ -8,7 +10,7 @@ from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.lines import add_lines, gather_block
-from widemargin.kernels.operator import GivenValues, shaped
+from widemargin.kernels.operator import Operator, shaped
 from widemargin.kernels.tiled import Tiled
 
 # A product works through this many values at a time, which stay in the processor's cache.
@@ -20,20 +22,44 @@ def measure_all_pairs(encoding: Encoding, threads: int) -> Vector:
     return Tiled(encoding, threads=threads, bare=True).square(np.arange(encoding.reference.count), True)
 
 
-class Resident(GivenValues):
+class Bounds(NamedTuple):
+    """What an `Operator` promises of its float64 values."""
+
+    sizes: Vector
+    row_sizes: Vector
+    rounding: Vector
+    long_sums: float = 0
+
+    @staticmethod
+    def of(operator: Operator) -> "Bounds":
+        return Bounds(operator.sizes, operator.row_sizes, operator.rounding(True), operator.long_sums(0))
+
+
+class Resident(Operator):
     """A symmetric matrix of kernel values, or of measures that get the `formula`'s shape on the way out.
 
     Shaping costs about as much as reading, and lets all gammas share one matrix.
+    `bounds` are those of the operator that the values came from.
     """
 
     value_cost = 2.0
 
     def __init__(
-        self, measures: Vector, diagonal: Vector, threads: int = 1, formula: tiles.Formula | None = None
+        self, measures: Vector, bounds: Bounds, threads: int = 1, formula: tiles.Formula | None = None
     ) -> None:
-        super().__init__(diagonal)
+        self.sizes, self._bounds = bounds.sizes, bounds
         self._measures, self._threads = measures, threads
         self._formula = formula and tuple(formula._replace(expanded=False))
+
+    @property
+    def row_sizes(self) -> Vector:
+        return self._bounds.row_sizes
+
+    def rounding(self, precise: bool) -> Vector:
+        return self._bounds.rounding
+
+    def long_sums(self, columns: int) -> float:
+        return columns + self._bounds.long_sums
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         count = len(rows) * len(columns)

@@ -82,28 +82,35 @@ class _Solve:
         self.least_spent = 2 * self.shard.spent if problem.is_resumed else 0.0
         self.steps = self.rounds = 0
         self.most_moved = 64 if count > SMALL and not problem.is_resumed else count
-        self.noise = self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
+        # The likely error in the gap, and the bound on it that the last check gave.
+        self.noise = self.error = 0.0
+        self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
 
     def run(self) -> Solution:
         shard, checked_gap = self.shard, math.inf
         while True:
             stop = self.descend()
-            shard.check()
+            self.error = shard.check()
             self.report()
             self.noise = shard.noise(precise=True)
-            if shard.gap + self.noise <= self.tolerance() and self.noise <= self.tolerance() / 2:
+            if shard.gap + self.error <= self.tolerance():
                 stop = Stop.CONVERGED
             elif stop in (None, Stop.STALLED) and not shard.precise:
                 # A check corrects the gradient, so float32 can go on for as long as each check finds a gain.
-                shard.precise = stop is Stop.STALLED or shard.gap > checked_gap / 3
+                shard.precise = stop is Stop.STALLED or not shard.gap < checked_gap / 3
                 self.patience, checked_gap, stop = _Patience(len(shard.coef)), shard.gap, None
             elif stop is None and not shard.gap > self.goal():
                 stop = Stop.ROUNDING
-            if stop is not None:
-                return Solution(
-                    shard.coef, shard.offsets, shard.gap, self.noise, self.steps, stop, shard.products()
-                )
             self.patience.note_failed_check()
+            # `descend` may find nothing to do, and return before it has looked at the limits.
+            if stop := stop or self.reason_to_stop():
+                return self.solution(stop)
+
+    def solution(self, stop: Stop) -> Solution:
+        shard, tolerance = self.shard, self.tolerance()
+        likely = shard.gap + self.noise <= tolerance and self.noise <= tolerance / 2
+        unproven = tolerance if likely and stop not in (Stop.CONVERGED, Stop.MAX_TIME) else None
+        return Solution(shard.coef, shard.offsets, shard.gap, unproven, self.steps, stop, shard.products())
 
     def report(self) -> None:
         if self.listener is not None:
@@ -118,7 +125,9 @@ class _Solve:
         tolerance = self.tolerance()
         if not self.shard.precise:
             return max(0.9 * tolerance, self.noise)
-        return 0.99 * tolerance - self.noise if self.noise <= tolerance / 2 else self.noise / 2
+        if self.noise > tolerance / 2:
+            return self.noise / 2
+        return 0.99 * tolerance - max(self.noise, min(self.error, tolerance / 2))
 
     def descend(self) -> Stop | None:
         """Solve blocks until a check is due, or until there is a reason to stop."""
@@ -177,6 +186,9 @@ class _Solve:
         block = shard.worst_violators(size)
         gain = 1e-5 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
         target = max(0.9 * self.goal(), gain * shard.gap)
+        if self.problem.tie_width and len(shard.coef) <= SMALL:
+            # Here it costs little to solve so closely that the tilt alone orders the boundary's rows.
+            target = max(self.goal() / 100, self.noise / 2)
         remaining = 1 << 62 if limits.max_steps is None else limits.max_steps - self.steps
         steps = self.blocks.solve(block, target, remaining, shard.precise)
         moved = shard.apply(block)

@@ -8,7 +8,7 @@ from widemargin.arrays import Array, Vector
 
 
 class Products(NamedTuple):
-    """K @ coef for some coefficients, each sum within its drift of the float64 value."""
+    """K @ coef for some coefficients, each sum within its drift of the exact value."""
 
     coef: Vector
     sums: Vector
@@ -36,6 +36,13 @@ class DualProblem(NamedTuple):
     known: Products | None = None
     # Whether the start comes from a related solution, and is not merely feasible.
     is_resumed: bool = False
+    # Taken off each row's target before the linear term was formed, so that rounding spares their differences.
+    origin: float = 0.0
+    # The linear term has this multiple of K's diagonal in it, and so of that diagonal's rounding.
+    diagonal_weight: float = 0.0
+    # A part of the linear term that is there only to break ties, and the most that it is for any variable.
+    tilt: Vector | None = None
+    tie_width: float = 0.0
 
 
 class Stop(enum.IntEnum):
@@ -52,8 +59,8 @@ class Solution(NamedTuple):
     # The gradient that each group's free variables share at the optimum.
     offsets: Vector
     kkt_gap: float
-    # The likely rounding error of a float64 gradient.
-    noise: float
+    # The gap to meet, if float64 says that it is met but cannot prove it. Otherwise None.
+    unproven: float | None
     steps: int
     stop: Stop
     products: Products

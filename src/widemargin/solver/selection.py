@@ -142,8 +142,10 @@ def choose_block(
 
 
 @brief
-def find_doubtful(gradient: Vector, drift: Vector, status: Array, n_groups: int, doubtful: Indices) -> int:
-    """List the variables whose gradient has drifted, and could in truth be an extreme. Return their number."""
+def find_doubtful(
+    gradient: Vector, drift: Vector, status: Array, n_groups: int, width: float, doubtful: Indices
+) -> int:
+    """List the variables whose gradient could in truth be within `width` of an extreme. Return their number."""
     length = 0
     for group in range(n_groups):
         lowest, highest = np.inf, -np.inf
@@ -157,9 +159,30 @@ def find_doubtful(gradient: Vector, drift: Vector, status: Array, n_groups: int,
         for variable in range(len(status)):
             bits, slope, error = at(status, variable), at(gradient, variable), at(drift, variable)
             # Written so that NaN, from a float32 overflow, is doubtful.
-            low = ((bits & ~CAN_FALL) == rises) & (not slope - error > lowest)
-            high = ((bits & ~CAN_RISE) == falls) & (not slope + error < highest)
-            if (low | high) & (error != 0):
+            low = ((bits & ~CAN_FALL) == rises) & (not slope - error > lowest + width)
+            high = ((bits & ~CAN_RISE) == falls) & (not slope + error < highest - width)
+            if low | high:
                 doubtful[length] = variable
                 length += 1
     return length
+
+
+@brief
+def find_overshoot(
+    doubtful: Indices, gradient: Vector, drift: Vector, status: Array, extremes: Vector
+) -> float:
+    """The furthest that a true gradient can lie beyond its group's extremes."""
+    furthest = 0.0
+    for variable in doubtful:
+        bits, slope, error = at(status, variable), at(gradient, variable), at(drift, variable)
+        group = bits >> 2
+        if bits & CAN_RISE:
+            furthest = max(furthest, error - (slope - at(extremes, 2 * group)))
+        if bits & CAN_FALL:
+            furthest = max(furthest, error - (at(extremes, 2 * group + 1) - slope))
+    return furthest
+
+
+def statuses(coef: Vector, lower: Vector, upper: Vector, groups: Array | None) -> Array:
+    bits = (coef < upper) * CAN_RISE + (coef > lower) * CAN_FALL
+    return (bits if groups is None else bits + groups * GROUP).astype(np.int8)

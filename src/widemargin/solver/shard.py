@@ -8,6 +8,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import brief
 from widemargin.compiled.vectors import at
 from widemargin.kernels.operator import Operator
+from widemargin.kernels.rounding import UNDERFLOW_LOAD, unit_rounding
 from widemargin.solver import selection
 from widemargin.solver.block import Block
 from widemargin.solver.problem import DualProblem, Products
@@ -17,6 +18,9 @@ from widemargin.solver.selection import BINS, CAN_FALL, CAN_RISE, FREE, GROUP
 SMALL = 320
 # Parking fewer than this share of the active variables is not worth a batch.
 _WORTH_PARKING = 0.15
+_UNIT = unit_rounding(True)
+# Roundings of a weight outside the operator: as a difference, in a row's net sum, and on its way into the model.
+WEIGHT_ROUNDINGS = 6
 
 
 class _Parked(NamedTuple):
@@ -63,34 +67,52 @@ def _find_moves(
 
 @brief
 def _add_product(
-    variables: Indices, sums: Vector, rounding: Vector, load: float, gradient: Vector, drift: Vector
+    variables: Indices,
+    sums: Vector,
+    rounding: Vector,
+    row_sizes: Vector,
+    summing: float,
+    load: float,
+    gradient: Vector,
+    drift: Vector,
 ) -> None:
     for place in range(len(variables)):
         variable = np.uintp(at(variables, place))
         gradient[variable] += at(sums, place)
-        drift[variable] += at(rounding, variable) * load
+        error = (at(rounding, variable) + summing * at(row_sizes, variable)) * load
+        drift[variable] += error + _UNIT * abs(gradient[variable])
 
 
 @brief
 def _error_terms(
-    coef: Vector, base: Vector, sizes: Vector, rounding: Vector, status: Array, last_moved: Indices
-) -> tuple[float, float, float]:
-    """The worst rounding among the variables that set the gap, and two norms of what it multiplies."""
-    total = squares = worst = 0.0
+    coef: Vector,
+    base: Vector,
+    sizes: Vector,
+    rounding: Vector,
+    linear_error: Vector,
+    status: Array,
+    last_moved: Indices,
+) -> tuple[float, float, float, float]:
+    """Among the variables that set the gap: the worst rounding, two norms of what it multiplies, and the worst
+    error in a linear term."""
+    total = squares = worst = worst_linear = 0.0
     for variable in range(len(coef)):
         term = (at(coef, variable) - at(base, variable)) * at(sizes, variable)
         total += abs(term)
         squares += term * term
-        worst = max(worst, at(rounding, variable) if at(status, variable) & FREE == FREE else 0.0)
+        free = at(status, variable) & FREE == FREE
+        worst = max(worst, at(rounding, variable) if free else 0.0)
+        worst_linear = max(worst_linear, at(linear_error, variable) if free else 0.0)
     for variable in last_moved:
         worst = max(worst, at(rounding, variable))
-    return worst, np.sqrt(squares), total
+    return worst, np.sqrt(squares), total, worst_linear
 
 
-def likely_error(rounding: float, euclidean: float, absolute: float, precise: bool) -> float:
+def likely_error(rounding: float, euclidean: float, absolute: float, linear: float, precise: bool) -> float:
+    """An estimate, and no bound. It says when to stop trying, and never that a fit has converged."""
     # A float64 sum over rows sorted by class grows to half of `absolute` before it cancels, and is rounded
     # there. Float32 sums are short.
-    return rounding * (euclidean / 10 + (absolute / 20 if precise else 0))
+    return rounding * (euclidean / 10 + (absolute / 20 if precise else 0)) + linear / 10
 
 
 class Shard:
@@ -121,8 +143,15 @@ class Shard:
         self.coef, self._status, self.n_free = np.empty(count), np.zeros(count, np.int8), 0
         self._set(self._everyone, problem.start)
         known = problem.known or Products(self._zeros, self._zeros, self._zeros)
-        # The drift bounds how far rounding has moved each gradient from its float64 value.
-        self._gradient, self._drift = problem.linear + known.sums, known.drift.copy()
+        self._linear_error = 4 * _UNIT * np.abs(problem.linear)
+        if problem.diagonal_weight:
+            self._linear_error += problem.diagonal_weight * kernel.rounding(True) * kernel.sizes
+        # The drift bounds how far rounding has moved each gradient from its exact value.
+        self._gradient, self._drift = problem.linear + known.sums, known.drift + self._linear_error
+        if problem.known:
+            # They may have been scaled.
+            load = float((np.abs(known.coef) * kernel.sizes).sum())
+            self._drift += WEIGHT_ROUNDINGS * _UNIT * load * kernel.row_sizes
         self._catch_up(self._everyone, known.coef, precise)
         self._find_extremes()
 
@@ -133,7 +162,7 @@ class Shard:
     def products(self) -> Products:
         """What a related problem can start from. No variable may be parked."""
         return Products(
-            self.coef, self._gradient - self._problem.linear, self._drift + 2e-16 * abs(self._gradient)
+            self.coef, self._gradient - self._problem.linear, self._drift + _UNIT * abs(self._gradient)
         )
 
     def noise(self, precise: bool) -> float:
@@ -143,9 +172,9 @@ class Shard:
         """
         return likely_error(*self.error_terms(precise), precise)
 
-    def error_terms(self, precise: bool) -> tuple[float, float, float]:
+    def error_terms(self, precise: bool) -> tuple[float, float, float, float]:
         base, kernel = self._zeros if precise else self._checked, self._kernel
-        state = kernel.sizes, kernel.rounding(precise), self._status, self._last_moved
+        state = kernel.sizes, kernel.rounding(precise), self._linear_error, self._status, self._last_moved
         return _error_terms(self.coef, base, *state)
 
     def worst_violators(self, size: int) -> Block:
@@ -207,23 +236,25 @@ class Shard:
             self._parked, self._active = [], self._everyone
             self._find_extremes()
 
-    def check(self) -> None:
+    def check(self) -> float:
         """Make the gap and the offsets those that float64 arithmetic gives, over all variables.
 
+        Return the most by which the exact gap can be larger.
         Only a variable whose gradient could be an extreme, given its drift, needs computing again.
         """
         self.wake()
         self._checked, doubtful = self.coef.copy(), np.empty(len(self.coef), np.intp)
-        state = self._gradient, self._drift, self._status, len(self.offsets)
+        state = self._gradient, self._drift, self._status, len(self.offsets), self._problem.tie_width
         doubtful = doubtful[: selection.find_doubtful(*state, doubtful)]
         self._gradient[doubtful] = self._problem.linear[doubtful]
+        self._drift[doubtful] = self._linear_error[doubtful]
         self._catch_up(doubtful, self._zeros, True)
-        self._drift[doubtful] = 0
         if not np.isfinite(self._gradient).all():
             raise ValueError(
                 "The kernel values overflow float64. Scale the data, or lower gamma, degree or C."
             )
         self._find_extremes()
+        return 2 * selection.find_overshoot(doubtful, *state[:3], self._extremes)
 
     def _set(self, variables: Indices, values: Vector) -> None:
         bounds = self._problem.lower, self._problem.upper
@@ -248,7 +279,10 @@ class Shard:
         if len(variables) and len(columns):
             kernel = self._kernel
             sums = kernel.product(variables, columns, moves, precise)
-            _add_product(variables, sums, kernel.rounding(precise), load, self._gradient, self._drift)
+            summing = (kernel.long_sums(len(columns)) + WEIGHT_ROUNDINGS) * _UNIT
+            load += 0 if precise else UNDERFLOW_LOAD * len(columns)
+            bounds = kernel.rounding(precise), kernel.row_sizes, summing, load
+            _add_product(variables, sums, *bounds, self._gradient, self._drift)
             self.spent += kernel.product_cost(len(variables), len(columns))
 
     def _find_extremes(self) -> None:

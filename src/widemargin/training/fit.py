@@ -59,7 +59,7 @@ class Fit:
         if not precise:
             terms = model.coef * operator.sizes[model.support]
             euclidean = np.sqrt(2 * (terms * terms).sum(axis=1).max())
-            precise = not likely_error(operator.rounding(False)[rows].max(), euclidean, 0.0, False) < tol
+            precise = not likely_error(operator.rounding(False)[rows].max(), euclidean, 0.0, 0.0, False) < tol
         step = len(rows) if len(model.coef) == 1 else max(96, _HELD_OUT_VALUES // model.values_held)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]

@@ -11,6 +11,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Vector
 from widemargin.solver.problem import DualProblem, Solution
+from widemargin.training import boundary
 
 
 class Reading(NamedTuple):
@@ -33,7 +34,7 @@ class Formulation(ABC):
     def problem(self, targets: Vector, weights: Vector) -> DualProblem: ...
 
     def read(self, problem: DualProblem, solution: Solution) -> Reading:
-        return Reading(-_middle(solution.offsets), solution.kkt_gap)
+        return Reading(problem.origin - _middle(solution.offsets), solution.kkt_gap)
 
 
 def scrambled(count: int) -> Array:
@@ -103,6 +104,12 @@ class NuSVC(Formulation):
         return Reading(-_middle(solution.offsets) * scale, gap, scale)
 
 
+def _origin(targets: Vector) -> float:
+    """For targets that are far from zero. Within a factor of two, subtracting one from another is exact."""
+    low, high = float(targets.min()), float(targets.max())
+    return low if high <= 2 * low else high if low >= 2 * high else 0.0
+
+
 @dataclass(frozen=True)
 class EpsilonSVR(Formulation):
     """Regression that ignores errors up to epsilon."""
@@ -111,8 +118,11 @@ class EpsilonSVR(Formulation):
     epsilon: float
 
     def problem(self, targets: Vector, weights: Vector) -> DualProblem:
+        targets = targets - (origin := _origin(targets))
         linear = np.concatenate([self.epsilon - targets, -self.epsilon - targets])
-        return _signed_box(self.C * np.concatenate([weights, -weights]), linear, np.zeros(len(linear)))
+        return _signed_box(
+            self.C * np.concatenate([weights, -weights]), linear, np.zeros(len(linear)), origin=origin
+        )
 
 
 def _tube_unit(offsets: Vector) -> float:
@@ -134,8 +144,10 @@ class NuSVR(Formulation):
             self.C * np.concatenate([weights, -weights]),
             np.arange(2, dtype=np.int8).repeat(len(targets)),
         )
-        start = np.concatenate([start, -start])
-        return _signed_box(bound, -np.tile(targets, 2), start, groups=groups, unit=_tube_unit)
+        start, origin = np.concatenate([start, -start]), _origin(targets)
+        return _signed_box(
+            bound, np.tile(origin - targets, 2), start, groups=groups, unit=_tube_unit, origin=origin
+        )
 
     def read(self, problem: DualProblem, solution: Solution) -> Reading:
         reading = super().read(problem, solution)
@@ -152,25 +164,45 @@ class OneClass(Formulation):
     C = 1.0
 
     def problem(self, targets: Vector, weights: Vector) -> DualProblem:
-        total = self.nu * float(weights.sum())
+        return _signed_box(weights, np.zeros(len(targets)), fill(self.nu * float(weights.sum()), weights))
+
+    def tilted(
+        self, problem: DualProblem, diagonal: Vector, sums: boundary.KernelSums, tol: float
+    ) -> DualProblem:
+        """The problem with its unit, and with ties on the boundary broken against isolated rows."""
+        weights, total = problem.upper, self.nu * float(problem.upper.sum())
+        landmarks = (scrambled(len(weights)) <= 2.0**32 * boundary.LANDMARKS / len(weights)).nonzero()[0]
+        others, own = boundary.neighbours(sums, landmarks, diagonal, weights)
+        # The gradient if all rows shared the total, as they do at nu = 1, less the row's own part.
+        typicality = self.nu * others + problem.linear
         # With a small nu all decision values are tiny, and an absolute tolerance would fix none of their signs.
-        # The floor is for an offset of zero, as the linear kernel has on centred data.
-        floor = 1e-6 * total * (float(np.abs(targets).sum()) / len(targets) or 1.0)
-
-        def unit(offsets: Vector) -> float:
-            return min(1.0, total / 2, max(abs(offsets[0]), floor))
-
-        return _signed_box(weights, self._linear(targets, total), fill(total, weights), unit=unit)
-
-    def _linear(self, diagonal: Vector, total: float) -> Vector:
-        return np.zeros(len(diagonal))
+        # The floor is for values of zero, as the linear kernel has on centred data.
+        floor = 1e-6 * total * (float(np.abs(diagonal).sum()) / len(diagonal) or 1.0)
+        usual = float((typicality + self.nu * own).mean() - problem.linear.min())
+        scale = min(1.0, total / 2, max(usual, floor))
+        width = boundary.TILT_SHARE * tol * scale
+        tilt = width * boundary.tilt(typicality, others, own)
+        return problem._replace(
+            linear=problem.linear + tilt,
+            unit=lambda _: boundary.GAP_SHARE * scale,
+            tilt=tilt,
+            tie_width=width,
+        )
 
     def read(self, problem: DualProblem, solution: Solution) -> Reading:
-        # Rows on the boundary lie within half the gap of the offset. Lowering it by that, and by more than
-        # their rounding, leaves outside only rows at their bound, whose share is at most nu.
-        offset = float(solution.offsets[0])
-        allowance = solution.kkt_gap / 2 + 1e-12 * abs(offset) + 20 * solution.noise
-        return Reading(allowance - offset, solution.kkt_gap)
+        assert problem.tilt is not None
+        (coef, sums, drift), weights = solution.products, problem.upper
+        scores = sums + (problem.linear - problem.tilt)
+        gap = max(
+            0.0, float(scores[coef > 0].max(initial=-np.inf) - scores[coef < weights].min(initial=np.inf))
+        )
+        # Prediction rounds the scores again, in float64. A larger drift is float32's, and has room for that.
+        errors = drift + np.minimum(drift, problem.tie_width / 10) + 1e-12 * np.abs(scores)
+        total = self.nu * float(weights.sum())
+        offset = boundary.quantile_offset(
+            scores, errors, weights, total, solution.offsets[0], problem.tie_width
+        )
+        return Reading(-offset, gap)
 
 
 @dataclass(frozen=True)
@@ -180,11 +212,11 @@ class Sphere(OneClass):
     Its coefficients are the centre's, and decision = 2 K @ coef - K(x, x) + intercept.
     """
 
-    largest_diagonal: float
-
-    def _linear(self, diagonal: Vector, total: float) -> Vector:
-        return total / 2 * (self.largest_diagonal - diagonal)
+    def problem(self, targets: Vector, weights: Vector) -> DualProblem:
+        half, origin = self.nu * float(weights.sum()) / 2, float(targets.min())
+        plane = super().problem(targets, weights)
+        return plane._replace(linear=half * (origin - targets), origin=origin, diagonal_weight=half)
 
     def read(self, problem: DualProblem, solution: Solution) -> Reading:
-        plane, scale = super().read(problem, solution), 1 / float(problem.start.sum())
-        return Reading(2 * scale * plane.intercept + self.largest_diagonal, 2 * scale * plane.kkt_gap, scale)
+        plane, scale = super().read(problem, solution), 1 / (2 * problem.diagonal_weight)
+        return Reading(2 * scale * plane.intercept + problem.origin, 2 * scale * plane.kkt_gap, scale)

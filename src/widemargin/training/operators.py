@@ -10,10 +10,11 @@ from widemargin.kernels.custom import Custom, count_samples, evaluate
 from widemargin.kernels.device import OnDevice
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import USES_GAMMA, Kernel
-from widemargin.kernels.linear import Linear, gram_matrix
+from widemargin.kernels.linear import Linear, gram_matrix, gram_roundings
 from widemargin.kernels.operator import Operator, Precomputed
 from widemargin.kernels.polynomial import Polynomial, is_worth_expanding
-from widemargin.kernels.resident import Resident, measure_all_pairs
+from widemargin.kernels.resident import Bounds, Resident, measure_all_pairs
+from widemargin.kernels.rounding import unit_rounding
 from widemargin.kernels.tiled import FLOAT64_EFFORT, Tiled
 
 # A kernel function is called once for all pairs up to this many rows.
@@ -82,7 +83,9 @@ class Operators:
             self._first = Custom(function, X)
         elif function == "linear" and isinstance(X, np.ndarray) and X.shape[1] >= max(count, 256) and fits:
             gram = gram_matrix(X, threads)
-            self._first, self.bytes_held = Resident(gram, gram.diagonal(), threads), gram_bytes
+            sizes = np.sqrt(gram.diagonal())
+            bounds = Bounds(sizes, sizes, 32 * unit_rounding(True) * sizes, gram_roundings(X.shape[1]))
+            self._first, self.bytes_held = Resident(gram, bounds, threads), gram_bytes
         else:
             self._encoding = encoding = Encoding(kernel, X)
             # Half the pairs in float64 and their fresh memory, against what reading them back saves.
@@ -117,7 +120,9 @@ class Operators:
         if self._measures is None:
             return (Linear if kernel.function == "linear" else Tiled)(encoding, threads=self._threads)
         formula = encoding.formula._replace(gamma=kernel.gamma) if kernel.function in USES_GAMMA else None
+        # The roundings at the encoding's gamma are no fewer than those at a smaller one, and grow with a larger.
+        rows, growth = encoding.reference, max(1, kernel.gamma / max(encoding.kernel.gamma, 1e-300))
         with np.errstate(over="ignore", invalid="ignore"):
-            return Resident(
-                self._measures, kernel.diagonal(self._measures.diagonal()), self._threads, formula
-            )
+            sizes = kernel.sizes(rows.store(True).norms)
+            rounding = growth * rows.relative_error(True) * sizes
+        return Resident(self._measures, Bounds(sizes, sizes, rounding), self._threads, formula)

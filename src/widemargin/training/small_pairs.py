@@ -12,8 +12,10 @@ from widemargin.compiled.threads import parallel_map
 from widemargin.decision_functions import class_pairs
 from widemargin.kernels.operator import Precomputed, in_whole_vectors
 from widemargin.kernels.resident import Resident
+from widemargin.kernels.rounding import unit_rounding
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.problem import Stop
+from widemargin.solver.shard import WEIGHT_ROUNDINGS
 from widemargin.solver.small import Attempts, attempt_each
 from widemargin.training.formulations import CSVC, NuSVC
 from widemargin.training.operators import SMALL_CLASS
@@ -84,7 +86,9 @@ def solve_small_pairs(
     positive = formulation.problem(np.ones(len(rows)), weights[rows])
     variables, kept = np.array([positive.linear, positive.upper, operator.sizes[rows]]), threading.local()
     places_in_whole = rows[: 0 if whole is None else None]
-    rounding = operator.rounding(True)[rows].max()
+    # Twice the most that a gradient is off by, for each unit of load: a gap has two ends.
+    summing = (2 * largest + operator.long_sums(0) + WEIGHT_ROUNDINGS) * unit_rounding(True)
+    rounding = 2 * (operator.rounding(True)[rows] + summing * operator.row_sizes[rows]).max()
 
     def solve_batch(batch: Indices) -> Attempts | None:
         if time.monotonic() >= limits.deadline:
@@ -117,7 +121,7 @@ def solve_small_pairs(
         batches, parallel_map(solve_batch, batches, trainer.threads, threads), strict=True
     ):
         if attempts is not None:
-            checked = attempts.kkt_gaps + rounding * attempts.loads <= limits.tol
+            checked = attempts.kkt_gaps + rounding * attempts.loads + 4 * summing <= limits.tol
             results.set_many(
                 places[batch],
                 rows[attempts.variables],

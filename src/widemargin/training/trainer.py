@@ -19,14 +19,15 @@ from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.linear import Linear
 from widemargin.kernels.operator import GivenValues, Operator, Selection
-from widemargin.kernels.resident import Resident
+from widemargin.kernels.resident import Bounds, Resident
 from widemargin.kernels.tiled import Tiled
 from widemargin.solver.loop import Limits, solve
 from widemargin.solver.problem import DualProblem, Solution, Stop
 from widemargin.solver.shard import SMALL
 from widemargin.training import memory
+from widemargin.training.audit import audited_gap
 from widemargin.training.duplicates import Duplicates, Merged
-from widemargin.training.formulations import CSVC, Formulation
+from widemargin.training.formulations import CSVC, Formulation, OneClass
 from widemargin.training.operators import Job, Operators, keeping_all_saves
 from widemargin.training.pilot import piloted, run_pilot
 from widemargin.training.results import Result, Task
@@ -87,7 +88,10 @@ class Trainer:
         self._job = job = Job(count, n_classes, fits)
         self._operators = self._make_operators(X, kernel, settings.device, job, room, self.threads)
         self.operator: Operator = self._operators.at(kernel)
-        self.duplicates = Duplicates(self._operators.store() if count > SMALL else None, targets)
+        # A small problem gains no time by merging. But a detector must treat copies of a row as it treats a weight.
+        self.duplicates = Duplicates(
+            self._operators.store() if count > SMALL or not n_classes else None, targets
+        )
         self._model_cost = (
             job.values_a_model * self.operator.value_cost if settings.device == "cpu" else math.inf
         )
@@ -175,7 +179,7 @@ class Trainer:
         free = support * pilot.free_share / pilot.support_share
         if keeping_all_saves(self._job, self.operator.value_cost, support, free):
             values = self.operator.square(np.arange(self._job.rows), True)
-            self.operator = Resident(values, self.operator.sizes**2, self.threads)
+            self.operator = Resident(values, Bounds.of(self.operator), self.threads)
             self._divide(self.room - values.nbytes)
 
     def _solve(
@@ -187,20 +191,36 @@ class Trainer:
             # Thousands of pairs may be left. At zero each gradient is minus its target, so the gap is 2.
             return Result(task.rows[:0], np.zeros(0), 0.0, 2.0, 0, Stop.MAX_TIME)
         problem = formulation.problem(task.targets, merged.weights[task.rows])
+        if isinstance(formulation, OneClass):
+            problem = formulation.tilted(
+                problem, task.targets, partial(self.kernel_sums, task.rows), limits.tol
+            )
         resumed = problem if task.earlier is None else self._resume(problem, merged, task.rows, task.earlier)
         solution = self.optimise(resumed, task.rows, limits, report)
-        ran_away = solution.stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self.limits.tol
+        coef = solution.coef.reshape(-1, len(task.rows)).sum(axis=0)
+        support, coef = merged.scatter(task.rows, coef, formulation.C)
+        intercept, gap, scale = formulation.read(problem, solution)
+        stop = solution.stop
+        if solution.unproven is not None:
+            # Scaling rounds the coefficients, and those are the ones that must pass.
+            rounded = (coef * scale).astype(np.longdouble) / scale
+            exact, most = audited_gap(self.kernel, self.X, task.rows, problem, solution, support, rounded)
+            if most < math.inf:
+                gap = formulation.read(problem, solution._replace(kkt_gap=exact)).kkt_gap
+            stop = Stop.CONVERGED if most <= solution.unproven else stop
+        ran_away = stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > self.limits.tol
         if ran_away and math.isinf(formulation.C):
             raise ValueError(
                 "C=inf allows no training error, but with this kernel the classes cannot be separated "
                 "(or the targets cannot be met within epsilon). Use a finite C."
             )
-        coef = solution.coef.reshape(-1, len(task.rows)).sum(axis=0)
-        support, coef = merged.scatter(task.rows, coef, formulation.C)
-        intercept, gap, scale = formulation.read(problem, solution)
         unbound = not problem.start.any() and bool((abs(solution.coef) < problem.upper - problem.lower).all())
         state = (task.rows, solution.products) if self._related or solution.stop is Stop.MAX_TIME else None
-        return Result(support, coef * scale, intercept, gap, solution.steps, solution.stop, unbound, state)
+        return Result(support, coef * scale, intercept, gap, solution.steps, stop, unbound, state)
+
+    def kernel_sums(self, rows: Indices, places: Indices, weights: Vector) -> Vector:
+        """K[rows, rows[places]] @ weights, in float64."""
+        return self.operator.product(rows, rows[places], weights, True)
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
         """Solve a problem on some of the rows. This is the part that a cluster takes over."""
@@ -231,10 +251,10 @@ class Trainer:
         operator: Operator = Selection(whole, rows)
         dear = worth_caching(whole.value_cost, count)
         # A few rows of a large resident matrix are slow to gather too.
-        scattered = isinstance(whole, GivenValues) and len(whole.sizes) > 4 * SMALL
+        scattered = isinstance(whole, GivenValues | Resident) and len(whole.sizes) > 4 * SMALL
         if (dear or scattered) and count <= min(SMALL, self.limits.largest_block // 2):
             # Its products read by column, and a caller's matrix may be symmetric only to rounding.
-            operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True).T), operator.sizes**2)
+            operator = Resident(np.ascontiguousarray(whole.block(rows, rows, True).T), Bounds.of(operator))
         # Products through w need no lines. But on rows about as wide as they are many, the blocks do.
         elif dear and not (isinstance(whole, Linear) and count > 200 * whole.value_cost):
             operator = Cached(operator, self._cache_room, self.threads)
