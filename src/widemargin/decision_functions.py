@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -20,23 +20,28 @@ FEWEST_COLUMNS = 4 * STRETCH
 _VALUES_AT_ONCE = 1 << 17
 
 
-@functools.lru_cache(4)
-def class_pairs(n_classes: int) -> Indices:
+def _kept_if_small(table: Callable[[int], Array]) -> Callable[[int], Array]:
+    """A table for thousands of classes takes a hundred megabytes, and must not outlive its model."""
+    kept = functools.lru_cache(4)(table)
+    return functools.wraps(table)(lambda n_classes: (kept if n_classes <= 512 else table)(n_classes))
+
+
+@_kept_if_small
+def class_pairs(n_classes: int) -> Array:
     """The two classes of each function."""
-    return np.transpose(np.triu_indices(n_classes, 1))
+    return np.array(np.triu_indices(n_classes, 1), np.int32).T.copy()
 
 
-def pair_table(n_classes: int) -> Indices:
-    """For two different classes, the function in which they meet."""
-    table, pairs = np.zeros((n_classes, n_classes), np.intp), class_pairs(n_classes)
-    table[tuple(pairs.T)] = np.arange(len(pairs))
-    return table + table.T
+def pair_number(one: Array, other: Array, n_classes: int) -> Array:
+    """The function in which two different classes meet."""
+    first, second = np.minimum(one, other), np.maximum(one, other)
+    return first * (2 * n_classes - first - 3) // 2 + second - 1
 
 
-@functools.lru_cache(4)
-def pairs_of(n_classes: int) -> Indices:
-    """Each class's functions, in the order of its rivals."""
-    return pair_table(n_classes)[~np.eye(n_classes, dtype=bool)].reshape(n_classes, -1)
+@_kept_if_small
+def _pairs_of(n_classes: int) -> Array:
+    labels, rivals = np.arange(n_classes, dtype=np.int32)[:, None], np.arange(n_classes - 1, dtype=np.int32)
+    return pair_number(labels, rivals + (rivals >= labels), n_classes)
 
 
 class DecisionFunctions:
@@ -50,6 +55,11 @@ class DecisionFunctions:
     @cached_property
     def classes(self) -> list[slice]:
         return [slice(*ends) for ends in itertools.pairwise([0, *self._ends.tolist()])]
+
+    @cached_property
+    def pairs(self) -> Array:
+        """Each class's functions, in the order of its rivals."""
+        return _pairs_of(len(self.class_sizes))
 
     def __iter__(self) -> Iterator[tuple[Indices, Vector]]:
         """For each function: its support vectors, by position, and their coefficients."""
@@ -77,7 +87,7 @@ class DecisionFunctions:
         for first in range(0, len(columns), max(step, 1)):
             raise_if_abandoned()
             values = kernel.block(rows, columns[first : first + step], precise, buffer).ravel()
-            add_pair_sums(values, first, coef, self._ends, pairs_of(len(self._ends)), tile, sums)
+            add_pair_sums(values, first, coef, self._ends, self.pairs, tile, sums)
         return sums
 
     def _in_strips(self, precise: bool) -> Array:
@@ -98,7 +108,7 @@ class DecisionFunctions:
         if self.count == 1:
             return sum(by_class[1:], by_class[0])
         sums = np.zeros((len(by_class[0]), self.count))
-        for pairs, part in zip(pairs_of(len(by_class)), by_class, strict=True):
+        for pairs, part in zip(self.pairs, by_class, strict=True):
             sums[:, pairs] += part
         return sums
 
@@ -111,7 +121,9 @@ class DecisionFunctions:
         return used.nonzero()[0]
 
     def restricted(self, places: Indices) -> "DecisionFunctions":
-        return DecisionFunctions(self.coef[:, places], np.diff(places.searchsorted(self._ends), prepend=0))
+        part = DecisionFunctions(self.coef[:, places], np.diff(places.searchsorted(self._ends), prepend=0))
+        part.pairs = self.pairs
+        return part
 
     def scores(self, values: Vector) -> Vector:
         """A column for each class: its votes, plus under a third for its summed decision values."""

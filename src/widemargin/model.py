@@ -28,10 +28,18 @@ from widemargin.lazy import cached_property
 from widemargin.screen import Screen
 
 Compute = Callable[[Any, int], Array]
-# Rows are converted and evaluated in chunks of about this many numbers.
-_CHUNK_VALUES = 1 << 22
+# Rows are converted and evaluated in chunks of about this many numbers, and at most this many.
+_CHUNK_VALUES, _LARGEST_CHUNK = 1 << 22, 6 << 20
 # Nanoseconds of work for one thread's chunk of a multiclass prediction.
 _CHUNK_WORK = 3e6
+
+
+def rows_at_once(values: int, held: int) -> int:
+    """How many rows make a chunk of about `values` numbers, if each needs `held`.
+
+    A chunk's set-up costs as much as a dozen rows do, which is worth some more memory, but not any amount.
+    """
+    return max(values // held, min(96, _LARGEST_CHUNK // held), 1)
 
 
 def keep_support_vectors(kernel: Kernel, X: Any, support: Indices, threads: int) -> Any:
@@ -156,7 +164,7 @@ class Model:
         else:
             stays_sparse = scipy.sparse.issparse(X) and (not self._is_tiled or self._encoding.sparse)
             held += X.nnz // X.shape[0] if stays_sparse else X.shape[1]
-        return max(96, values // held)
+        return rows_at_once(values, held)
 
     def _in_chunks(self, compute: Compute, X: Any, threads: int, out: Array) -> Array:
         step, many = self._rows_that_fit(X, _CHUNK_VALUES), len(self.coef) > 1

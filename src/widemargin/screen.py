@@ -5,7 +5,7 @@ import numpy as np
 from widemargin.arrays import Indices, Rows, Vector
 from widemargin.compiled import pair_sums
 from widemargin.compiled.threads import parallel_map, serial_blas
-from widemargin.decision_functions import DecisionFunctions, pairs_of
+from widemargin.decision_functions import DecisionFunctions
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.rounding import UNDERFLOW_LOAD, unit_rounding
 from widemargin.kernels.tiled import PACKING_ROWS, Tiled
@@ -110,7 +110,7 @@ class Screen:
         winners, precise = np.full(len(candidates), -1), np.full(len(candidates), not self._float32_settles)
 
         def attempt(rows: Indices) -> None:
-            label, pairs = candidates[rows[0]], pairs_of(n_classes)[candidates[rows[0]]]
+            label, pairs = candidates[rows[0]], self._functions.pairs[candidates[rows[0]]]
             # These functions are right only for the candidate's own pairs.
             functions, columns = self._functions.restricted(serving[label]), serving[label]
             values, rounding = self._evaluate(functions, columns, X[rows], threads, bool(precise[rows[0]]))

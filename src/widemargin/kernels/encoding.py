@@ -30,8 +30,6 @@ _TERM_AND_SHAPE = {
 _LARGEST_EXPANDED = 64.0
 # In sparse rows, common features may add this much to a norm, and past twice as much a row is guarded.
 _COMMON_NORM = 128.0
-# Float32 is used only where the largest size is within this factor of 1, and so is far from the ends of its range.
-FLOAT32_REACH = 1e9
 # A squared norm and a size that count as at least these give bounds which cover float32's underflow.
 _LEAST_NORM, _LEAST_SIZE = 1e-28, 1e-18
 # The time for one feature, against a product's.
@@ -156,6 +154,10 @@ class Encoding:
         """Nanoseconds for a float32 value on one core, as measured with AVX2."""
         return 0.4 + _TERM_EFFORT.get(self.formula.term, 1) * self.panels.cost
 
+    def suits_float32(self, sizes: Vector) -> bool:
+        """Given the reference rows' sizes. Far from 1, float32's range gives out before its precision does."""
+        return bool(1e-12 < self.formula.gamma < 1e12 and 1e-9 < sizes.max() < 1e9)
+
     def formula_for(self, precise: bool) -> Formula:
         if precise not in self._formulas:
             expanded = self.sparse and self.formula.shape == tiles.DECAY
@@ -236,7 +238,7 @@ class EncodedRows:
         with np.errstate(over="ignore", invalid="ignore"):
             sizes = kernel.sizes(norms := self.store(True).norms)
             underflows = norms.min() < _LEAST_NORM or sizes.min() < _LEAST_SIZE
-            if underflows and (sizes if self is reference else reference.sizes).max() > 1 / FLOAT32_REACH:
+            if underflows and self.encoding.suits_float32(sizes if self is reference else reference.sizes):
                 sizes = np.maximum(kernel.sizes(np.maximum(norms, _LEAST_NORM)), _LEAST_SIZE)
         return sizes
 
@@ -262,7 +264,7 @@ class EncodedRows:
         )
         if formula.shape != tiles.DECAY:
             roundings = rounding.of_inner_product(formula, depth, norm_depth)
-            return roundings if precise else np.where(self._suits_float32(), roundings, np.inf)
+            return roundings if precise else np.where(self._in_float32_range(), roundings, np.inf)
         if precise and not formula.expanded:
             return rounding.of_decay(depth, 0, 0)
         norms = formula.gamma * self.store(precise).norms.astype(np.float64)
@@ -281,7 +283,7 @@ class EncodedRows:
             norms = formula.gamma * self._sparse_norms(self.compressed[0], _NO_FEATURES)
         return roundings + rounding.of_float32_rows(formula, norms)
 
-    def _suits_float32(self) -> Array:
+    def _in_float32_range(self) -> Array:
         """Tanimoto's quotient has no small bound for a row whose norm underflows, unless that row is all zeros."""
         norms = self.store(False).norms
         if self.encoding.formula.shape == tiles.TANIMOTO and norms.min() < _LEAST_NORM:

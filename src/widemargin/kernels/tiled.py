@@ -11,7 +11,7 @@ from widemargin.compiled import tiles
 from widemargin.compiled.sparse_tiles import sweep_sparse
 from widemargin.compiled.threads import parallel_map, share_out
 from widemargin.compiled.vectors import PADDING, padded
-from widemargin.kernels.encoding import FLOAT32_REACH, EncodedRows, Encoding
+from widemargin.kernels.encoding import EncodedRows, Encoding
 from widemargin.kernels.lines import spread_columns
 from widemargin.kernels.operator import Operator, shaped
 from widemargin.lazy import cached_property
@@ -48,11 +48,7 @@ class Tiled(Operator):
 
     @cached_property
     def has_fast_form(self) -> bool:  # type: ignore[override]
-        # Far from 1, float32's range gives out before its precision does.
-        if not (
-            1e-12 < self._encoding.formula.gamma < 1e12
-            and 1 / FLOAT32_REACH < self.sizes.max() < FLOAT32_REACH
-        ):
+        if not self._encoding.suits_float32(self.sizes):
             return False
         norms = self._right.store(False).norms
         relative = self._right.rounding(False) < 1e-3 * self.sizes

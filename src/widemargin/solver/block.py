@@ -73,6 +73,12 @@ class BlockSolver:
                 max_steps = min(max_steps, steps + usual)
             allowed = int(min((cost - self._crawled) / step_cost, max_steps)) + 1
 
+    def spread(self) -> float:
+        """Half the usual squared distance, in the kernel's space, between two rows of the last block."""
+        count = len(self._values)
+        own, between = self._values.diagonal()[:count], self._values.diagonal(1)[: count - 1]
+        return float(np.median(np.abs((own[:-1] + own[1:]) / 2 - between))) if count > 1 else 0.0
+
     def _load(self, variables: Indices, precise: bool) -> None:
         if self._resident == (variables.tobytes(), precise):
             return

@@ -23,6 +23,9 @@ LARGEST_BLOCK = 2560
 _BLOCK_GAIN = 0.2
 # A float32 solve would spend a stricter tolerance on checks.
 _STRICTEST_FAST_TOL = 1e-5
+# Once the gap is small, a margin must show within this multiple of the work so far, or this many nanoseconds.
+# One that takes longer is so thin that it stands for a C in the tens of thousands or more.
+_MARGIN_PATIENCE, _LEAST_MARGIN_PATIENCE = 4, 200e6
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class Limits:
     largest_block: int = LARGEST_BLOCK
     # If set, rounds work on this many violators at a time, and the other rows catch up in between.
     most_active: int | None = None
+
+    def has_time_for(self, cost: float) -> bool:
+        """Whether work of this many nanoseconds on one core, by the cost model, could end before the deadline.
+
+        It takes a quick machine for granted, so that a limit which is not reached changes nothing.
+        """
+        return time.monotonic() + cost / 4e9 < self.deadline
 
 
 class _Patience:
@@ -79,12 +89,14 @@ class _Solve:
         )
         self.patience = _Patience(count)
         # However late it is, going on from an earlier solution must gain more than it takes to set that up.
-        self.least_spent = 2 * self.shard.spent if problem.is_resumed else 0.0
+        # Any other start but zero is a guess, which takes some rounds to become a sensible model.
+        self.least_spent = self.shard.spent * (2 if problem.is_resumed else 1.3)
         self.steps = self.rounds = 0
         self.most_moved = 64 if count > SMALL and not problem.is_resumed else count
         # The likely error in the gap, and the bound on it that the last check gave.
         self.noise = self.error = 0.0
         self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
+        self.margin_due = math.inf
 
     def run(self) -> Solution:
         shard, checked_gap = self.shard, math.inf
@@ -171,7 +183,21 @@ class _Solve:
             and np.isinf(self.problem.upper).any()
         ):
             return Stop.ROUNDING
-        return self.patience.verdict()
+        return Stop.NO_MARGIN if self.has_no_margin() else self.patience.verdict()
+
+    def has_no_margin(self) -> bool:
+        """Where classes overlap, the margin of a nu problem falls along with the gap, and may never stop falling."""
+        problem, gap = self.problem, self.shard.gap
+        if problem.groups is None or problem.unit is None or self.rounds % 4 != 3:
+            return False
+        if gap < problem.unit(self.shard.offsets):
+            self.margin_due = math.inf
+        elif self.margin_due == math.inf:
+            # This is about where LIBSVM stops, whose tolerance is not in units of the margin.
+            small = min(self.limits.tol, 1e-3) * float((problem.upper - problem.lower).mean())
+            if gap < small and gap < small * self.blocks.spread():
+                self.margin_due = max(_MARGIN_PATIENCE * self.spent(), _LEAST_MARGIN_PATIENCE)
+        return self.spent() > self.margin_due
 
     def solve_one_block(self) -> int:
         shard, limits = self.shard, self.limits

@@ -52,6 +52,8 @@ class Stop(enum.IntEnum):
     # Float64 cannot resolve the tolerance at this scale of kernel values and coefficients.
     ROUNDING = enum.auto()
     STALLED = enum.auto()
+    # The unit of the decision function, if there is one at all, is too small to find in reasonable time.
+    NO_MARGIN = enum.auto()
 
 
 class Solution(NamedTuple):

@@ -99,6 +99,7 @@ def _solve_each(
     strides: tuple[int, int],
     origins: tuple[int, int],
     target: float,
+    max_steps: int,
     buffer: Vector,
     flags: Array,
     support: Indices,
@@ -137,7 +138,7 @@ def _solve_each(
             _fill(half, coef[start:stop], lower[start:stop], upper[start:stop])
 
         # A problem that needs more is ill-conditioned, and wants shrinking and Newton steps.
-        most, steps = usual_steps(count), 0
+        most, steps = min(usual_steps(count), max_steps), 0
         offset, gap, unit = 0.0, np.inf, 1.0
         for stage in range(_STAGES + 1):
             _refresh(quarters, kernel, size, linear, coef, gradient, support[found:])
@@ -175,6 +176,7 @@ def attempt_each(
     origins: tuple[int, int],
     rows: Indices,
     target: float,
+    max_steps: int,
     kept: Any,
 ) -> Attempts:
     """`problems` holds the variables, where each class starts among them, the pairs, their halves, and a sign.
@@ -198,6 +200,6 @@ def attempt_each(
         (blocks[0].shape[1], blocks[2].shape[1]),
     )
     buffers = kept.buffer, np.zeros(2 * size, np.int8), support, values, figures
-    _solve_each(problems, flat, rows, np.empty(size, np.intp), strides, origins, target, *buffers)
+    _solve_each(problems, flat, rows, np.empty(size, np.intp), strides, origins, target, max_steps, *buffers)
     found = int(figures[-1, 0])
     return Attempts(support[:found].copy(), values[:found].copy(), *figures.T)

@@ -92,7 +92,9 @@ def audited_gap(
     width = 1
     if kernel.function in BUILT_IN:
         # Sparse rows are made dense a few at a time, over the features that those use.
-        width = max(1, int(np.diff(X.indptr).max())) * 16 if scipy.sparse.issparse(X) else X.shape[1]
+        width = (
+            min(X.shape[1], 16 * int(np.diff(X.indptr).max()) + 1) if scipy.sparse.issparse(X) else X.shape[1]
+        )
     if len(doubtful) > max(
         _ALWAYS_AFFORDABLE / (width + _VALUE_COST) / max(1, len(support)), _AFFORDABLE_SHARE * len(rows)
     ):

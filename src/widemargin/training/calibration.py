@@ -1,5 +1,6 @@
 """Platt scaling: a sigmoid for each pair of classes, fitted to decision values of rows that were held out."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from widemargin.arrays import Indices, Vector
 from widemargin.compiled.jit import compiled
-from widemargin.decision_functions import class_pairs, pair_table
+from widemargin.decision_functions import pair_number
 from widemargin.training.fit import Fit, fit_model
 from widemargin.training.folds import Fold
 
@@ -65,9 +66,13 @@ def _fit_sigmoid(values: Vector, is_first: Vector, weights: Vector) -> tuple[flo
 def _against_each_rival(fit: Fit, labels: Indices, rows: Indices, tol: float) -> Vector:
     """Each row's value in each pair that its own class is in, positive for the pair's first class."""
     n_classes = fit.trainer.n_classes
-    pair_of = pair_table(n_classes)
+    rivals = np.arange(n_classes)
+    # A class does not meet itself. That column is never read.
     parts = [
-        np.take_along_axis(values, pair_of[labels[some]], axis=1) for some, values in fit.values_at(rows, tol)
+        np.take_along_axis(
+            values, pair_number(labels[some, None], rivals, n_classes).clip(0, values.shape[1] - 1), axis=1
+        )
+        for some, values in fit.values_at(rows, tol)
     ]
     return np.concatenate(parts) * (-1 if n_classes == 2 else 1)
 
@@ -102,7 +107,7 @@ def calibrate(
     weights = weights if (weights == np.rint(weights)).all() else weights / weights[weights > 0].mean()
     members = [np.flatnonzero((labels[rows] == label) & (weights[rows] > 0)) for label in range(n_classes)]
     sigmoids = np.zeros((2, len(whole.results)))
-    for pair, (first, second) in enumerate(class_pairs(n_classes).tolist()):
+    for pair, (first, second) in enumerate(itertools.combinations(range(n_classes), 2)):
         if len(both := np.concatenate([members[first], members[second]])):
             is_first = labels[rows[both]] == first
             scores = values[both, np.where(is_first, second, first)]

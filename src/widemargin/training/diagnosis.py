@@ -29,7 +29,7 @@ def fell_short(fit: Fit, tol: float) -> bool:
 
 def obstacle(fit: Fit) -> str:
     """What ended a fit that fell short without reaching a limit on its steps or time."""
-    if np.isinf(fit.kkt_gap):
+    if np.isinf(fit.kkt_gap) or Stop.NO_MARGIN in fit.stops:
         return "it found no margin, so the model means little."
     if Stop.STALLED not in fit.stops:
         return "float64 rounding hides any further progress."

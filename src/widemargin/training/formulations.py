@@ -105,9 +105,9 @@ class NuSVC(Formulation):
 
 
 def _origin(targets: Vector) -> float:
-    """For targets that are far from zero. Within a factor of two, subtracting one from another is exact."""
+    """For targets that are far from zero. So close together, subtracting one from another is exact."""
     low, high = float(targets.min()), float(targets.max())
-    return low if high <= 2 * low else high if low >= 2 * high else 0.0
+    return low if high - low < abs(low) / 64 else 0.0
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ sample's model points nearly all of them out at once.
 """
 
 import dataclasses
-import math
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 from widemargin.arrays import Indices, Vector
 from widemargin.kernels.operator import Operator
 from widemargin.solver.loop import Limits
-from widemargin.solver.problem import DualProblem, Solution
+from widemargin.solver.problem import DualProblem, Solution, Stop
 from widemargin.training.formulations import fill, fill_in_order, scrambled
 
 Optimise = Callable[[DualProblem, Indices, Limits], Solution]
@@ -29,6 +29,8 @@ _FEWEST_ROWS = 4000
 _WORTH_FOLLOWING = 0.6
 # Nanoseconds. With dearer values, the rounds saved cost less than the misplaced support vectors do.
 _DEAREST_VALUE = 1.5
+# Of a time limit. A whole fit takes many times longer than its pilot, so one that needs more will be cut short anyway.
+_SHARE_OF_THE_TIME = 1 / 4
 
 
 class Pilot(NamedTuple):
@@ -39,6 +41,7 @@ class Pilot(NamedTuple):
     # The shares of the sample's rows that are support vectors, and that are free ones.
     support_share: float
     free_share: float
+    steps: int
 
     def gradient(self, problem: DualProblem, kernel: Operator, rows: Indices, places: Indices) -> Vector:
         """The sample's model's, for the variables of the rows at `places`."""
@@ -78,26 +81,31 @@ def _restricted(problem: DualProblem, variables: Indices) -> DualProblem | None:
 
 
 def run_pilot(problem: DualProblem, rows: Indices, limits: Limits, optimise: Optimise) -> Pilot | None:
-    """The problem's variables belong to these `rows`. None if it cannot be sampled."""
+    """The problem's variables belong to these `rows`. None if it cannot be sampled, or not in time."""
     sampled = (scrambled(len(rows)) < 2**32 // _ROWS_FOR_EACH_SAMPLED).nonzero()[0]
     variables = np.concatenate([sampled + first for first in range(0, len(problem.linear), len(rows))])
     if np.isinf(problem.upper).any() or (sample := _restricted(problem, variables)) is None:
         return None
-    rough = dataclasses.replace(limits, tol=max(limits.tol, _TOL), max_steps=_STEPS_A_ROW * len(sampled))
-    coef, offsets, *_ = optimise(sample, rows[sampled], rough)
-    free = (sample.lower < coef) & (coef < sample.upper)
-    return Pilot(
-        sampled, coef, offsets, np.count_nonzero(coef) / len(sampled), np.count_nonzero(free) / len(sampled)
+    now = time.monotonic()
+    rough = dataclasses.replace(
+        limits,
+        tol=max(limits.tol, _TOL),
+        max_steps=_STEPS_A_ROW * len(sampled),
+        deadline=now + (limits.deadline - now) * _SHARE_OF_THE_TIME,
     )
+    coef, offsets, *_, steps, stop, _ = optimise(sample, rows[sampled], rough)
+    if stop is Stop.MAX_TIME:
+        return None
+    free = (sample.lower < coef) & (coef < sample.upper)
+    shares = np.count_nonzero(coef) / len(sampled), np.count_nonzero(free) / len(sampled)
+    return Pilot(sampled, coef, offsets, *shares, steps)
 
 
 def piloted(
     problem: DualProblem, kernel: Operator, rows: Indices, limits: Limits, optimise: Optimise
 ) -> DualProblem:
     """The same problem, with a better start if a sample suggests one."""
-    # A fit that may be cut short should have a sensible model all along, and no long first step.
-    limited = limits.max_steps is not None or limits.deadline < math.inf
-    if len(rows) < _FEWEST_ROWS or problem.is_resumed or limited:
+    if len(rows) < _FEWEST_ROWS or problem.is_resumed:
         return problem
     # The nu forms fix each sign's total, and their usual start is arbitrary.
     fixed = problem.start.any()
@@ -105,6 +113,12 @@ def piloted(
         return problem
     pilot = run_pilot(problem, rows, limits, optimise)
     if pilot is None or not (fixed or pilot.free_share < (1 - _WORTH_FOLLOWING) * pilot.support_share):
+        return problem
+    # This start is a poor model until some rounds have mended it, and its gradient is one long product. If a limit
+    # will surely cut the fit short, zero is better. The nu forms have no such choice.
+    cost = 2 * kernel.product_cost(len(rows), int(pilot.support_share * len(rows)))
+    too_few_steps = limits.max_steps is not None and limits.max_steps < pilot.steps
+    if not fixed and (too_few_steps or not limits.has_time_for(cost)):
         return problem
 
     # Each sign's total goes to the variables that most want to leave zero.

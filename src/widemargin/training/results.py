@@ -39,6 +39,7 @@ class Task(NamedTuple):
 _FIGURES = [("intercept", float), ("kkt_gap", float), ("steps", int), ("stop", np.int8), ("unbound", bool)]
 # A stop of 0 is no result yet. The last three say where the support vectors are.
 _ROW = np.dtype([*_FIGURES, ("piece", np.int32), ("end", int), ("size", np.int32)])
+_ENTRIES_AT_ONCE = 1 << 20
 
 
 class Results:
@@ -47,7 +48,8 @@ class Results:
     def __init__(self, count: int) -> None:
         self.table = np.zeros(count, _ROW)
         self._pieces: list[tuple[Indices, Vector, Any]] = []
-        self._owners: list[Indices] = []
+        # The functions that each piece was set for, and how many entries each has in it.
+        self._owners: list[tuple[Indices, Array]] = []
 
     def __len__(self) -> int:
         return len(self.table)
@@ -58,7 +60,16 @@ class Results:
     def __getitem__(self, place: int) -> Result:
         intercept, gap, steps, stop, unbound, piece, end, size = self.table[place].item()
         (support, coef, state), part = self._pieces[piece], slice(end - size, end)
-        return Result(support[part], coef[part], intercept, gap, steps, Stop(stop), unbound, state)
+        return Result(
+            support[part].astype(np.intp, copy=False),
+            coef[part],
+            intercept,
+            gap,
+            steps,
+            Stop(stop),
+            unbound,
+            state,
+        )
 
     def get(self, place: int) -> Result | None:
         return self[place] if self.table["stop"][place] else None
@@ -67,29 +78,45 @@ class Results:
         support, coef, intercept, gap, steps, stop, unbound, state = result
         self.table[place] = intercept, gap, steps, stop, unbound, len(self._pieces), len(coef), len(coef)
         self._pieces.append((support, coef, state))
-        self._owners.append(np.full(len(coef), place))
+        self._owners.append((np.array([place]), np.array([len(coef)])))
 
-    def set_many(
-        self, places: Indices, support: Indices, coef: Vector, ends: Indices, **figures: Array
-    ) -> None:
+    def set_many(self, places: Indices, support: Array, coef: Vector, ends: Indices, **figures: Any) -> None:
         """The functions' support vectors and coefficients come one after another, each up to its end."""
         sizes = ends.copy()
         sizes[1:] -= ends[:-1]
         for name, column in {**figures, "piece": len(self._pieces), "end": ends, "size": sizes}.items():
             self.table[name][places] = column
         self._pieces.append((support, coef, None))
-        self._owners.append(places.repeat(sizes))
+        self._owners.append((places, sizes.astype(np.int32)))
+
+    def set_zeros(self, places: Indices, **figures: Any) -> None:
+        """Functions that have no support vectors."""
+        self.set_many(places, places[:0], np.zeros(0), np.zeros(len(places), np.intp), **figures)
 
     @property
     def converged(self) -> Array:
         return self.table["stop"] == Stop.CONVERGED
 
-    def entries(self) -> tuple[Indices, Indices, Vector]:
-        """Every coefficient: its function, its row and its value."""
-        supports, coefs, _ = zip(*self._pieces, strict=True)
-        owners, rows, coef = np.concatenate(self._owners), np.concatenate(supports), np.concatenate(coefs)
-        if len(coef) == self.table["size"].sum():
-            return owners, rows, coef
+    @property
+    def finished(self) -> Array:
+        return self.converged | (self.table["stop"] == Stop.MAX_ITER)
+
+    def entries(self) -> Iterator[tuple[Indices, Indices, Vector]]:
+        """Every coefficient, some pieces at a time: its function, its row and its value."""
+        first = held = 0
+        for stop, (_, coef, _) in enumerate(self._pieces, 1):
+            held += len(coef)
+            if held >= _ENTRIES_AT_ONCE or stop == len(self._pieces):
+                yield self._entries_of(first, stop)
+                first, held = stop, 0
+
+    def _entries_of(self, first: int, stop: int) -> tuple[Indices, Indices, Vector]:
+        supports, coefs, _ = zip(*self._pieces[first:stop], strict=True)
+        places, sizes = (np.concatenate(parts) for parts in zip(*self._owners[first:stop], strict=True))
+        pieces = np.arange(first, stop).repeat([len(some) for some, _ in self._owners[first:stop]])
+        entries = places.repeat(sizes), np.concatenate(supports), np.concatenate(coefs)
+        if (current := self.table["piece"][places] == pieces).all():
+            return entries
         # Some results have been replaced.
-        current = self.table["piece"][owners] == np.arange(len(coefs)).repeat(list(map(len, coefs)))
-        return owners[current], rows[current], coef[current]
+        owners, rows, coef = (column[current.repeat(sizes)] for column in entries)
+        return owners, rows, coef

@@ -37,8 +37,8 @@ from widemargin.training.warm_start import started_from
 # Nanoseconds. Smaller problems spend their time in Python, where a second thread only fights for the GIL.
 _WORTH_A_THREAD = 400e3
 _LARGE = 12_000
-# Once time is up, each problem still gets one round, unless a model has more than this many.
-_MOST_BEGUN_LATE = 300
+# Up to this many class pairs, each can afford half a millisecond of Python: for a warm start, or when time is up.
+FEW_PAIRS = 300
 # Passes over more variables than this would take longer than a card's products.
 _MOST_ACTIVE = 1 << 16
 
@@ -131,26 +131,41 @@ class Trainer:
 
     def solve_all(
         self, formulation: Formulation, merged: Merged, places: Sequence[int], task: Callable[[int], Task]
-    ) -> list[Result]:
-        """Some of a model's functions. Each task is built when its turn comes, as together they may be large."""
+    ) -> list[Result | None]:
+        """Some of a model's functions. Each task is built when its turn comes, as together they may be large.
 
-        def solve_one(
-            place: int, so_far: Result | None = None, deadline: float = self.limits.deadline
-        ) -> Result:
+        A result is None only if it `is_too_late` to begin it.
+        """
+
+        def solve_one(place: int, so_far: Result | None, deadline: float) -> Result | None:
             report = self._settings.report and partial(self.report, place)
             with self.lanes:
                 own = task(place) if so_far is None else task(place)._replace(earlier=so_far)
+                if own.is_cold and self.is_too_late(formulation):
+                    return None
                 return self._solve(formulation, merged, own, deadline, report)
 
-        if self.limits.deadline < math.inf:
-            map_all = partial(self.map, share=1 / self.n_functions)
-            return solve_in_turns(solve_one, places, map_all, self.limits.deadline, self.threads)
+        # The first half of the time is spent as if there were no limit, so that a generous one changes nothing.
+        deadline = self.limits.deadline
+        half_time = (time.monotonic() + deadline) / 2 if len(places) > 1 else deadline
+
+        def begin(place: int) -> Result | None:
+            return solve_one(place, None, half_time) if time.monotonic() < half_time else None
+
         if 2 * len(places) > self.n_functions and self._might_keep_all():
             self._keep_all_if_worthwhile(formulation, merged, task(places[0]))
-        results: list[Result] = []
-        while len(results) < len(places) and self._looks_trivial(results):
-            results.append(solve_one(places[len(results)]))
-        return results + self.map(solve_one, places[len(results) :], 1 / self.n_functions)
+        begun: list[Any] = []
+        while len(begun) < len(places) and all(begun[-1:]) and self._looks_trivial(begun):
+            begun.append(begin(places[len(begun)]))
+        map_all = partial(self.map, share=1 / self.n_functions)
+        results = dict(zip(places, begun + map_all(begin, places[len(begun) :]), strict=True))
+        solve_in_turns(solve_one, results, map_all, deadline, self.threads)
+        return list(results.values())
+
+    def is_too_late(self, formulation: Formulation, grace: float = 0) -> bool:
+        """Whether a pair that has not been begun must stay at zero. The nu forms cannot."""
+        many = self.n_functions > FEW_PAIRS and isinstance(formulation, CSVC) and self.limits.tol < 2
+        return many and time.monotonic() >= self.limits.deadline + grace
 
     def _looks_trivial(self, results: list[Result]) -> bool:
         """Whether the next problem is likely to have so few support vectors that it too spends its time in Python."""
@@ -165,7 +180,7 @@ class Trainer:
         dear = type(operator) is Tiled and worth_caching(
             operator.value_cost, 2 * count // max(self.n_classes, 2)
         )
-        unhurried = self.limits.max_steps is None
+        unhurried = self.limits.has_time_for(count**2 * operator.value_cost)
         return dear and unhurried and not self._related and count > SMALL and 8 * count**2 <= 0.75 * self.room
 
     def _keep_all_if_worthwhile(self, formulation: Formulation, merged: Merged, task: Task) -> None:
@@ -186,10 +201,6 @@ class Trainer:
         self, formulation: Formulation, merged: Merged, task: Task, deadline: float, report: Any
     ) -> Result:
         limits = self.limits if deadline == math.inf else dataclasses.replace(self.limits, deadline=deadline)
-        late = self.n_functions > _MOST_BEGUN_LATE and time.monotonic() >= self.limits.deadline
-        if late and isinstance(formulation, CSVC) and task.is_cold and limits.tol < 2:
-            # Thousands of pairs may be left. At zero each gradient is minus its target, so the gap is 2.
-            return Result(task.rows[:0], np.zeros(0), 0.0, 2.0, 0, Stop.MAX_TIME)
         problem = formulation.problem(task.targets, merged.weights[task.rows])
         if isinstance(formulation, OneClass):
             problem = formulation.tilted(

@@ -10,25 +10,27 @@ from widemargin.training.results import Result
 
 
 def solve_in_turns(
-    solve: Callable[[int, Result | None, float], Result],
-    places: Sequence[int],
-    map_all: Callable[[Callable[[int], Result], Sequence[int]], list[Any]],
+    solve: Callable[[int, Result | None, float], Result | None],
+    results: dict[int, Result | None],
+    map_all: Callable[[Callable[[int], Result | None], Sequence[int]], list[Any]],
     deadline: float,
     at_once: int,
-) -> list[Result]:
-    """`solve` takes a place, its result so far, and the end of its turn. Time left over goes to further turns."""
-    results: dict[int, Result] = {}
+) -> None:
+    """Go on with the `results` that are missing or were cut short. Time left over goes to further turns.
 
-    def take_turn(place: int) -> Result:
-        now, earlier = time.monotonic(), results.get(place)
+    `solve` takes a place, its result so far, and the end of its turn.
+    """
+
+    def take_turn(place: int) -> Result | None:
+        now, earlier = time.monotonic(), results[place]
         if earlier is not None and now >= deadline:
             return earlier
         result = solve(place, earlier, now + (deadline - now) * min(1, at_once / next(waiting)))
-        return result._replace(steps=result.steps + (earlier.steps if earlier else 0))
+        return result and result._replace(steps=result.steps + (earlier.steps if earlier else 0))
 
-    unfinished = places
-    while unfinished and (not results or time.monotonic() < deadline):
+    while unfinished := [place for place, one in results.items() if not one or one.stop is Stop.MAX_TIME]:
+        unfinished.sort(key=lambda place: results[place] is not None)
         waiting = itertools.count(len(unfinished), -1)
         results.update(zip(unfinished, map_all(take_turn, unfinished), strict=True))
-        unfinished = [place for place in unfinished if results[place].stop is Stop.MAX_TIME]
-    return [results[place] for place in places]
+        if time.monotonic() >= deadline:
+            return
