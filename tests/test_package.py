@@ -55,4 +55,4 @@ def test_reading_works_without_scikit_learn_and_with_nowhere_to_cache(tmp_path):
         env=os.environ | blocked,
     )
     assert out.startswith(f"[[0.0, 0.5]] False {package}")
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))

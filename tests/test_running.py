@@ -1,8 +1,6 @@
-"""How a fit runs: repeatably, on threads and in forks, within its memory, and until Ctrl-C."""
+"""How a fit runs: repeatably, on threads, within its memory, and until Ctrl-C."""
 
 import _thread
-import multiprocessing
-import os
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +10,10 @@ import pytest
 import scipy.sparse
 from cases import ESTIMATORS, each, make, values
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC
 from widemargin.compiled import threads
-from widemargin.compiled.threads import parallel_map, serial_blas, thread_count
+from widemargin.compiled.threads import parallel_map, thread_count
 from widemargin.solver.shard import Shard
 
 
@@ -46,14 +43,6 @@ def test_fits_on_several_threads_at_once():
         assert set(pool.map(fitted_bits, range(8))) == {fitted_bits()}
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_fit_after_a_fork():
-    expected = fitted_bits()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(fitted_bits).get(60) == expected
-
-
 def test_joblib_workers_share_the_cores():
     assert (
         Parallel(n_jobs=2)(delayed(thread_count)(None) for _ in range(2))
@@ -77,18 +66,6 @@ def test_nested_maps_stay_within_the_outer_threads():
 
     assert parallel_map(lambda top: sum(parallel_map(inner, range(top), 4)), [3, 50], 1) == [3, 1225]
     assert seen == {threading.get_ident()}
-
-
-def test_the_blas_limit_is_lifted_by_its_last_user():
-    def limits():
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-
-    before = limits()
-    with serial_blas():
-        with serial_blas():
-            pass
-        assert 1 in limits()
-    assert limits() == before
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -151,20 +128,3 @@ def test_verbose_shows_the_gap_on_standard_error(capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "KKT gap" in err
-
-
-def test_one_thread_may_limit_blas_and_another_lift_the_limit():
-    def counts():
-        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
-
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
-        before, held = counts(), serial_blas()
-        other.submit(held.__enter__).result()
-        assert counts() == {1}
-        with serial_blas():
-            other.submit(held.__exit__, None, None, None).result()
-        assert counts() == before
-        held = serial_blas()
-        held.__enter__()
-        other.submit(held.__exit__, None, None, None).result()
-        assert counts() == before

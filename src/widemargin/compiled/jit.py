@@ -1,40 +1,67 @@
-"""The decorators that all compiled code uses."""
+"""The decorators that all compiled code uses.
+
+Each use of Numba's or llvmlite's private names is optional: the code is still right without it.
+"""
 
 import contextlib
-import functools
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
 
+from widemargin import forks
+
 # Compiled code allocates nothing, so it can do without reference counts, which cost time in inner loops
 # and in the compiler. Callers pass in every buffer.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PRIVATE_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": False}
+_known_options: set[str] = set()
+with contextlib.suppress(ImportError, AttributeError):
+    from numba.core.registry import cpu_target
+
+    _known_options.update(dir(cpu_target.options))
+
+_compiler_lock: Any = contextlib.nullcontext()
+with contextlib.suppress(ImportError, AttributeError):
+    from numba.core.compiler_lock import global_compiler_lock
+
+    _compiler_lock = global_compiler_lock
+    forks.hold_across_forks(_compiler_lock)
+    from llvmlite.binding import ffi
+
+    # LLVM's objects are also freed under this lock, just after the compiler's is released.
+    forks.hold_across_forks(ffi.lib._lock)
 
 
-@functools.cache
-def _shared_source_digest() -> bytes:
-    sources = [
-        *sorted(Path(__file__).parent.glob("*.py")),
-        Path(__file__).parents[1] / "solver" / "pair_steps.py",
-    ]
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is left to the user's own functions. Ours use vector types, which Python cannot run."""
+    with _compiler_lock:
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+def _jit(function: Callable[..., Any], **options: bool) -> Any:
+    wanted = (_PRIVATE_OPTIONS | options).items()
+    usable = {name: value for name, value in wanted if name in _known_options or name not in _PRIVATE_OPTIONS}
+    decorate = numba.njit(error_model="numpy", **usable)
+    if numba.extending.is_jitted(dispatcher := decorate(function)):
+        return dispatcher
+    dispatcher = _jit_enabled()(decorate)(function)
+    # Numba builds its own library's functions as it compiles, and looks at the setting again then.
+    dispatcher.compile = _jit_enabled()(dispatcher.compile)
+    return dispatcher
 
 
 def compiled(function: Callable[..., Any], nogil: bool = True) -> Any:
-    """Compile on first call, release the GIL while running, and keep the machine code on disk.
+    """Compile on first call, release the GIL while running, and keep the machine code on disk."""
+    dispatcher = _jit(function, nogil=nogil)
+    with contextlib.suppress(ImportError, AttributeError):
+        from widemargin.compiled.disk_cache import DiskCache
 
-    The function may call compiled code in its own file, in this package or in solver/pair_steps.py, and
-    nowhere else: those are the sources whose change makes the stored code stale.
-    """
-    dispatcher = numba.njit(**_OPTIONS, nogil=nogil)(function)
-    # Numba raises when no folder is writable. Each process then compiles for itself.
-    with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
-        index = dispatcher._cache._cache_file
-        index._source_stamp = (index._source_stamp, _shared_source_digest())
+        dispatcher._cache = DiskCache(dispatcher)
     return dispatcher
 
 
@@ -45,4 +72,4 @@ def brief(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper that only compiled code calls, and that is merged into each caller."""
-    return numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function)
+    return _jit(function, forceinline=True, no_cpython_wrapper=True)

@@ -11,6 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from widemargin import forks
+from widemargin.compiled import blas
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Nanoseconds. Waking a thread takes a good part of the first, and Ctrl-C waits for the second.
@@ -19,40 +22,34 @@ _SMALLEST_TASK, _LARGEST_TASK = 150e3, 30e6
 _FEWEST_ROWS = 96
 
 
-class _Shared:
-    """What all fits in a process share. A forked child starts afresh, since it inherits no threads."""
-
-    def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="widemargin")
-        self.blas_lock = threading.Lock()
-        self.blas_users = 0
-        self.blas_threads_before: list[int] = []
-
-
 class _Job(threading.local):
     # One list for each `parallel_map` that this thread is working for, which holds its failures.
     failures: tuple[list[BaseException], ...] = ()
     crew: "_Crew | None" = None
+    serial_blas = False
 
 
-_shared, _job = _Shared(), _Job()
+_pool: ThreadPoolExecutor
+_job: _Job
 
 
-def _renew_after_fork() -> None:
-    global _shared, _job
-    _shared, _job = _Shared(), _Job()
+def _start_afresh() -> None:
+    """A forked child does so too, since it inherits no threads."""
+    global _pool, _job
+    _pool, _job = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="widemargin"), _Job()
     _usable_cores.cache_clear()
 
 
 @functools.cache
 def _usable_cores() -> int:
-    import joblib  # It knows container quotas and CPU affinity, but is slow to import.
+    with forks.importing:
+        import joblib  # It knows container quotas and CPU affinity, but is slow to import.
 
-    return int(joblib.cpu_count())
+        return int(joblib.cpu_count())
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_after_fork)
+_start_afresh()
+forks.in_each_child(_start_afresh)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -107,14 +104,16 @@ def parallel_map(
     failures: list[BaseException] = []
     lineage, outermost = (*_job.failures, failures), _job.crew is None
     crew = _job.crew or _Crew(threads - 1)
+    blas_limit = serial_blas if _job.serial_blas else contextlib.nullcontext
 
     def work(then_idle: bool) -> None:
         outer = _job.failures, _job.crew
         try:
             _job.failures, _job.crew = lineage, crew
-            for index in waiting:
-                raise_if_abandoned()
-                results[index] = task(items[index])
+            with blas_limit():
+                for index in waiting:
+                    raise_if_abandoned()
+                    results[index] = task(items[index])
         except BaseException as failure:
             failures.append(failure)
         finally:
@@ -124,7 +123,7 @@ def parallel_map(
 
     try:
         wanted = min(at_once or threads, len(items)) - 1
-        helpers = [(pool or _shared.pool).submit(work, True) for _ in range(crew.borrow(wanted))]
+        helpers = [(pool or _pool).submit(work, True) for _ in range(crew.borrow(wanted))]
         work(outermost)
         for helper in helpers:
             if helper.cancel():
@@ -152,37 +151,15 @@ def share_out(
     parallel_map(task, [slice(top, top + step) for top in range(0, rows, step)], threads)
 
 
-@functools.cache
-def _blas_libraries() -> list[Any]:
-    import scipy.linalg  # noqa: F401  The controller finds only the libraries that are already loaded.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set_blas_threads(counts: list[int]) -> None:
-    for library, count in zip(_blas_libraries(), counts, strict=True):
-        # threadpoolctl 3.8's public setter obeys only the first thread that called it. Here any thread may set
-        # the limit and any other lift it, and a pool thread must not take that place from the caller's.
-        getattr(library, "_real_set_num_threads", library.set_num_threads)(count)
-
-
 @contextlib.contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, which keeps its bits repeatable and leaves the cores to the pool.
 
-    The limit is process-wide, so the first user sets it and the last one lifts it.
+    That covers the threads of any `parallel_map` within.
     """
-    shared = _shared
-    with shared.blas_lock:
-        if not shared.blas_users:
-            shared.blas_threads_before = [library.num_threads for library in _blas_libraries()]
-            _set_blas_threads([1] * len(shared.blas_threads_before))
-        shared.blas_users += 1
+    outer, _job.serial_blas = _job.serial_blas, True
     try:
-        yield
+        with blas.held_to_one_thread():
+            yield
     finally:
-        with shared.blas_lock:
-            shared.blas_users -= 1
-            if not shared.blas_users:
-                _set_blas_threads(shared.blas_threads_before)
+        _job.serial_blas = outer

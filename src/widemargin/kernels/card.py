@@ -7,11 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from widemargin import forks
 from widemargin.arrays import Array
 
 DEVICES = ("cpu", "cuda")
 # Threads take turns. CuPy gives up the GIL at each launch, and many threads then spend their time handing it on.
 _turn = threading.Lock()
+
+
+def _renew_turn() -> None:
+    global _turn
+    _turn = threading.Lock()
+
+
+# A child cannot use its parent's card, but it should get CUDA's error and not wait for a thread that it lacks.
+forks.in_each_child(_renew_turn)
 
 
 class NoCardError(ValueError):
@@ -23,10 +33,12 @@ class Card:
 
     def __init__(self) -> None:
         try:
-            import cupy
+            with forks.importing:
+                import cupy
         except ImportError as error:
             raise NoCardError(
-                "The 'cuda' device needs CuPy: pip install 'widemargin[gpu]'. Or use 'cpu'."
+                "The 'cuda' device needs CuPy: pip install 'widemargin[gpu]' for CUDA 13, or "
+                "'widemargin[gpu-cuda12]' for a V100 or an older driver. Or use 'cpu'."
             ) from error
         try:
             cupy.cuda.runtime.getDeviceCount()
