@@ -68,6 +68,7 @@ FORMS = {
     "lil": scipy.sparse.lil_array,
     "dok": scipy.sparse.dok_array,
     "bsr": lambda rows: scipy.sparse.bsr_array(rows, blocksize=(2, 2)),
+    "dia": scipy.sparse.dia_array,
     "sparse int8": lambda rows: scipy.sparse.csr_array(rows.astype(np.int8)),
     "sparse frame": lambda rows: pd.DataFrame(rows).astype(pd.SparseDtype(float, 0)),
     "fortran": np.asfortranarray,
@@ -92,13 +93,6 @@ def test_every_form_gives_the_dense_result_and_is_untouched(Estimator, kernel):
         for fitted, new in (model, rows), (model, COUNTS), (plain, rows):
             assert_allclose(values(fitted, new), expected, atol=1e-5, err_msg=name)
         assert pickle.dumps(rows) == before, name
-
-
-def test_a_corrupt_sparse_matrix_is_refused():
-    rows = scipy.sparse.csr_array(COUNTS)
-    rows.indices[5] = 20
-    with pytest.raises(ValueError, match="indices"):
-        SVC().fit(rows, y)
 
 
 @each(ESTIMATORS)

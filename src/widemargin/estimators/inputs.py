@@ -9,8 +9,9 @@ import sklearn
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from widemargin.arrays import Array, Rows, Vector
+from widemargin.arrays import Array, Vector
 from widemargin.cluster.rows import SpreadRows, is_dask
+from widemargin.sparse_input import checked_csr, checked_if_sparse
 
 
 def refuse_masked(name: str, values: Any) -> None:
@@ -46,20 +47,6 @@ def sparse_type() -> Any:
     return scipy.sparse.csr_array if as_array else scipy.sparse.csr_matrix
 
 
-def _canonical_csr(X: Any) -> Rows:
-    if X.ndim != 2:
-        raise ValueError(f"Expected a 2D matrix, got a sparse array of shape {X.shape}. Reshape your data.")
-    if X.format in ("csr", "csc"):
-        # A new object on the same arrays: SciPy's checks write to the object, and trust its stale flags.
-        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-        X.check_format(full_check=True)
-    X = sparse_type()(X)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
 def _is_plain(X: Any, dimensions: int) -> bool:
     """Whether X is a finite numeric array. scikit-learn's checks take longer than a small fit does."""
     if (
@@ -81,11 +68,11 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
     if spread := isinstance(X, SpreadRows):
         _check_spread(estimator, X, kernel)
     if callable(kernel):
-        return X.tocsr() if scipy.sparse.issparse(X) else X
+        return checked_if_sparse(X)
     if scipy.sparse.issparse(X):
         if kernel == "precomputed":
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
-        X = _canonical_csr(X)
+        X = checked_csr(X, sparse_type())
     plain = _is_plain(X, 2) or (scipy.sparse.issparse(X) and X.dtype == np.float64 and _is_plain(X.data, 1))
     if not spread and (not plain or hasattr(estimator, "feature_names_in_")):
         X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64)
