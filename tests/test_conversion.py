@@ -10,12 +10,24 @@ from reference import dense
 from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from widemargin import SVC, SVDD, SVR, OneClassSVM, from_sklearn, patch_sklearn, to_sklearn, unpatch_sklearn
+from widemargin import (
+    SVC,
+    SVCCV,
+    SVDD,
+    SVR,
+    SVRCV,
+    OneClassSVM,
+    from_sklearn,
+    patch_sklearn,
+    to_sklearn,
+    unpatch_sklearn,
+)
 
 FIVE = [*CLASSIFIERS, *REGRESSORS, OneClassSVM]
 THIN = np.where(np.abs(X3) > 1.5, X3, 0)
@@ -113,8 +125,65 @@ def test_machines_inside_other_estimators(wrap):
     assert b"sklearn.svm" not in pickle.dumps(converted)
 
 
+GRID = {"Cs": [1, 10], "gammas": [0.3], "cv": 2}
+
+
+class Wrapper:
+    """A user's own step, which scikit-learn's base class plays no part in."""
+
+    def __init__(self, model):
+        self.model = model
+
+    def fit(self, X, y):
+        self.model.fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.model.predict(X)
+
+
+@pytest.mark.parametrize(
+    ("build", "kind"),
+    [
+        (lambda: SVCCV(**GRID), svm.SVC),
+        (lambda: SVRCV(**GRID, epsilons=[0.1]), svm.SVR),
+        (lambda: SVCCV(**GRID, transformer=StandardScaler()), Pipeline),
+        (lambda: SVCCV(**GRID, transformer=RFE(SVC(kernel="linear"), n_features_to_select=2)), Pipeline),
+        (lambda: make_pipeline(StandardScaler(), SVCCV(**GRID)), Pipeline),
+        (lambda: OneVsRestClassifier(SVCCV(**GRID, transformer=StandardScaler())), OneVsRestClassifier),
+        (lambda: CalibratedClassifierCV(SVCCV(**GRID), cv=2), CalibratedClassifierCV),
+        (lambda: GridSearchCV(make_pipeline(SVC()), {"svc": [SVC(), SVCCV(**GRID)]}, cv=2), GridSearchCV),
+        (lambda: make_pipeline(FunctionTransformer(SVC().fit(X3, y3).decision_function), SVC()), Pipeline),
+        (lambda: Wrapper(SVCCV(**GRID)), Wrapper),
+    ],
+)
+def test_nothing_of_ours_is_left_after_converting(build, kind):
+    source = build().fit(X3, y3)
+    converted = to_sklearn(source)
+    assert type(converted) is kind
+    assert_allclose(values(converted, X3), values(source, X3), atol=1e-9)
+    assert b"widemargin" not in pickle.dumps(vars(converted))
+    assert b"widemargin" in pickle.dumps(vars(source))
+
+
+def test_a_scikit_learn_without_probabilities(monkeypatch):
+    theirs = svm.SVC().fit(X, y)
+    expected = theirs.decision_function(X)
+    for name in "_probA", "_probB":
+        vars(theirs).pop(name, None)
+    assert_allclose(from_sklearn(theirs).decision_function(X), expected, atol=1e-9)
+
+    ours, names = SVC(probability=True).fit(X, y), svm.SVC().get_params().keys() - {"probability"}
+    monkeypatch.setattr(svm.SVC, "_get_param_names", classmethod(lambda _: sorted(names)))
+    with pytest.warns(UserWarning, match="no predict_proba"):
+        assert_allclose(to_sklearn(ours).decision_function(X), ours.decision_function(X), atol=1e-9)
+
+
 def test_what_cannot_be_converted():
     class Special(svm.SVC):
+        pass
+
+    class SpecialSearch(SVCCV):
         pass
 
     altered = svm.SVC().fit(X, y)
@@ -125,6 +194,9 @@ def test_what_cannot_be_converted():
         (from_sklearn, svm.LinearSVC().fit(X, y), TypeError, "nothing to convert"),
         (from_sklearn, Special().fit(X, y), TypeError, "subclass"),
         (from_sklearn, altered, ValueError, "altered"),
+        (to_sklearn, SVCCV(), NotFittedError, "not fitted"),
+        (to_sklearn, SVCCV(**GRID, refit=False).fit(X, y), NotFittedError, "refit=False"),
+        (to_sklearn, SpecialSearch(**GRID).fit(X, y), TypeError, "subclass"),
         (to_sklearn, SVDD().fit(X), TypeError, "no SVDD"),
         (to_sklearn, SVC(kernel="laplacian").fit(X, y), ValueError, "no 'laplacian' kernel"),
     ]:

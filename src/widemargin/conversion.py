@@ -1,26 +1,32 @@
 """Ways in and out of scikit-learn's own classes. Its private names are used here and nowhere else."""
 
 import copy
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Container, Iterator
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from sklearn import svm
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.svm import _base, _classes
 
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.outliers import SVDD, OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
+from widemargin.estimators.search import Search
+from widemargin.estimators.tuned import SVCCV, SVRCV
 from widemargin.kernels.custom import take_samples
 from widemargin.kernels.functions import USES_GAMMA, Kernel
 from widemargin.model import Model
+from widemargin.sparse_input import checked_csr
 
 _THEIRS = {ours: getattr(_classes, ours.__name__) for ours in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
 _OURS = {theirs: ours for ours, theirs in _THEIRS.items()}
+_MACHINES = _base.BaseLibSVM, Search
 _THEIR_KERNELS = "linear", "poly", "rbf", "sigmoid", "precomputed"
 # Fitted attributes that both sides store as they are. A model has those that apply to it.
 _PLAIN = (
@@ -58,12 +64,15 @@ def from_sklearn(fitted: Any) -> Any:
 
 
 def to_sklearn(fitted: Any) -> Any:
-    """A copy of a fitted widemargin SVM, or of an estimator that holds some, with scikit-learn's classes."""
+    """A copy of a fitted widemargin SVM, or of an estimator that holds some, with scikit-learn's classes.
+
+    An `SVCCV` or `SVRCV` becomes its best model, which is a `Pipeline` if the search has a transformer.
+    """
     return _copy_with(_to_theirs, fitted)
 
 
 def _copy_with(convert: Callable[[Any], Any], fitted: Any) -> Any:
-    machines = list(_machines_in(fitted, set()))
+    machines = [part for part in _parts_of(fitted) if isinstance(part, _MACHINES)]
     if not machines:
         raise TypeError(
             f"There is nothing to convert: {type(fitted).__name__} is not, and does not hold, an SVC, NuSVC, SVR, "
@@ -72,36 +81,70 @@ def _copy_with(convert: Callable[[Any], Any], fitted: Any) -> Any:
     # A search or an ensemble also holds the unfitted estimator that it cloned.
     if not any(map(_is_fitted, machines)):
         raise NotFittedError(
-            f"This {type(fitted).__name__} is not fitted yet. Call 'fit' before converting it."
+            f"This {type(fitted).__name__} is not fitted yet, or was searched with refit=False. "
+            "Fit a model before converting it."
         )
+    return _replacing(convert, fitted)
+
+
+def _replacing(convert: Callable[[Any], Any], holder: Any) -> Any:
     # `deepcopy` takes whatever its memo lists as already copied.
-    return copy.deepcopy(fitted, {id(machine): convert(copy.deepcopy(machine)) for machine in machines})
+    parts = list(_parts_of(holder))
+    memo = {id(part): convert(copy.deepcopy(part)) for part in parts if isinstance(part, _MACHINES)}
+    for part in parts:
+        if isinstance(part, MethodType) and isinstance(part.__self__, _MACHINES):
+            memo[id(part)] = getattr(memo[id(part.__self__)], part.__name__)
+    for part in parts:
+        # A grid's estimators lie in such arrays in `cv_results_`, whose own deep copy ignores the memo.
+        if isinstance(part, np.ma.MaskedArray) and part.dtype == object:
+            memo[id(part)] = np.ma.array(copy.deepcopy(part.data, memo), mask=part.mask.copy())
+    return copy.deepcopy(holder, memo)
 
 
-def _machines_in(value: Any, seen: set[int]) -> Iterator[Any]:
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, _base.BaseLibSVM):
+def _parts_of(holder: Any) -> Iterator[Any]:
+    """What a deep copy would reach, short of the insides of SVMs and of our other objects."""
+    waiting, seen = [holder], {}
+    while waiting:
+        if id(value := waiting.pop()) in seen or isinstance(value, type | ModuleType | FunctionType):
+            continue
+        seen[id(value)] = value
         yield value
-        return
-    if isinstance(value, BaseEstimator) or type(value).__module__.startswith("sklearn."):
-        value = getattr(value, "__dict__", ())
-    if isinstance(value, dict | list | tuple):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _machines_in(member, seen)
+        if isinstance(value, dict):
+            waiting += value.values()
+        elif isinstance(value, list | tuple | set | frozenset):
+            waiting += value
+        elif isinstance(value, np.ndarray):
+            waiting += np.asarray(value).flat if value.dtype == object else ()
+        elif isinstance(value, MethodType):
+            waiting.append(value.__self__)
+        elif not isinstance(value, _MACHINES) and not type(value).__module__.startswith("widemargin."):
+            waiting.append(getattr(value, "__dict__", None))
 
 
 def _is_fitted(machine: Any) -> bool:
     return hasattr(machine, "support_")
 
 
-def _counterpart(source: Any, classes: dict[Any, Any]) -> Any:
-    """The other side's estimator, with the parameters and the plain attributes of this one."""
+def _refuse_subclass(source: Any, classes: Container[type]) -> None:
     if type(source) not in classes:
         raise TypeError(
             f"{type(source).__name__} cannot be converted: it is a subclass, whose own behaviour would be lost."
         )
+
+
+def _model_of(search: Any) -> Any:
+    """The best model. For an ensemble's unfitted template, one of the same form."""
+    _refuse_subclass(search, (SVCCV, SVRCV))
+    if _is_fitted(search):
+        return search.best_estimator_
+    if search.transformer is None:
+        return search._machine()
+    return Pipeline([("transformer", search.transformer), ("svm", search._machine())])
+
+
+def _counterpart(source: Any, classes: dict[Any, Any]) -> Any:
+    """The other side's estimator, with the parameters and the plain attributes of this one."""
+    _refuse_subclass(source, classes)
     target, state = classes[type(source)](), vars(source)
     # The two sides spell "no probabilities" differently, and only ours knows cache_size="auto".
     own_default = {name for name, value in _SPELLINGS if state.get(name) == value}
@@ -111,7 +154,10 @@ def _counterpart(source: Any, classes: dict[Any, Any]) -> Any:
 
 
 def _to_ours(source: Any) -> Any:
-    if isinstance(source, KernelMachine):
+    if isinstance(source, Search):
+        # Its transformer may hold an SVM.
+        source.__dict__ = _replacing(_to_ours, vars(source))
+    if isinstance(source, KernelMachine | Search):
         return source
     target = _counterpart(source, _OURS)
     if not _is_fitted(source):
@@ -120,8 +166,8 @@ def _to_ours(source: Any) -> Any:
     if callable(source.kernel):
         vectors = take_samples(source._BaseLibSVM__Xfit, support)
     elif scipy.sparse.issparse(vectors):
-        vectors.sum_duplicates()
-    coef = np.ascontiguousarray(coef.toarray() if scipy.sparse.issparse(coef) else coef)
+        vectors = checked_csr(vectors)
+    coef = np.ascontiguousarray(checked_csr(coef).toarray() if scipy.sparse.issparse(coef) else coef)
     sizes = source.n_support_.astype(np.intp) if hasattr(source, "classes_") else np.array([len(support)])
     if hasattr(source, "classes_") and len(sizes) != len(source.classes_):
         raise ValueError(
@@ -138,13 +184,17 @@ def _to_ours(source: Any) -> Any:
         )
     gamma = float(source._gamma) if source.kernel in USES_GAMMA else 0.0
     kernel = Kernel(source.kernel, gamma, float(source.coef0), int(source.degree))
-    sigmoids = np.array([source._probA, source._probB]) if len(source._probA) and len(sizes) > 1 else None
+    # scikit-learn 1.11 drops probabilities from its SVMs.
+    slopes, offsets = getattr(source, "_probA", ()), getattr(source, "_probB", ())
+    sigmoids = np.array([slopes, offsets]) if len(slopes) and len(sizes) > 1 else None
     model = Model(kernel, vectors, support, coef, source.intercept_, sizes, sigmoids=sigmoids)
     target.model_, target.kkt_gap_ = model, np.nan
     return target
 
 
 def _to_theirs(source: Any) -> Any:
+    if isinstance(source, Search):
+        return _replacing(_to_theirs, _model_of(source))
     if not isinstance(source, KernelMachine):
         return source
     if isinstance(source, SVDD):
@@ -162,6 +212,11 @@ def _to_theirs(source: Any) -> Any:
         raise ValueError(
             f"scikit-learn's SVMs have no {kernel.function!r} kernel. To convert, fit with kernel='precomputed'."
         )
+    if model.sigmoids is not None and "probability" not in target.get_params():
+        message = (
+            "This scikit-learn's SVMs have no probabilities, so the converted model has no predict_proba."
+        )
+        warnings.warn(message, stacklevel=1)
     coef, sizes = model.coef, source.n_support_
     target._sparse = scipy.sparse.issparse(vectors)
     if target._sparse:
