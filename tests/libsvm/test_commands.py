@@ -17,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler
 from widemargin.cli import main
 from widemargin.libsvm import rows
 from widemargin.libsvm.model_file import read_model
+from widemargin.libsvm.scaling import read_ranges
 
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 
@@ -226,3 +227,31 @@ def test_a_damaged_model_is_refused_or_predicts(ours, training, capsys):
             assert len(np.loadtxt("out", dtype=int)) == 50
 
     check()
+
+
+@pytest.mark.parametrize("flags", ["-b 1", "-s 2", "-s 3 -p 100", "-t 4"])
+def test_a_model_cut_anywhere_is_refused(ours, flags):
+    Path("rows").write_text(
+        "1 0:1 1:2.25 2:0.5 3:0.25\n2 0:2 1:0.5 2:3.75 3:0.5\n3 0:3 1:0.25 2:0.5 3:1.125\n"
+    )
+    ours(f"svm-train {flags} rows model")
+    text = Path("model").read_text()
+    for length in range(len(text)):
+        Path("cut").write_text(text[:length])
+        with pytest.raises(ValueError, match=r"^cut: "):
+            read_model("cut")
+    Path("edited").write_bytes(f"{text}\n ".replace("\n", "\r\n").encode())
+    assert np.array_equal(read_model("edited").model.coef, read_model("model").model.coef)
+
+
+def test_a_range_file_cut_within_a_line_is_refused_and_between_lines_is_noticed(ours):
+    ours("svm-scale -y 0 1 -s range real")
+    text = Path("range").read_text()
+    for length in range(len(text)):
+        Path("cut").write_text(part := text[:length])
+        # The format has no count, so the lines that are left are a range file of fewer features.
+        if part.endswith("\n") and part.count("\n") >= 5:
+            assert "has no range for" in ours("svm-scale -r cut real")[1]
+        else:
+            with pytest.raises(ValueError, match=r"^cut: "):
+                read_ranges("cut")

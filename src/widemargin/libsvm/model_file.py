@@ -11,7 +11,7 @@ from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.files import FilePath, naming, read_text, write_atomically
 from widemargin.kernels.functions import USES_GAMMA, Kernel
 from widemargin.libsvm.data import MAX_INDEX, parse_libsvm
-from widemargin.libsvm.fields import parse_number, quoted
+from widemargin.libsvm.fields import parse_number, quoted, require_ending
 from widemargin.libsvm.machine import (
     CLASSIFIERS,
     KERNELS,
@@ -136,6 +136,7 @@ def _parse_kernel(header: _Header) -> Kernel:
 
 def _parse_model(lines: list[str]) -> Machine:
     header = _Header(lines)
+    require_ending(lines)
     svm_type, kernel = SVM_TYPES[header.choice("svm_type", SVM_TYPES)], _parse_kernel(header)
     n_classes, total = header.counts("nr_class", 1).item(), header.counts("total_sv", 1).item()
     labels, sizes, sigmoids, error_scale, marks = None, np.array([total]), None, None, None

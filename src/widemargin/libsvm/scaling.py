@@ -9,7 +9,7 @@ from scipy import sparse
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.files import FilePath, naming, read_text, write_atomically
 from widemargin.libsvm.data import MAX_INDEX
-from widemargin.libsvm.fields import parse_number, quoted
+from widemargin.libsvm.fields import parse_number, quoted, require_ending
 from widemargin.libsvm.rows import DataFile, batches, format_rows, renumbered
 
 Interval: TypeAlias = tuple[float, float]
@@ -81,9 +81,8 @@ def write_ranges(ranges: Ranges, path: FilePath) -> None:
 
 
 def read_ranges(path: FilePath) -> Ranges:
-    lines = [
-        (number, line.split()) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()
-    ]
+    texts = read_text(path).split("\n")
+    lines = [(number, text.split()) for number, text in enumerate(texts, 1) if text.strip()]
     with naming(path):
         labels = None
         if len(lines) > 2 and lines[0][1] == ["y"]:
@@ -92,6 +91,7 @@ def read_ranges(path: FilePath) -> Ranges:
             raise ValueError(
                 "this is not a range file from svm-scale -s, which has a line 'x' and then the limits."
             )
+        require_ending(texts)
         features: dict[int, Interval] = {}
         for number, (index, *words) in lines[2:]:
             if (
