@@ -14,10 +14,16 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def data_folder():
+def missing():
+    """Ends a test that lacks data or a program. It is skipped, except where `.ci/run` wants every test run."""
+    return pytest.fail if os.environ.get("WIDEMARGIN_NO_SKIPS") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def data_folder(missing):
     """The public data sets, which are not part of the repository."""
     if not os.environ.get("WIDEMARGIN_DATA"):
-        pytest.skip("WIDEMARGIN_DATA is not set")
+        missing("WIDEMARGIN_DATA is not set")
     return Path(os.environ["WIDEMARGIN_DATA"])
 
 

@@ -60,12 +60,18 @@ def ours(capsys):
 
 
 @pytest.fixture(scope="session")
-def theirs():
+def theirs(missing, tmp_path_factory):
     """Runs one of LIBSVM's own programs, from the folder LIBSVM_BIN or from PATH."""
     places = os.environ.get("LIBSVM_BIN")
     programs = {name: shutil.which(name, path=places) for name in ("svm-train", "svm-predict", "svm-scale")}
     if not all(programs.values()):
-        pytest.skip("LIBSVM's programs are not in LIBSVM_BIN or on PATH")
+        missing("LIBSVM's programs are not in LIBSVM_BIN or on PATH")
+    # The programs do not tell their version. Those that refuse this also round and word things otherwise.
+    scratch = tmp_path_factory.mktemp("libsvm")
+    write_rows(scratch / "rows", np.ones(40), np.arange(40)[:, None] / 40)
+    probe = [os.path.abspath(programs["svm-train"]), "-s", "2", "-b", "1", "rows"]
+    if subprocess.run(probe, cwd=scratch, capture_output=True).returncode:
+        missing(f"{programs['svm-train']} is older than LIBSVM 3.3, or does not run")
 
     def run(command, status=0):
         name, *arguments = command.split()

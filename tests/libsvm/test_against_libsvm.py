@@ -15,9 +15,9 @@ TYPES = [
     ("-s 0 -c 2", "two"),
     ("-s 0 -w7 3 -w-2 0.5", "four"),
     ("-s 1 -n 0.55", "two"),
-    # Where nu / 2 of a pair is a whole number of rows, a whole range of offsets may be optimal.
+    # Where nu of the rows, or nu / 2 of a pair, is a whole number of rows, a whole range of offsets may be optimal.
     ("-s 1 -n 0.613", "four"),
-    ("-s 2 -n 0.3", "two"),
+    ("-s 2 -n 0.31", "two"),
     ("-s 3 -p 0.2 -c 3", "real"),
     ("-s 4 -n 0.4 -c 2 -h 0 -m 1", "real"),
 ]

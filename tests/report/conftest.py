@@ -12,8 +12,8 @@ OFFLINE = [
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(missing):
     if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
+        missing("chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-gpu"])
