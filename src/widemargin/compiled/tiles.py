@@ -119,9 +119,9 @@ def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, 
     a, b = at(rows, top) * width, at(rows, min(top + 1, last)) * width
     c, d = at(rows, min(top + 2, last)) * width, at(rows, min(top + 3, last)) * width
     e = at(rows, min(top + 4, last)) * width
-    for column in range(0, count, lanes(panel)):
-        for first in range(0, width, RUN):
-            starts, length = (a + first, b + first, c + first, d + first, e + first), min(RUN, width - first)
+    for first in range(0, width, RUN):
+        starts, length = (a + first, b + first, c + first, d + first, e + first), min(RUN, width - first)
+        for column in range(0, count, lanes(panel)):
             start = column * width + first * lanes(panel)
             # Each call names its term as a constant, and so becomes a loop with no branch inside.
             if term == PRODUCT:
