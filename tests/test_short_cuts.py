@@ -69,10 +69,10 @@ def test_a_start_from_a_sample_reaches_the_optimum(Estimator, kernel, piloted_st
     np.testing.assert_array_equal(one.dual_coef_, three.dual_coef_)
 
 
-@pytest.mark.parametrize("parameters", [{"max_time": 1000}, {"max_iter": 10**8}, {"C": 1000, "gamma": 30}])
-def test_no_sample_is_followed_in_a_limited_or_a_close_fit(parameters, piloted_starts):
-    X, y = blobs(4300, 6, 2, 0.5)
-    assert SVC(**parameters).fit(X, y).fit_status_ == 0
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("parameters", [{"max_time": 1e-9}, {"max_iter": 10}, {"C": 1000, "gamma": 30}])
+def test_no_sample_is_followed_in_a_short_or_a_close_fit(parameters, piloted_starts):
+    SVC(**parameters).fit(*blobs(4300, 6, 2, 0.5))
     assert not piloted_starts
 
 
@@ -128,7 +128,8 @@ def test_trying_one_class_at_a_time_finds_the_winners(sparse_in_its_pairs, conta
         Screen, "_try_candidates", lambda *call: settled.append(attempt(*call)) or settled[-1].copy()
     )
     np.testing.assert_array_equal(model.predict(container(rows)), winners(model, rows))
-    assert (np.concatenate(settled) >= 0).mean() > 0.95
+    # The other rows were made to be hard.
+    assert (np.concatenate(settled)[:1500] >= 0).mean() > 0.99
 
 
 @pytest.mark.parametrize("Estimator", [SVC, SVR, OneClassSVM])

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin.solver.shard import Shard
+from widemargin.training import small_pairs
 
 
 @each(ESTIMATORS)
@@ -125,6 +126,7 @@ def test_a_tolerance_below_rounding(Estimator):
 
 def test_hundreds_of_pairs_not_begun_in_time_cost_no_solve(monkeypatch):
     monkeypatch.delattr("widemargin.training.trainer.solve")
+    monkeypatch.setattr(small_pairs, "_GRACE", 0)
     labels = np.arange(len(X)) % 30
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(max_time=1e-12).fit(X, labels)
@@ -182,3 +184,88 @@ def test_the_warning_points_at_the_callers_line(Estimator):
     with pytest.warns(ConvergenceWarning) as caught:
         Estimator(max_iter=1).fit(X, y)
     assert caught[0].filename == __file__
+
+
+def many_classes(count, each):
+    rng, labels = np.random.default_rng(0), np.arange(count * each) % count
+    return 5 * rng.normal(size=(count, 8))[labels] + 0.3 * rng.normal(size=(len(labels), 8)), labels
+
+
+def noisy(count, width):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(count, width))
+    return rows, rows[:, 0] + rng.normal(size=count) > 0
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 10**6}, {"max_time": 1000}])
+@pytest.mark.parametrize(
+    ("Estimator", "data"),
+    [
+        (SVC, many_classes(150, 3)),
+        (NuSVC, many_classes(150, 3)),
+        (SVC, overlapping_classes()),
+        (SVC, noisy(4500, 3)),
+        (SVR, noisy(4500, 3)),
+        (OneClassSVM, noisy(4500, 3)),
+        (SVC, noisy(1200, 400)),
+    ],
+)
+def test_a_limit_that_is_not_reached_changes_no_bit(Estimator, data, limit):
+    free, limited = Estimator().fit(*data), Estimator(**limit).fit(*data)
+    for name in "dual_coef_", "intercept_", "n_iter_":
+        np.testing.assert_array_equal(getattr(limited, name), getattr(free, name))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("Estimator", "parameters"),
+    [
+        *((cls, limit) for cls in (SVC, NuSVC) for limit in ({"max_iter": 2}, {"max_time": 0.5})),
+        (SVC, {"C": np.inf}),
+        (SVC, {"warm_start": True}),
+    ],
+)
+def test_no_parameter_sends_many_small_pairs_through_the_loop(monkeypatch, Estimator, parameters):
+    monkeypatch.delattr("widemargin.training.trainer.solve")
+    # Time is up by a tenth of a second from the second look at the clock.
+    looks = iter([0.0])
+    monkeypatch.setattr(time, "monotonic", lambda: next(looks, 0.6))
+    rows, labels = many_classes(60, 3)
+    model = Estimator(**parameters).fit(rows, labels)
+    if model.warm_start:
+        model.fit(rows, labels)
+    assert model.score(rows, labels) == 1
+    assert model.n_iter_.max() <= parameters.get("max_iter", np.inf)
+    assert model.kkt_gap_ == pytest.approx(kkt_gap(model, rows, labels), abs=1e-9)
+
+
+@pytest.mark.parametrize(("count", "width", "nu"), [(8000, 4, 0.2), (4000, 2, 0.3)])
+def test_a_margin_that_keeps_falling_is_given_up(count, width, nu):
+    with pytest.warns(ConvergenceWarning, match="no margin"):
+        # Without giving up, these take many millions of steps.
+        assert NuSVC(nu=nu, max_iter=10**6).fit(*noisy(count, width)).n_iter_ < 10**6
+
+
+def test_a_thin_margin_is_found():
+    rows, labels = noisy(2000, 4)
+    model = NuSVC(nu=0.4).fit(rows, labels)
+    assert np.abs(model.dual_coef_).max() > 1e4
+    assert kkt_gap(model, rows, labels) <= model.tol
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("parameters", [{}, {"max_time": 5}])
+def test_checks_that_keep_failing_end_the_fit(monkeypatch, parameters):
+    """Whatever a check says, no way round the loop escapes the deadline and the patience."""
+    check, checks = Shard.check, []
+
+    def never_sure(shard):
+        checks.append(check(shard))
+        assert len(checks) < 200
+        shard.gap = 0.0
+        return np.inf
+
+    monkeypatch.setattr(Shard, "check", never_sure)
+    monkeypatch.setattr(time, "monotonic", lambda: 10.0 * len(checks))
+    SVC(**parameters).fit(*noisy(500, 3))
+    assert 1 <= len(checks) <= (1 if parameters else 60)

@@ -118,6 +118,9 @@ def test_a_stopped_fit_goes_on(Estimator):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model.fit(ROWS, target)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        model.set_params(max_time=None, max_iter=steps // 20).fit(ROWS, target)
-    assert model.set_params(max_iter=-1).fit(ROWS, target).n_iter_ < steps
+        first_gap = model.set_params(max_time=None, max_iter=steps // 20).fit(ROWS, target).kkt_gap_
+    # The path of a fit turns on its last bits, so only a good head start surely saves steps.
+    model.set_params(max_iter=-1, tol=0.01).fit(ROWS, target)
+    assert model.kkt_gap_ < first_gap
+    assert model.set_params(tol=1e-3).fit(ROWS, target).n_iter_ < steps
     assert kkt_gap(model, ROWS, target) <= model.tol

@@ -11,16 +11,24 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from widemargin.arrays import Array
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+def _processor_features() -> str:
+    if config.CPU_FEATURES is not None:
+        return config.CPU_FEATURES
+    try:
+        return binding.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on every platform.
+        return ""
+
+
 # Two registers a vector, so that every operation has an independent twin to overlap with.
-VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64
+VECTOR_BYTES = 128 if "+avx512f" in _processor_features() else 64
 PADDING = VECTOR_BYTES // 4
 SQUARE = 4
 DECAY_ROUNDINGS = 6
@@ -93,7 +101,7 @@ def _llvm(builder: Any, name: str, *args: Any) -> Any:
     bits = 32 if kind.element == ir.FloatType() else 64
     function = ir.FunctionType(kind, [kind] * len(args))
     name = f"llvm.{name}.v{kind.count}f{bits}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, function, name), args)
+    return builder.call(builder.module.globals.get(name) or ir.Function(builder.module, function, name), args)
 
 
 def _fma(builder: Any, x: Any, y: Any, z: Any) -> Any:
@@ -197,7 +205,7 @@ def transpose_square(_: Any, source: Any, starts: Any, target: Any, first: Any) 
         inputs, outputs = (
             context.make_array(signature.args[n])(context, builder, args[n]).data for n in (0, 2)
         )
-        places = cgutils.unpack_tuple(builder, args[1])
+        places = [builder.extract_value(args[1], number) for number in range(SQUARE)]
         lines = [
             builder.load(builder.bitcast(builder.gep(inputs, [one]), pointer), align=4) for one in places
         ]

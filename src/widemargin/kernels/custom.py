@@ -8,6 +8,7 @@ import scipy.sparse
 
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.kernels.operator import GivenValues, shaped
+from widemargin.sparse_input import checked_csr
 
 
 def count_samples(X: Any) -> int:
@@ -28,7 +29,9 @@ def for_each_sample(function: Callable[[Any], Array], X: Any) -> Array:
 
 def evaluate(function: Callable[[Any, Any], Any], X: Any, Z: Any) -> Vector:
     values = function(X, Z)
-    values = np.ascontiguousarray(values.toarray() if scipy.sparse.issparse(values) else values, np.float64)
+    values = np.ascontiguousarray(
+        checked_csr(values).toarray() if scipy.sparse.issparse(values) else values, np.float64
+    )
     if values.shape != (expected := (count_samples(X), count_samples(Z))):
         raise ValueError(
             f"The kernel function returned shape {values.shape} for {expected[0]} and {expected[1]} samples. "

@@ -109,7 +109,9 @@ class Encoding:
         self.largest_norm = math.inf
         if self.sparse and shape == tiles.DECAY:
             self.largest_norm = 2 * _COMMON_NORM / max(gamma, 1e-300)
-            self.direct_features = self._large_common_features(self.largest_norm / 2)
+            if not self.reference.store(True).norms.max() <= self.largest_norm / 2:
+                self.direct_features = self._large_common_features(self.largest_norm / 2)
+                self.reference.forget_norms()
         self._formulas: dict[bool, Formula] = {}
         self._per_thread = threading.local()
 
@@ -120,11 +122,8 @@ class Encoding:
         A row whose norm is still large owes half of it to rare features, and so is close to few other rows.
         """
         values, _, features = self.reference.compressed
-        power, largest = 1 + self.squares, max(values.max(initial=0), -values.min(initial=0))
-        if largest**power * self.most_entries <= allowed:
-            return _NO_FEATURES
         terms = np.zeros(self.width)
-        np.maximum.at(terms, features, np.abs(values) ** power)
+        np.maximum.at(terms, features, values**2 if self.squares else np.abs(values))
         common = np.flatnonzero(np.bincount(features) > COMMON * self.reference.count)
         common = common[terms[common].argsort(kind="stable")]
         return np.sort(common[terms[common].cumsum() > allowed])
@@ -207,6 +206,10 @@ class EncodedRows:
                 build = self._sparse_store if self.encoding.sparse else self._dense_store
                 self._stores[precise] = build(precise)
         return self._stores[precise]
+
+    def forget_norms(self) -> None:
+        """They leave out the encoding's direct features, which have changed."""
+        self._stores.clear()
 
     def _dense_store(self, precise: bool) -> Store:
         X = self.given

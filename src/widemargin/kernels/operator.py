@@ -30,9 +30,9 @@ class Operator(ABC):
     """A kernel matrix K that is never held whole.
 
     With `precise` its values are float64, from the caller's data. Without it they may be float32. Either way,
-    K[i, j] is at most `row_sizes[i] * sizes[j]`, and is wrong by at most `rounding(precise)[i] * sizes[j]`.
-    A product is wrong in row i by at most `sizes[columns] @ abs(weights)` times
-    `rounding(precise)[i] + long_sums(len(columns)) * unit_rounding(True) * row_sizes[i]`.
+    K[i, j] is at most `row_sizes[i] * sizes[j]`, and a product is wrong in row i by at most
+    `sizes[columns] @ abs(weights)` times `rounding(precise)[i] + long_sums(len(columns)) * 2**-53 * row_sizes[i]`.
+    A single value counts as a product of one column. docs/rounding.md derives each operator's figures.
     """
 
     # Whether float32 is on offer, and accurate enough on this data to be worth trying.

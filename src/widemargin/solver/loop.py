@@ -188,7 +188,13 @@ class _Solve:
     def has_no_margin(self) -> bool:
         """Where classes overlap, the margin of a nu problem falls along with the gap, and may never stop falling."""
         problem, gap = self.problem, self.shard.gap
-        if problem.groups is None or problem.unit is None or self.rounds % 4 != 3:
+        # While some variables are parked, the gap is only that of the others.
+        if (
+            problem.groups is None
+            or problem.unit is None
+            or not self.rounds
+            or self.shard.n_active < len(problem.linear)
+        ):
             return False
         if gap < problem.unit(self.shard.offsets):
             self.margin_due = math.inf

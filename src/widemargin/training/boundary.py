@@ -15,6 +15,8 @@ from widemargin.arrays import Indices, Vector
 TILT_SHARE, GAP_SHARE, _OFFSET_SHARE = 0.78, 0.15, 0.05
 # A row's neighbours are counted among about this many others.
 LANDMARKS = 96
+# Later ranks would differ by far less than the gap.
+_RANKED = 320
 
 # Given some of the rows and a weight for each, K[:, those] @ weights.
 KernelSums = Callable[[Indices, Vector], Vector]
@@ -36,8 +38,9 @@ def neighbours(
 
 def tilt(typicality: Vector, others: Vector, own: Vector) -> Vector:
     """From 0 to 1: half for a row's rank from the least typical, and half for how isolated it is."""
-    ranks = np.empty(len(own))
-    ranks[typicality.argsort(kind="stable")] = np.arange(1, len(own) + 1)
+    ranks, last = np.full(len(own), np.inf), min(_RANKED, len(own)) - 1
+    first = (typicality <= np.partition(typicality, last)[last]).nonzero()[0]
+    ranks[first[typicality[first].argsort(kind="stable")]] = np.arange(1, len(first) + 1)
     # Values of both signs cancel, and then a small sum does not mean few neighbours.
     if (others < -1e-6 * own).any() or not own.min() > 0:
         return 1 / ranks
@@ -45,14 +48,17 @@ def tilt(typicality: Vector, others: Vector, own: Vector) -> Vector:
 
 
 def quantile_offset(
-    scores: Vector, errors: Vector, weights: Vector, total: float, boundary: float, width: float
+    scores: Vector, errors: Vector, coef: Vector, weights: Vector, total: float, boundary: float, width: float
 ) -> float:
     """An offset with as much weight below it as `total` allows, and no more however the scores are rounded.
 
     `boundary` is the solver's own offset, and `width` the largest tilt.
     """
     lowest = scores - errors
-    order = lowest.argsort()
+    # The support vectors weigh at least `total`, so the rows up to the next one above them are enough to sort.
+    beyond = lowest[lowest > lowest[coef > 0].max()]
+    order = (lowest <= beyond.min(initial=np.inf)).nonzero()[0]
+    order = order[lowest[order].argsort()]
     allowed = int(weights[order].cumsum().searchsorted(total * (1 + 1e-13), "right"))
     ceiling = lowest[order[min(allowed, len(order) - 1)]]
     highest = scores + errors

@@ -200,7 +200,7 @@ class OneClass(Formulation):
         errors = drift + np.minimum(drift, problem.tie_width / 10) + 1e-12 * np.abs(scores)
         total = self.nu * float(weights.sum())
         offset = boundary.quantile_offset(
-            scores, errors, weights, total, solution.offsets[0], problem.tie_width
+            scores, errors, coef, weights, total, solution.offsets[0], problem.tie_width
         )
         return Reading(-offset, gap)
 

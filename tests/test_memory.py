@@ -1,0 +1,111 @@
+"""A fit gives its memory back, and each stated limit can be reached under a cap."""
+
+import gc
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+from cases import ESTIMATORS, make
+
+from widemargin import SVC, SVCCV, SVRCV
+
+
+def held_after(work):
+    """Bytes that outlive the work with the garbage collector off, and the peak. It is run twice, to load its code."""
+    work()
+    gc.collect()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+
+
+_rng = np.random.default_rng(0)
+WIDE = _rng.random((20, 50_000), np.float32)
+TALL = _rng.random((900, 600))
+INPUTS = {"wide": WIDE, "tall": TALL, "sparse": scipy.sparse.csr_array(TALL * (TALL < 0.2))}
+
+
+@pytest.mark.parametrize("form", INPUTS)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *map(make, ESTIMATORS),
+        SVC(kernel="linear"),
+        SVC(kernel="poly"),
+        SVC(probability=True, max_time=1000),
+        SVCCV(Cs=[1, 2], gammas=[0.001, 0.002], cv=2),
+        SVRCV(Cs=[1], epsilons=[0.1], cv=2),
+    ],
+    ids=repr,
+)
+def test_a_discarded_fit_is_freed_without_the_collector(estimator, form):
+    rows = INPUTS[form]
+    labels = np.arange(rows.shape[0]) % 3
+    held, _ = held_after(lambda: type(estimator)(**estimator.get_params()).fit(rows, labels).predict(rows))
+    assert held < 300_000
+
+
+def test_a_thousand_classes_predict_in_bounded_chunks_and_leave_no_tables():
+    labels = np.arange(2000) % 1000
+    rows = np.random.default_rng(0).normal(size=(1000, 8))[labels]
+    model = SVC(n_jobs=2).fit(rows, labels)
+    for method in model.predict, model.decision_function:
+        assert held_after(lambda method=method: method(rows[:48]))[1] < 150e6
+    assert (model.predict(rows[:48]) == labels[:48]).all()
+
+
+CAPPED = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (5_500_000_000, 5_500_000_000))
+import numpy as np, widemargin
+from widemargin.cli import main
+rng = np.random.default_rng(0)
+"""
+AT_THE_LIMIT = {
+    "5,000 classes": """
+y = np.arange(10_000) % 5000
+X = rng.normal(size=(5000, 8))[y]
+model = widemargin.SVC(n_jobs=2).fit(X, y)
+assert (model.predict(X[:3]) == y[:3]).all() and model.decision_function(X[:1]).argmax() == 0
+""",
+    "the largest LIBSVM index": """
+open("data", "w").write("".join(f"{row % 2} {1 + row % 2}:1 {100_000_000 - row}:0.5\\n" for row in range(400)))
+for command in "svm-train -q data", "svm-train -q -t 0 data linear", "svm-predict -q data linear out", "train data -o m":
+    try:
+        main(command.split())
+    except SystemExit as ending:
+        assert not ending.code, command
+""",
+    "the textbook's rows and cells": """
+import scipy.sparse
+from widemargin.textbook import platt_smo
+y = np.arange(5000) % 2 * 2 - 1
+X = scipy.sparse.csr_array((y * 1.0, (np.arange(5000), np.zeros(5000, int))), (5000, 20_000))
+assert platt_smo(X, y, C=1).alphas.any()
+""",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+@pytest.mark.parametrize("limit", AT_THE_LIMIT)
+def test_a_fit_at_a_stated_limit_stays_under_the_cap(limit, tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", CAPPED + AT_THE_LIMIT[limit]], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_one_class_too_many_is_refused_before_any_large_array():
+    def refused():
+        with pytest.raises(ValueError, match="limit is 5,000"):
+            SVC().fit(np.zeros((10_002, 1)), np.arange(10_002) % 5001)
+
+    assert held_after(refused)[1] < 2e6
