@@ -1,11 +1,14 @@
 """A permutation test in which all permutations and folds share one kernel."""
 
+import copy
+import functools
+import math
 import warnings
 from typing import Any
 
 import numpy as np
 from sklearn import get_config, model_selection
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
@@ -16,10 +19,12 @@ from widemargin.estimators.inputs import refuse_dask
 from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.estimators.scoring import Scoring, is_several
-from widemargin.estimators.splits import as_indices, check_groups
+from widemargin.estimators.search_results import advice
+from widemargin.estimators.splits import as_indices, check_groups, default_folds
 from widemargin.estimators.trials import trials_on
 from widemargin.kernels.functions import USES_GAMMA
 from widemargin.solver.problem import Stop
+from widemargin.training import marking
 from widemargin.training.fit import fit_model
 from widemargin.training.study import trainer_for
 
@@ -39,6 +44,34 @@ def _shares_kernel(estimator: Any, params: dict[str, Any]) -> bool:
     understood = set() if get_config()["enable_metadata_routing"] else {"sample_weight"}
     is_plain = type(estimator) in (SVC, NuSVC, SVR, NuSVR)
     return is_plain and estimator.max_time is None and params.keys() <= understood
+
+
+def _share_of_r2(total: float, model: Any, X: Any, y: Any) -> float:
+    return marking.Marking(np.ones(len(y)), total).score((np.ravel(model.predict(X)) - np.asarray(y)) ** 2)
+
+
+def _pooling(estimator: Any, X: Any, y: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """The options with which scikit-learn's function can score a regressor on folds of one row."""
+    scoring = options["scoring"] or getattr(estimator, "scoring", None) or "r2"
+    if not is_regressor(estimator) or scoring != "r2" or np.ndim(y) != 1:
+        return {}
+    cv, targets = model_selection.check_cv(options["cv"]), np.asarray(y, np.float64)
+    groups = (options["params"] or {}).get("groups", options["groups"])
+    # A copy, since a splitter may draw from a random state of its own.
+    truths = [targets[test] for _, test in copy.deepcopy(cv).split(X, y, groups)]
+    weights = [np.ones(len(truth)) for truth in truths]
+    if not truths or not marking.has_lone_row(weights):
+        return {"cv": cv}
+    total = marking.for_quantities(truths, weights, targets)[0].total
+    return {"cv": cv, "scoring": functools.partial(_share_of_r2, total)}
+
+
+def _verdict(score: float, shuffled: Vector) -> tuple[float, Vector, float]:
+    """NaN is not below any score, so an undefined one never passes for significance."""
+    if math.isnan(score):
+        warnings.warn("The score is NaN, and so is the p-value. Check scoring and cv.", stacklevel=3)
+        return score, shuffled, math.nan
+    return score, shuffled, float((np.count_nonzero(~(shuffled < score)) + 1) / (len(shuffled) + 1))
 
 
 def permutation_test_score(
@@ -63,7 +96,8 @@ def permutation_test_score(
     options = {name: value for name, value in locals().items() if name not in ("estimator", "X", "y")}
     refuse_dask(X, "permutation_test_score")
     if not _shares_kernel(estimator, params or {}):
-        return model_selection.permutation_test_score(estimator, X, y, **options)
+        options |= _pooling(estimator, X, y, options)
+        return _verdict(*model_selection.permutation_test_score(estimator, X, y, **options)[:2])
     if not isinstance(n_permutations, int | np.integer) or n_permutations < 1:
         raise ValueError(f"n_permutations must be a whole number, 1 or more. Got {n_permutations!r}.")
     if is_several(scoring):
@@ -71,14 +105,15 @@ def permutation_test_score(
 
     machine = clone(estimator).set_params(**({} if n_jobs is None else {"n_jobs": n_jobs}))
     rows, true_targets, weights, kernel, gammas = machine._set_up(X, y, (params or {}).get("sample_weight"))
+    cv = default_folds(true_targets, None, is_classifier(machine), scoring) if cv is None else cv
     splitter = model_selection.check_cv(cv, true_targets, classifier=is_classifier(machine))
     trainer = make_trainer(rows, None, kernel, machine._settings(), machine._n_classes, 5 * n_permutations)
-    scorer, stops = Scoring(machine, scoring, weighted=False), set()
+    scorer, stops = Scoring(machine, scoring, weighted=False, by_class=False), set()
     gamma = machine.gamma if isinstance(machine.gamma, str) and kernel.function in USES_GAMMA else None
 
     def cross_validate(job: tuple[Array, Any]) -> float:
         scores = []
-        for trial in trials_on(machine, trainer, gammas, job[0], weights, job[1], None):
+        for trial in scorer.marked(trials_on(machine, trainer, gammas, job[0], weights, job[1], None)):
             formulation = machine._formulation(trial.targets, trial.fold.weights)
             fit = fit_model(trainer_for(trial, gamma), trial.targets, trial.fold.weights, formulation)
             stops.update(fit.stops)
@@ -102,9 +137,7 @@ def permutation_test_score(
             ]
             scores += trainer.map(cross_validate, jobs)
     if stops != {Stop.CONVERGED}:
-        message = (
-            "Some fits of the permutation test ended before reaching tol. Scale the data, or raise max_iter."
-        )
+        remedy = advice(stops, machine, "lower C" if isinstance(machine, SVC | SVR | NuSVR) else "raise nu")
+        message = f"Some fits of the permutation test ended before reaching tol. {remedy}"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    true_score, shuffled = scores[0], np.array(scores[1:])
-    return true_score, shuffled, float((np.count_nonzero(shuffled >= true_score) + 1) / (n_permutations + 1))
+    return _verdict(scores[0], np.array(scores[1:]))

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
@@ -16,18 +17,20 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arrays import Array
 from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.estimators.base import unchanged_on_failure
-from widemargin.estimators.inputs import refuse_dask
+from widemargin.estimators.inputs import check_targets, refuse_dask
 from widemargin.estimators.parameters import ParameterError, check_parameters, check_value
 from widemargin.estimators.progress import counting_bar
-from widemargin.estimators.scoring import Scoring
+from widemargin.estimators.scoring import Scoring, restore_units
 from widemargin.estimators.search_results import results_table, shortfall
 from widemargin.estimators.trials import Design
+from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import USES_GAMMA
 from widemargin.training import automatic
 from widemargin.training.automatic import Choices
 from widemargin.training.fit import Fit
 from widemargin.training.formulations import Formulation
 from widemargin.training.study import Cell, Study, Trial
+from widemargin.training.target_units import TargetUnits
 
 # These have their own meaning in a search, and are not handed on to the model.
 _SEARCH_ONLY = {"cv", "verbose", "max_time"}
@@ -57,15 +60,18 @@ class Search(BaseEstimator):
         refuse_dask(X, type(self).__name__)
         choices = self._checked_choices()
         machine = self._machine(gamma=1.0, max_time=self.max_time)
-        trials = Design(machine, choices, self.cv, self.transformer).trials(X, y, sample_weight, groups)
-        scoring = Scoring(machine, self.scoring, weighted=sample_weight is not None)
-        study, cells = self._explore(trials, choices, scoring)
+        design = Design(machine, choices, self.cv, self.transformer, self.scoring)
+        trials = design.trials(X, y, sample_weight, groups)
+        scoring = Scoring(machine, self.scoring, weighted=sample_weight is not None, by_class=True)
+        study, cells = self._explore(scoring.marked(trials), choices, scoring)
         with unchanged_on_failure(self):
             self._record(study, cells)
             self.__dict__.pop("best_estimator_", None)
             if self.refit:
-                self.best_estimator_ = self._refitted(X, y, sample_weight, groups, machine.tol)
-        if message := shortfall(study, cells, self.max_time):
+                self.best_estimator_ = self._refitted(
+                    X, y, sample_weight, groups, machine.tol, trials[0].units
+                )
+        if message := shortfall(study, cells, machine):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         elif math.isnan(self.best_score_):
             message = "Every setting's score is NaN, so the choice means nothing. Check scoring and cv."
@@ -147,14 +153,19 @@ class Search(BaseEstimator):
         self.best_params_ = results["params"][best]
         self.best_score_ = float(results[f"mean_test_{metrics[0]}"][best])
 
-    def _refitted(self, X: Any, y: Any, sample_weight: Any, groups: Any, tol: float) -> Any:
-        machine = self._machine(**self.best_params_, tol=tol)
+    def _refitted(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, tol: float, units: TargetUnits
+    ) -> Any:
+        standard = Cell(**self.best_params_).divided_by(units.scale)
+        machine = self._machine(**standard.parameters(), tol=tol / units.scale)
         extra = {"groups": groups} if getattr(machine, "_calibrates", False) else {}
-        if self.transformer is None:
-            return machine.fit(X, y, sample_weight, **extra)
-        transformer = clone(self.transformer)
-        machine.fit(transformer.fit_transform(X, y), y, sample_weight, **extra)
-        return Pipeline([("transformer", transformer), ("svm", machine)])
+        transformer = None if self.transformer is None else clone(self.transformer)
+        features = X if transformer is None else transformer.fit_transform(X, y)
+        if units != TargetUnits():
+            y = units.standard(check_targets(machine, y, count_samples(features), np.float64))
+        machine.fit(features, y, sample_weight, **extra).set_params(**self.best_params_, tol=tol)
+        restore_units(machine, units)
+        return machine if transformer is None else Pipeline([("transformer", transformer), ("svm", machine)])
 
     def _best(self) -> Any:
         message = None if self.refit else "This %(name)s has no model, since refit=False."
@@ -175,9 +186,15 @@ class Search(BaseEstimator):
         return self._best().predict(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The best model's score by the metric that chose it: accuracy or R squared, unless `scoring` is set."""
+        """The best model's score by the metric that chose it.
+
+        Unless `scoring` is set, that is R squared, or accuracy in which each row counts by its class weight.
+        """
         best = self._best()
-        scores = Scoring(best, self.scoring, weighted=True).of_model(best, X, y, sample_weight)
+        machine = best[-1] if isinstance(best, Pipeline) else best
+        scores = Scoring(machine, self.scoring, weighted=True, by_class=True).of_model(
+            best, X, y, sample_weight
+        )
         return next(iter(self._deciding_first(scores).values()))
 
     def __sklearn_tags__(self) -> Any:

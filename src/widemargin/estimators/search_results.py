@@ -1,6 +1,6 @@
 """What a study found, in the form of `GridSearchCV.cv_results_`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,20 +36,25 @@ def results_table(study: Study, cells: Sequence[Cell], metrics: Sequence[str]) -
     return table
 
 
-def shortfall(study: Study, cells: Sequence[Cell], max_time: float | None) -> str | None:
+def advice(stops: Collection[Stop], machine: Any, smaller_C: str) -> str:
+    """What to do about fits that stopped short. `smaller_C` is how the caller would avoid a large C."""
+    if Stop.MAX_ITER in stops:
+        return f"Raise max_iter={machine.max_iter}, scale the data, or {smaller_C}."
+    return f"No limit was reached, but the solver could get no closer. Scale the data, raise tol, or {smaller_C}."
+
+
+def shortfall(study: Study, cells: Sequence[Cell], machine: Any) -> str | None:
     """What the search left undone, if anything."""
     if study.out_of_time:
         scored = len(study.finished())
         outcome = (
             f"the best of {scored} settings" if scored else "a first guess, which it had no time to score"
         )
-        return f"The search reached max_time={max_time}, and chose {outcome}. Raise that for a full search."
-    short = [
-        cell for cell in cells if any(one.stops != {Stop.CONVERGED} for one in study.outcomes[cell].values())
-    ]
-    if not short:
+        return f"The search reached max_time={machine.max_time}, and chose {outcome}. Raise that for a full search."
+    stops = {cell: set().union(*(one.stops for one in study.outcomes[cell].values())) for cell in cells}
+    if not (short := [cell for cell in cells if stops[cell] != {Stop.CONVERGED}]):
         return None
     return (
         f"{len(short)} of {len(cells)} settings were not solved to tol, such as {short[0].parameters()}. "
-        "Raise max_iter, scale the data, or leave out the largest Cs."
+        + advice(set().union(*stops.values()), machine, "leave out the largest Cs")
     )

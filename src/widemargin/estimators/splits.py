@@ -13,6 +13,7 @@ from widemargin.arrays import Array, Indices, Vector
 from widemargin.training.folds import dealt_splits
 
 Split = tuple[Indices, Indices]
+_USUAL_FOLDS = 5
 
 
 def check_groups(groups: Any, count: int) -> Array | None:
@@ -37,10 +38,30 @@ def as_indices(splits: Any, count: int) -> list[Split]:
     return checked
 
 
+def default_folds(y: Array, groups: Array | None, classifier: bool, scoring: Any) -> int:
+    """Five, or as many as there are rows or groups to fill."""
+    units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if (most := int(units.max()) + 1) < 2:
+        given = "one sample" if groups is None else "one group"
+        raise ValueError(f"Cross-validation needs two folds or more, but there is only {given}.")
+    if not classifier:
+        return min(most, _USUAL_FOLDS)
+    labels, rows = np.unique(y, return_inverse=True, return_counts=True)[1:]
+    if rows.max() < 2:
+        raise ValueError(
+            "Every class has only one sample, so none can be held out. Fit SVC, without a search."
+        )
+    # Accuracy can do without a rare class in some folds. A metric such as ROC AUC cannot.
+    if rows.max() < _USUAL_FOLDS or scoring not in (None, "accuracy"):
+        sizes = np.bincount(np.unique(labels * most + units) // most)
+        most = int(sizes[sizes > 1].min(initial=most))
+    return min(most, int(rows.max()), _USUAL_FOLDS)
+
+
 def search_splits(cv: Any, X: Any, y: Array, groups: Array | None, classifier: bool) -> list[Split]:
     """scikit-learn's folds, except that a number of them keeps each group together rather than ignore groups."""
-    if groups is not None and (cv is None or isinstance(cv, Integral)):
-        cv = (StratifiedGroupKFold if classifier else GroupKFold)(cv or 5)
+    if groups is not None and isinstance(cv, Integral):
+        cv = (StratifiedGroupKFold if classifier else GroupKFold)(cv)
     splits = as_indices(check_cv(cv, y, classifier=classifier).split(X, y, groups), len(y))
     if classifier and any((y[train] == y[train[:1]]).all() for train, _ in splits):
         message = (
@@ -60,5 +81,6 @@ def calibration_splits(
     units = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
     if not units.any():
         raise ValueError("Calibration needs at least two groups, but all rows are in one.")
-    splits = dealt_splits(labels[rows], units, int(cv or 5), check_random_state(0 if seed is None else seed))
+    random = check_random_state(0 if seed is None else seed)
+    splits = dealt_splits(labels[rows], units, int(cv or _USUAL_FOLDS), random)
     return [(rows[train], rows[test]) for train, test in splits]

@@ -13,7 +13,7 @@ from sklearn.utils import indexable
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.trainers import make_trainer
 from widemargin.estimators.inputs import check_samples, check_weights, refuse_masked
-from widemargin.estimators.splits import Split, check_groups, search_splits
+from widemargin.estimators.splits import Split, check_groups, default_folds, search_splits
 from widemargin.kernels.custom import count_samples, take_samples
 from widemargin.kernels.functions import USES_GAMMA, Kernel
 from widemargin.training import memory
@@ -21,6 +21,7 @@ from widemargin.training.automatic import Choices, largest_gamma
 from widemargin.training.folds import make_fold
 from widemargin.training.gamma import NamedGammas
 from widemargin.training.study import Trial
+from widemargin.training.target_units import TargetUnits
 from widemargin.training.trainer import Settings, Trainer
 
 # About how many cells the automatic search tries on all the rows.
@@ -60,6 +61,7 @@ class Design:
     choices: Choices
     cv: Any
     transformer: Any
+    scoring: Any
 
     def trials(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Trial]:
         """Check the data, and leave its classes and the tolerance to use in `machine`."""
@@ -71,16 +73,15 @@ class Design:
             [X] = indexable(X)
             targets, weights = machine._targets(X, y, None), check_weights(sample_weight, count_samples(X))
         machine._formulation(targets, machine._training_weights(targets, weights))
-        if not machine._n_classes and self.choices.grid() is None:
-            # The search follows the targets' scale. A tolerance that did not would accept a constant model.
-            machine.tol *= min(1.0, float(np.ptp(targets[weights > 0])) or 1.0)
-        y, groups = (
-            machine.classes_[targets] if machine._n_classes else targets,
-            check_groups(groups, len(targets)),
-        )
-        splits, settings = search_splits(self.cv, X, y, groups, bool(machine._n_classes)), machine._settings()
+        classifier, groups = bool(machine._n_classes), check_groups(groups, len(targets))
+        units = TargetUnits() if classifier else TargetUnits.of(targets[weights > 0])
+        machine.tol *= units.tol_factor
+        settings = dataclasses.replace(machine._settings(), tol=machine.tol / units.scale)
+        y = machine.classes_[targets] if classifier else targets
+        cv = default_folds(y, groups, classifier, self.scoring) if self.cv is None else self.cv
+        splits = search_splits(cv, X, y, groups, classifier)
         if self.transformer is None:
-            return self._sharing(X, targets, weights, groups, splits, settings)
+            return self._sharing(X, targets, weights, groups, splits, settings, units)
 
         # Each fold has features of its own, and so a trainer of its own, with a share of the memory.
         megabytes = settings.cache_megabytes or memory.automatic_cache_bytes() / memory.MEGABYTE
@@ -91,7 +92,9 @@ class Design:
             rows = np.concatenate([train, test])
             own_split = np.arange(len(train)), np.arange(len(train), len(rows))
             own_groups = None if groups is None else groups[rows]
-            trials += self._sharing(features, targets[rows], weights[rows], own_groups, [own_split], settings)
+            trials += self._sharing(
+                features, targets[rows], weights[rows], own_groups, [own_split], settings, units
+            )
         return trials
 
     def _sharing(
@@ -102,6 +105,7 @@ class Design:
         groups: Array | None,
         splits: list[Split],
         settings: Settings,
+        units: TargetUnits,
     ) -> list[Trial]:
         """Trials that share one trainer, which is made for the largest gamma."""
         machine, gammas = self.machine, NamedGammas(X)
@@ -115,4 +119,5 @@ class Design:
         # A fit that starts from its neighbour costs about a third of a fresh one.
         fits = 1 + (len(grid) if grid else _AUTOMATIC_CELLS) * len(splits) / 3
         trainer = make_trainer(X, targets, kernel, settings, machine._n_classes, fits)
-        return trials_on(machine, trainer, gammas, targets, weights, splits, groups)
+        trials = trials_on(machine, trainer, gammas, targets, weights, splits, groups)
+        return [trial._replace(units=units) for trial in trials]

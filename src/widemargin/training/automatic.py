@@ -64,7 +64,8 @@ class _Climb:
     def __init__(self, study: Study, choices: Choices) -> None:
         self.choices, self.trial = choices, study.trials[0]
         trainer, targets = self.trial.trainer, self.trial.targets[self.trial.fold.weights > 0]
-        self.target_scale = 1.0 if trainer.n_classes else float(targets.std())
+        units = self.trial.units
+        self.target_scale = 1.0 if trainer.n_classes else float(units.standard(targets).std()) * units.scale
         self._typical_Cs: dict[Any, float] = {}
         gamma = trainer.kernel.gamma / _HEADROOM if choices.gammas is None else choices.gammas[0]
         epsilon = _power_of_two(self.target_scale / 8) if choices.epsilons is None else choices.epsilons[0]

@@ -31,8 +31,14 @@ def subsampled(trials: Sequence[Trial]) -> list[Trial] | None:
             chances = np.clip(_FEWEST_OF_A_CLASS / np.maximum(counts, 1), share, 1)
         # The rows kept of a rare class count for less, so that the classes keep their proportions.
         weights = weights * (random.random(len(weights)) < chances) * share / chances
-        test = np.sort(random.permutation(trial.fold.test)[:size])
-        smaller.append(trial._replace(fold=Fold(weights, test, trial.fold.sample_weights * (weights > 0))))
+        test = trial.fold.test
+        if n_classes:
+            # Enough to hold the rarest class too, or a score that weighs it would be mostly chance.
+            rarest = np.unique(trial.targets[test], return_counts=True)[1].min()
+            size = max(size, _FEWEST_OF_A_CLASS * len(test) // rarest)
+        kept = np.sort(random.permutation(len(test))[:size])
+        fold = Fold(weights, test[kept], trial.fold.sample_weights * (weights > 0))
+        smaller.append(trial._replace(fold=fold, marking=trial.marking and trial.marking.of_some(kept)))
     return smaller
 
 

@@ -1,7 +1,6 @@
 """Cross-validating many settings on the same rows. Each fit starts from the one at the C before it."""
 
 import functools
-import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +13,8 @@ from widemargin.training.fit import Fit, fit_model
 from widemargin.training.folds import Fold
 from widemargin.training.formulations import Formulation
 from widemargin.training.gamma import NamedGammas
+from widemargin.training.marking import Marking
+from widemargin.training.target_units import TargetUnits
 from widemargin.training.trainer import Trainer
 
 
@@ -27,6 +28,10 @@ class Cell(NamedTuple):
     def parameters(self) -> dict[str, Any]:
         return {name: value for name, value in sorted(self._asdict().items()) if value is not None}
 
+    def divided_by(self, scale: float) -> "Cell":
+        """The same setting for targets that are divided by `scale`."""
+        return self if self.epsilon is None else Cell(self.C / scale, self.gamma, self.epsilon / scale)
+
 
 class Trial(NamedTuple):
     """A fold, and the rows that it is a fold of. Trials share a trainer unless each has its own features."""
@@ -39,6 +44,9 @@ class Trial(NamedTuple):
     sample_weights: Array
     # Which rows a calibration within the fold must keep together.
     groups: Array | None = None
+    # The targets and the cells are in the user's units, and the fits in these.
+    units: TargetUnits = TargetUnits()
+    marking: Marking | None = None
 
 
 class Outcome(NamedTuple):
@@ -114,7 +122,10 @@ class Study:
         """Fit and score one cell in one trial. `earlier` is a fit of that trial at the same gamma."""
         trial, started = self.trials[place], time.perf_counter()
         trainer = trainer_for(trial, cell.gamma, self._trainer_at) if earlier is None else earlier.trainer
-        fit = fit_model(trainer, trial.targets, trial.fold.weights, self._formulate(cell), earlier)
+        formulation = self._formulate(cell.divided_by(trial.units.scale))
+        fit = fit_model(
+            trainer, trial.units.standard(trial.targets), trial.fold.weights, formulation, earlier
+        )
         fitted = time.perf_counter()
         # By the clock, since a small problem is solved in the one round that it gets however late it is.
         if time.monotonic() >= trainer.limits.deadline or Stop.MAX_TIME in fit.stops:
@@ -127,22 +138,17 @@ class Study:
         return fit
 
 
-def default_score(
-    fit: Fit, trial: Trial, weights: Vector | None, tol: float, break_ties: bool = False
-) -> float:
-    """Accuracy, or R squared, on the trial's test rows, which `weights` belong to."""
+def default_score(fit: Fit, trial: Trial, break_ties: bool = False) -> float:
+    """Accuracy, or R squared, on the test rows of a trial that has its marking."""
+    assert trial.marking is not None
     model, test = fit.outline, trial.fold.test
-    truth, weights = trial.targets[test], np.ones(len(test)) if weights is None else weights
-    if not (total := weights.sum()):
-        return math.nan
-    values = (values for _, values in fit.values_at(test, tol / 2))
-    if fit.trainer.n_classes:
-        by_scores = break_ties and fit.trainer.n_classes > 2
-        winners = [
-            model.functions.scores(part).argmax(axis=1) if by_scores else model.functions.winners(part)
-            for part in values
-        ]
-        return float(weights[np.concatenate(winners) == truth].sum() / total)
-    errors = (weights * (np.concatenate(list(values))[:, 0] - truth) ** 2).sum()
-    spread = (weights * (truth - (weights * truth).sum() / total) ** 2).sum()
-    return math.nan if len(test) < 2 else float(1 - errors / spread) if spread else float(errors == 0)
+    truth = trial.units.standard(trial.targets[test])
+    values = (values for _, values in fit.values_at(test, fit.trainer.limits.tol / 2))
+    if not fit.trainer.n_classes:
+        return trial.marking.score((np.concatenate(list(values))[:, 0] - truth) ** 2)
+    by_scores = break_ties and fit.trainer.n_classes > 2
+    winners = [
+        model.functions.scores(part).argmax(axis=1) if by_scores else model.functions.winners(part)
+        for part in values
+    ]
+    return trial.marking.score(np.concatenate(winners) != truth)
