@@ -22,12 +22,12 @@ PARAMETERS: dict[str, Any] = {"C": 1, "gamma": 0.01, "n_jobs": 1}
 
 
 @contextlib.contextmanager
-def loopback_cluster(workers: int) -> Iterator[Any]:
+def loopback_cluster(workers: int, **more: Any) -> Iterator[Any]:
     """Worker processes of one thread each. The scheduler's status pages get a free port, and no dashboard."""
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": scheduler}
     with (
-        LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
+        LocalCluster(n_workers=workers, threads_per_worker=1, **options, **more) as cluster,
         Client(cluster) as client,
     ):
         yield client

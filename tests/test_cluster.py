@@ -1,5 +1,6 @@
 """Fits on a real cluster of worker processes, which these tests start on the loopback interface."""
 
+import itertools
 import pickle
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from sklearn.preprocessing import StandardScaler
 import widemargin
 from benchmarks.cluster import loopback_cluster
 from widemargin import SVC, SVCCV, SVR, SVRCV, NuSVC, on_cluster
+from widemargin.cluster import resident
 from widemargin.cluster.holder import WorkerLostError
 from widemargin.cluster.rows import SpreadRows
 from widemargin.kernels.functions import BUILT_IN
@@ -248,8 +250,11 @@ def test_independent_fits_go_to_the_workers_with_the_data_sent_once(
     # Classes that are small beside a block would be solved here.
     estimator = clone(estimator).set_params(n_jobs=1, **SMALL_BLOCKS)
     local, sent = clone(estimator).fit(rows, targets), []
-    register = client.register_plugin
-    monkeypatch.setattr(client, "register_plugin", lambda *arguments: sent.append(register(*arguments)))
+    publish = client.publish_dataset
+    monkeypatch.setattr(
+        client, "publish_dataset", lambda piece, name: sent.append(publish(piece, name=name) or len(piece))
+    )
+    monkeypatch.setattr(resident, "_PIECE_BYTES", 9999)
 
     def solved():
         return np.array([*client.run(lambda dask_worker: dask_worker.state.executed_count).values()])
@@ -258,8 +263,10 @@ def test_independent_fits_go_to_the_workers_with_the_data_sent_once(
     with on_cluster(client):
         model = clone(estimator).fit(rows, targets)
     assert (solved() > before).all()
-    assert len(sent) == 1
-    assert "widemargin" not in str(client.run(lambda dask_worker: list(dask_worker.plugins)))
+    assert max(sent) == 9999
+    assert sum(sent) == pytest.approx(len(pickle.dumps(rows)), rel=0.05)
+    assert not client.list_datasets()
+    assert not any(client.run(lambda: len(resident._residents)).values())
     model = pickle.loads(pickle.dumps(model))
     assert np.array_equal(values(model, rows), values(local, rows))
     if hasattr(model, "cv_results_"):
@@ -288,10 +295,20 @@ def test_a_client_alone_attracts_no_fits(client, monkeypatch):
         SVC(kernel=np.inner).fit(X3, y3)
 
 
+def test_an_error_in_sending_is_the_one_raised(client, monkeypatch):
+    publish, calls = client.publish_dataset, itertools.count()
+    monkeypatch.setattr(
+        client, "publish_dataset", lambda piece, name: 1 / 0 if next(calls) else publish(piece, name=name)
+    )
+    with pytest.raises(ZeroDivisionError), on_cluster(client):
+        NuSVC().fit(X3, y3)
+    assert not client.list_datasets()
+
+
 def test_workers_are_left_empty(client):
     SVC().fit(chunked(X), y)
     for _ in range(100):
-        if not any(held := client.run(lambda dask_worker: len(dask_worker.state.actors)).values()):
+        if not any(held := client.run(lambda dask_worker: len(dask_worker.state.tasks)).values()):
             break
         time.sleep(0.1)
     assert not any(held)
@@ -322,6 +339,21 @@ def test_a_fit_outlives_a_worker(client, monkeypatch, moment):
     np.testing.assert_allclose(model.predict(X), clone(model).fit(X, target).predict(X), atol=1e-2)
 
 
+def test_a_fit_outlives_a_worker_that_is_being_dealt_its_rows(client, monkeypatch):
+    client.wait_for_workers(2, 60)
+    compute, calls = client.compute, itertools.count()
+
+    def kill_at_the_first(pieces):
+        futures = compute(pieces)
+        if not next(calls):
+            kill_a_worker(client)
+        return futures
+
+    monkeypatch.setattr(client, "compute", kill_at_the_first)
+    assert kkt_gap(SVC().fit(chunked(X), y), X, y) <= 1e-3
+    assert next(calls) > 1
+
+
 def test_a_fit_gives_up_if_workers_keep_going(client, monkeypatch):
     def lose(name, arguments, carry_out):
         raise WorkerLostError
@@ -331,17 +363,19 @@ def test_a_fit_gives_up_if_workers_keep_going(client, monkeypatch):
         SVC().fit(chunked(X), y)
 
 
-def test_independent_fits_outlive_a_worker(client, monkeypatch):
+@pytest.mark.parametrize("moment", ["publish_dataset", "submit"])
+def test_independent_fits_outlive_a_worker(client, monkeypatch, moment):
     client.wait_for_workers(2, 60)
-    submit, calls = client.submit, iter(range(100))
+    method, calls = getattr(client, moment), itertools.count()
 
     def kill_at_the_third(*arguments, **options):
-        future = submit(*arguments, **options)
+        result = method(*arguments, **options)
         if next(calls) == 2:
             kill_a_worker(client)
-        return future
+        return result
 
-    monkeypatch.setattr(client, "submit", kill_at_the_third)
+    monkeypatch.setattr(client, moment, kill_at_the_third)
+    monkeypatch.setattr(resident, "_PIECE_BYTES", 4000)
     rows, labels = clouds(900, classes=5)
     with on_cluster(client):
         model = SVC(**SMALL_BLOCKS).fit(rows, labels)

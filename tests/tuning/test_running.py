@@ -105,8 +105,21 @@ def test_no_time_at_all():
 
 
 def test_cells_that_stop_short_are_reported():
-    with pytest.warns(ConvergenceWarning, match="4 of 4 settings were not solved"):
+    with pytest.warns(ConvergenceWarning, match="4 of 4 settings were not solved.*Raise max_iter=2"):
         SVCCV(**GRID, max_iter=2, refit=False).fit(X, y)
+
+
+@pytest.mark.parametrize("max_iter", [-1, 10**9])
+def test_no_warning_blames_a_limit_that_was_not_reached(max_iter):
+    options = {"tol": 1e-18, "max_iter": max_iter}
+    for run in (
+        lambda: SVCCV(Cs=[1], gammas=[1], cv=2, **options).fit(X, y),
+        lambda: permutation_test_score(SVC(**options), X, y, cv=2, n_permutations=1),
+    ):
+        with pytest.warns(ConvergenceWarning) as caught:
+            run()
+        assert "raise tol" in str(caught[-1].message)
+        assert not any("max_" in str(warning.message) for warning in caught)
 
 
 def test_progress_bars(capsys):

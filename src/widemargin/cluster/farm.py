@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import threading
 import time
 import uuid
@@ -13,7 +12,9 @@ from contextvars import ContextVar
 from typing import Any
 
 from widemargin.arrays import Array, Indices
+from widemargin.cluster import resident
 from widemargin.cluster.rows import import_distributed
+from widemargin.cluster.sealed import Sealed
 from widemargin.compiled.threads import parallel_map, raise_if_abandoned
 from widemargin.kernels.functions import Kernel
 from widemargin.solver.loop import Limits
@@ -23,38 +24,51 @@ from widemargin.training.trainer import Settings, Trainer
 
 # Seconds between looks at whether the fit was interrupted.
 _PATIENCE = 0.2
+# An adaptive cluster grows only if it has more tasks than it can run.
+_FEWEST_AT_ONCE = 8
+_MOST_AT_ONCE = 4096
 
 
 class _Farm:
-    """A client, and the data that its workers have been sent."""
+    """A client, and the data that its cluster has been sent."""
 
     def __init__(self, client: Any) -> None:
         self.client, self._prefix = client, f"widemargin-{uuid.uuid4().hex}-"
-        self._users: dict[str, weakref.WeakSet[Trainer]] = {}
-        self.pool = ThreadPoolExecutor(4096, thread_name_prefix="widemargin-cluster")
+        self._users: dict[resident.Shipment, weakref.WeakSet[Trainer]] = {}
+        self.pool = ThreadPoolExecutor(_MOST_AT_ONCE, thread_name_prefix="widemargin-cluster")
 
-    def send(self, trainer: Trainer) -> str:
-        """Put a trainer's X on every worker, unless it is there already, and return its name."""
+    def send(self, trainer: Trainer) -> resident.Shipment:
+        """Leave a trainer's X with the scheduler, unless it is there already."""
         from dask.tokenize import tokenize
 
-        name = self._prefix + tokenize(trainer.X)
-        self._drop([other for other, users in self._users.items() if other != name and not users])
-        if name not in self._users:
-            # Unlike scattered data, a plugin is never thinned out to one copy, and reaches workers that join later.
-            self._users[name] = weakref.WeakSet()
-            self.client.register_plugin(_plugin_type()(trainer.X), name)
-        self._users[name].add(trainer)
-        return name
+        shipment, pieces = resident.pack(self._prefix + tokenize(trainer.X), trainer.X)
+        self._drop([other for other, users in self._users.items() if other != shipment and not users])
+        if shipment not in self._users:
+            self._users[shipment] = weakref.WeakSet()
+            try:
+                for name, piece in pieces.items():
+                    self.client.publish_dataset(piece, name=name)
+            except BaseException:
+                self._drop([shipment])
+                raise
+        self._users[shipment].add(trainer)
+        return shipment
 
     def close(self) -> None:
         self.pool.shutdown(wait=False)
-        if self.client.status == "running":
-            self._drop(list(self._users))
+        self._drop(list(self._users))
 
-    def _drop(self, names: list[str]) -> None:
-        for name in names:
-            del self._users[name]
-            self.client.unregister_worker_plugin(name)
+    def _drop(self, shipments: list[resident.Shipment]) -> None:
+        for shipment in shipments:
+            del self._users[shipment]
+        if not shipments or self.client.status != "running":
+            return
+        # What cannot be reached has gone with its data, and must not hide the error that ended a fit.
+        with contextlib.suppress(OSError):
+            for shipment in shipments:
+                for name, *_ in shipment.pieces():
+                    self.client.unpublish_dataset(name)
+            self.client.run(resident.forget, [shipment.name for shipment in shipments], on_error="ignore")
 
 
 current_farm: ContextVar[_Farm | None] = ContextVar("current_farm", default=None)
@@ -64,7 +78,7 @@ current_farm: ContextVar[_Farm | None] = ContextVar("current_farm", default=None
 def on_cluster(client: Any) -> Iterator[None]:
     """Within this block, class pairs, folds and grid points are solved by a `distributed.Client`'s workers.
 
-    X is sent to each worker once, and is removed at the end. Estimators keep no trace of the client.
+    Each worker fetches X once, and it is removed at the end. Estimators keep no trace of the client.
     """
     if not isinstance(client, import_distributed().Client):
         raise TypeError(f"on_cluster takes a distributed.Client. Got {type(client).__name__} instead.")
@@ -76,38 +90,6 @@ def on_cluster(client: Any) -> Iterator[None]:
     finally:
         current_farm.reset(token)
         farm.close()
-
-
-class _Resident:
-    """X on a worker, and the trainers that its problems share there."""
-
-    def __init__(self, X: Any) -> None:
-        self._X = X
-
-    def setup(self, worker: Any) -> None:
-        self._lock = threading.Lock()
-        self._first = functools.lru_cache(1)(functools.partial(Trainer, self._X, None))
-        self._twin = functools.lru_cache(worker.state.nthreads + 1)(Trainer.with_gamma)
-
-    def teardown(self, worker: Any) -> None:
-        """Nothing is held but memory."""
-
-    def trainer(self, recipe: tuple[Any, ...], gamma: float) -> Trainer:
-        with self._lock:
-            return self._twin(self._first(*recipe), gamma)
-
-
-@functools.cache
-def _plugin_type() -> type:
-    return type("Resident", (_Resident, import_distributed().WorkerPlugin), {})
-
-
-def _optimise(
-    name: str, recipe: tuple[Any, ...], gamma: float, problem: DualProblem, rows: Indices, limits: Limits
-) -> Solution:
-    limits = dataclasses.replace(limits, deadline=limits.deadline + time.monotonic())
-    trainer = import_distributed().get_worker().plugins[name].trainer(recipe, gamma)
-    return trainer.optimise(problem, rows, limits, None)
 
 
 class FarmTrainer(Trainer):
@@ -124,14 +106,16 @@ class FarmTrainer(Trainer):
         fits: float,
     ) -> None:
         super().__init__(X, targets, kernel, settings, n_classes, fits)
-        self._farm, self._name = farm, farm.send(self)
-        self._recipe = kernel, dataclasses.replace(settings, n_jobs=1, report=None), n_classes, fits
-        # Twice as many, so that a worker's next problem is waiting while this side scores its last.
-        self._at_once = 2 * max(1, sum(farm.client.nthreads().values()))
-        self.lanes = threading.Semaphore(self._at_once)
+        self._farm, self._shipment = farm, farm.send(self)
+        own = dataclasses.replace(settings, n_jobs=1, report=None)
+        self._recipe = resident.Recipe(kernel, own, n_classes, fits)
+        # The threads of `map` bound the problems that run at once, and the workers their own memory.
+        self.lanes = threading.Semaphore(_MOST_AT_ONCE)
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any], share: float = 1) -> list[Any]:
-        return parallel_map(work, items, self._at_once, pool=self._farm.pool)
+        # Twice as many, so that a worker's next problem is waiting while this side scores its last.
+        at_once = max(_FEWEST_AT_ONCE, 2 * sum(self._farm.client.nthreads().values()))
+        return parallel_map(work, items, at_once, pool=self._farm.pool)
 
     def _might_keep_all(self) -> bool:
         return False
@@ -140,11 +124,10 @@ class FarmTrainer(Trainer):
         return False
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
-        # The machines' clocks differ, so the deadline travels as the time that is left.
         limits = dataclasses.replace(limits, deadline=limits.deadline - time.monotonic())
-        arguments = self._name, self._recipe, self.kernel.gamma, problem, rows, limits
-        # Bound beforehand, or Dask would look inside the tuples for tasks.
-        task = functools.partial(_optimise, *arguments)
+        task = Sealed(
+            resident.optimise, self._shipment, self._recipe, self.kernel.gamma, problem, rows, limits
+        )
         future = self._farm.client.submit(task, key=f"widemargin-{uuid.uuid4().hex}")
         while not future.done():
             raise_if_abandoned()

@@ -1,5 +1,6 @@
 """What lives on each worker during a fit on a Dask array: its rows, and its part of the current problem."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,20 @@ from widemargin.training.operators import refuse_overflow
 
 class WorkerLostError(Exception):
     """A worker has gone, or has come back without what it held."""
+
+
+def keep_worker() -> None:
+    """A task that lasts until it is cancelled, and takes none of its worker's threads.
+
+    Calls to an actor are not tasks, so without this an adaptive cluster would retire the worker as idle.
+    """
+    from distributed import get_worker, secede
+
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    secede()
+    while task.state in ("executing", "long-running") and worker.status.name not in ("closing", "closed"):
+        time.sleep(0.1)
 
 
 class Holder:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -9,11 +10,12 @@ import numpy as np
 
 from widemargin.arrays import Array
 from widemargin.cluster.rows import check_array, is_dask
+from widemargin.cluster.sealed import Sealed
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _predict_chunk(chunk: Any, estimator: Any, name: str, empty: Array) -> Array:
+def _predict_chunk(estimator: Any, name: str, empty: Array, chunk: Any) -> Array:
     return getattr(estimator, name)(chunk) if chunk.shape[0] else empty
 
 
@@ -33,16 +35,19 @@ def lazy_for_dask(method: Method) -> Method:
     def run(self: Any, X: Any) -> Any:
         if not is_dask(X):
             return method(self, X)
-        from dask import delayed
+        from dask import array, delayed
 
         X = check_array(X)
         # One made-up row gives the result's shape and type, and raises now what every chunk would raise later.
         empty = method(self, np.ones((1, X.shape[1])))[:0]
-        return X.map_blocks(
-            _predict_chunk,
-            delayed(_frozen(self), traverse=False),
-            method.__name__,
-            delayed(empty),
+        # A task of its own, so that the model is unsealed once and not for each chunk.
+        predictor = delayed(
+            Sealed(functools.partial, _predict_chunk, _frozen(self), method.__name__, empty)
+        )()
+        return array.map_blocks(
+            operator.call,
+            predictor,
+            X,
             chunks=(X.chunks[0], *empty.shape[1:]),
             drop_axis=[1] if empty.ndim == 1 else [],
             meta=empty,

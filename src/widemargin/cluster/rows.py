@@ -1,18 +1,20 @@
 """The rows of a Dask array, dealt out to a cluster's workers, and dealt again if one is lost."""
 
 import contextlib
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
-from widemargin.cluster.holder import Holder, WorkerLostError
+from widemargin.cluster.holder import Holder, WorkerLostError, keep_worker
+from widemargin.cluster.sealed import Sealed
 
 Result = TypeVar("Result")
 # Seconds without a reply after which the scheduler is asked whether the workers are still there.
 _PATIENCE = 0.5
-# Seconds to wait when the cluster has no worker, as while its only one restarts.
+# Seconds to wait when the cluster has no worker, as while it scales up or its only one restarts.
 _WAIT_FOR_A_WORKER = 120
 _MOST_LOSSES_IN_A_ROW = 5
 
@@ -59,6 +61,7 @@ class SpreadRows:
                 "Start a distributed.Client, or pass X.compute()."
             ) from error
         self._workers: list[str] = []
+        # The tasks that keep the workers, and those that make their holders.
         self._futures: list[Any] = []
         self._holders: list[Any] = []
         # How many times the rows have been dealt. What workers held before the last time is gone.
@@ -128,20 +131,42 @@ class SpreadRows:
             self._client.cancel(futures)
 
     def _deal(self) -> None:
-        client = self._client
-        while not (threads := client.nthreads()):
-            client.wait_for_workers(1, _WAIT_FOR_A_WORKER)
+        client, X = self._client, self._X
+        if not (threads := client.nthreads()):
+            X, threads = self._summon_workers()
         self._workers = sorted(threads)[: self.shape[0]]
+        for worker in self._workers:
+            self._submit(keep_worker, worker, priority=1)
         stride = len(self._workers)
-        hands = [self._X[first::stride] for first in range(stride)]
+        hands = [X[first::stride] for first in range(stride)]
         pieces = [hand.to_delayed(optimize_graph=False)[:, 0] for hand in hands]
         # In one call, so that each chunk of X is computed once.
         chunks = iter(client.compute([piece for own in pieces for piece in own]))
-        for worker, hand, own in zip(self._workers, hands, pieces, strict=True):
-            arguments = [next(chunks) for _ in own], hand.shape, threads[worker]
-            self._futures.append(client.submit(Holder, *arguments, actor=True, pure=False, workers=[worker]))
-        self._holders = list(map(self._wait, self._futures))
+        holders = [
+            self._submit(Holder, worker, [next(chunks) for _ in own], hand.shape, threads[worker], actor=True)
+            for worker, hand, own in zip(self._workers, hands, pieces, strict=True)
+        ]
+        self._holders = list(map(self._wait, holders))
         self.deals += 1
+
+    def _summon_workers(self) -> tuple[Any, dict[str, int]]:
+        """X, computed, and the workers' threads. An adaptive cluster starts as many workers as that takes."""
+        client, X = self._client, self._client.persist(self._X)
+        while not (threads := client.nthreads()):
+            try:
+                client.wait_for_workers(1, _WAIT_FOR_A_WORKER)
+            except TimeoutError as error:
+                message = f"The cluster has had no worker for {_WAIT_FOR_A_WORKER} seconds. Start one, and fit again."
+                raise TimeoutError(message) from error
+            import_distributed().wait(X)
+        return X, threads
+
+    def _submit(self, function: Callable[..., Any], worker: str, *arguments: Any, **options: Any) -> Any:
+        key = f"widemargin-{function.__name__}-{uuid.uuid4().hex}"
+        self._futures.append(
+            self._client.submit(Sealed(function), *arguments, key=key, workers=[worker], **options)
+        )
+        return self._futures[-1]
 
     def _wait(self, reply: Any) -> Any:
         while True:
