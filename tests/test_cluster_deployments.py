@@ -40,7 +40,7 @@ def wait_until(condition):
 def test_an_adaptive_cluster_starts_a_worker_and_keeps_it_for_just_the_fit(monkeypatch):
     with loopback_cluster(0) as client:
         monkeypatch.setattr(rows, "_WAIT_FOR_A_WORKER", 0.1)
-        with pytest.raises(TimeoutError, match="no worker"):
+        with pytest.raises(TimeoutError, match="no worker") as kept:
             SVC().fit(da.from_array(X), y)
         monkeypatch.undo()
 
@@ -55,6 +55,7 @@ def test_an_adaptive_cluster_starts_a_worker_and_keeps_it_for_just_the_fit(monke
         assert kkt_gap(SVC().fit(da.from_array(X, (25, -1)), y), X, y) <= 1e-3
         assert set(targets) == {1}
         wait_until(lambda: not client.nthreads())
+        assert kept.traceback, "Even a traceback must not hold a worker."
         assert_searches_on(client)
 
 

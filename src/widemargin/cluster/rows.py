@@ -1,5 +1,6 @@
 """The rows of a Dask array, dealt out to a cluster's workers, and dealt again if one is lost."""
 
+import collections
 import contextlib
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -64,6 +65,8 @@ class SpreadRows:
         # The tasks that keep the workers, and those that make their holders.
         self._futures: list[Any] = []
         self._holders: list[Any] = []
+        # Not a local variable, which an error's traceback would keep, and with it the workers.
+        self._computed: Any = None
         # How many times the rows have been dealt. What workers held before the last time is gone.
         self.deals = 0
 
@@ -126,40 +129,43 @@ class SpreadRows:
         return float(self.for_each_sample(_row_minima).min())
 
     def release(self) -> None:
-        futures, self._futures, self._holders = self._futures, [], []
+        futures, self._futures, self._holders, self._computed = self._futures, [], [], None
         if futures and self._client.status == "running":
             self._client.cancel(futures)
 
     def _deal(self) -> None:
-        client, X = self._client, self._X
-        if not (threads := client.nthreads()):
-            X, threads = self._summon_workers()
+        client = self._client
+        threads = client.nthreads() or self._summon_workers()
         self._workers = sorted(threads)[: self.shape[0]]
         for worker in self._workers:
             self._submit(keep_worker, worker, priority=1)
         stride = len(self._workers)
-        hands = [X[first::stride] for first in range(stride)]
+        hands = [self._X[first::stride] for first in range(stride)]
         pieces = [hand.to_delayed(optimize_graph=False)[:, 0] for hand in hands]
         # In one call, so that each chunk of X is computed once.
-        chunks = iter(client.compute([piece for own in pieces for piece in own]))
+        chunks = collections.deque(client.compute([piece for own in pieces for piece in own]))
+        self._computed = None
         holders = [
-            self._submit(Holder, worker, [next(chunks) for _ in own], hand.shape, threads[worker], actor=True)
+            self._submit(
+                Holder, worker, [chunks.popleft() for _ in own], hand.shape, threads[worker], actor=True
+            )
             for worker, hand, own in zip(self._workers, hands, pieces, strict=True)
         ]
         self._holders = list(map(self._wait, holders))
         self.deals += 1
 
-    def _summon_workers(self) -> tuple[Any, dict[str, int]]:
-        """X, computed, and the workers' threads. An adaptive cluster starts as many workers as that takes."""
-        client, X = self._client, self._client.persist(self._X)
+    def _summon_workers(self) -> dict[str, int]:
+        """Ask for X, so that an adaptive cluster starts as many workers as that takes. Return their threads."""
+        client = self._client
+        self._computed = client.persist(self._X)
         while not (threads := client.nthreads()):
             try:
                 client.wait_for_workers(1, _WAIT_FOR_A_WORKER)
             except TimeoutError as error:
                 message = f"The cluster has had no worker for {_WAIT_FOR_A_WORKER} seconds. Start one, and fit again."
                 raise TimeoutError(message) from error
-            import_distributed().wait(X)
-        return X, threads
+            import_distributed().wait(self._computed)
+        return threads
 
     def _submit(self, function: Callable[..., Any], worker: str, *arguments: Any, **options: Any) -> Any:
         key = f"widemargin-{function.__name__}-{uuid.uuid4().hex}"

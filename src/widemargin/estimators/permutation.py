@@ -105,7 +105,7 @@ def permutation_test_score(
 
     machine = clone(estimator).set_params(**({} if n_jobs is None else {"n_jobs": n_jobs}))
     rows, true_targets, weights, kernel, gammas = machine._set_up(X, y, (params or {}).get("sample_weight"))
-    cv = default_folds(true_targets, None, is_classifier(machine), scoring) if cv is None else cv
+    cv = default_folds(true_targets, None, is_classifier(machine), None) if cv is None else cv
     splitter = model_selection.check_cv(cv, true_targets, classifier=is_classifier(machine))
     trainer = make_trainer(rows, None, kernel, machine._settings(), machine._n_classes, 5 * n_permutations)
     scorer, stops = Scoring(machine, scoring, weighted=False, by_class=False), set()

@@ -19,6 +19,7 @@ class SVCCV(ClassifierMixin, Search):
 
     `Cs` and `gammas` list the values to try; one left as None is searched automatically. `cv`, `scoring` and
     `refit` are `GridSearchCV`'s. `transformer` is fitted within each fold. `max_time` bounds the search.
+    The default score is accuracy in which each row counts by its class weight.
     """
 
     _plain = SVC

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Array, Indices, Vector
 
 
 class Marking(NamedTuple):
@@ -32,11 +32,11 @@ class Marking(NamedTuple):
 
 def has_lone_row(weights: Sequence[Vector]) -> bool:
     """Whether some fold has fewer than two test rows that count."""
-    return min(map(np.count_nonzero, weights)) < 2
+    return any(np.count_nonzero(own) < 2 for own in weights)
 
 
 def for_classes(
-    truths: Sequence[Indices], weights: Sequence[Vector], class_weights: Callable[[Vector], Vector] | None
+    truths: Sequence[Indices], weights: Sequence[Vector], class_weights: Callable[[Array], Vector] | None
 ) -> list[Marking]:
     """For each fold's test rows. `class_weights` takes each class's total weight in the rows that are scored."""
     if class_weights is None:
@@ -44,7 +44,7 @@ def for_classes(
         pooled = has_lone_row(weights) and np.ptp(np.concatenate(weights)) > 0
     else:
         overall = np.bincount(np.concatenate(truths), np.concatenate(weights))
-        totals = [np.bincount(*fold, len(overall)) for fold in zip(truths, weights, strict=True)]
+        totals = [np.bincount(truth, own, len(overall)) for truth, own in zip(truths, weights, strict=True)]
         pooled = min(map(np.count_nonzero, totals)) < np.count_nonzero(overall)
         weights = [
             own * class_weights(overall if pooled else total)[truth]
