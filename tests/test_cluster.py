@@ -375,6 +375,7 @@ def test_independent_fits_outlive_a_worker(client, monkeypatch, moment):
         return result
 
     monkeypatch.setattr(client, moment, kill_at_the_third)
+    # Ten pieces with the pickle's own, as there are ten class pairs.
     monkeypatch.setattr(resident, "_PIECE_BYTES", 4000)
     rows, labels = clouds(900, classes=5)
     with on_cluster(client):

@@ -65,9 +65,10 @@ class _Farm:
             return
         # What cannot be reached has gone with its data, and must not hide the error that ended a fit.
         with contextlib.suppress(OSError):
-            for shipment in shipments:
-                for name, *_ in shipment.pieces():
-                    self.client.unpublish_dataset(name)
+            # Sending may have been cut short.
+            pieces = {name for shipment in shipments for name, *_ in shipment.pieces()}
+            for name in pieces.intersection(self.client.list_datasets()):
+                self.client.unpublish_dataset(name)
             self.client.run(resident.forget, [shipment.name for shipment in shipments], on_error="ignore")
 
 
