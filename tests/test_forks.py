@@ -3,6 +3,8 @@
 import contextlib
 import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -86,6 +88,22 @@ def test_forks_while_another_thread_fits():
         finally:
             stop.set()
     assert found == {expected}
+
+
+def test_a_fork_while_another_thread_loads_an_estimator():
+    code = """
+import os, signal, sys, threading, time, widemargin
+threading.Thread(target=lambda: widemargin.SVC).start()
+while "numpy" not in sys.modules:
+    time.sleep(0.001)
+if not os.fork():
+    signal.alarm(60)
+    print(widemargin.SVC.__name__, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("SVC\n", "")
 
 
 def test_a_lazy_attribute_that_another_thread_is_computing():

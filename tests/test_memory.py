@@ -11,6 +11,7 @@ import scipy.sparse
 from cases import ESTIMATORS, make
 
 from widemargin import SVC, SVCCV, SVRCV
+from widemargin.textbook import smo_platt
 
 
 def held_after(work):
@@ -86,10 +87,10 @@ for command in "svm-train -q data", "svm-train -q -t 0 data linear", "svm-predic
 """,
     "the textbook's rows and cells": """
 import scipy.sparse
-from widemargin.textbook import platt_smo
+from widemargin.textbook import smo_platt
 y = np.arange(5000) % 2 * 2 - 1
 X = scipy.sparse.csr_array((y * 1.0, (np.arange(5000), np.zeros(5000, int))), (5000, 20_000))
-assert platt_smo(X, y, C=1).alphas.any()
+assert smo_platt(X, y, 1, 1e-3).alphas.any()
 """,
 }
 
@@ -109,3 +110,19 @@ def test_one_class_too_many_is_refused_before_any_large_array():
             SVC().fit(np.zeros((10_002, 1)), np.arange(10_002) % 5001)
 
     assert held_after(refused)[1] < 2e6
+
+
+@pytest.mark.parametrize(("shape", "message"), [((5001, 1), "5,000"), ((5000, 20_001), "100,000,000")])
+def test_the_textbook_refuses_one_too_many_before_any_large_array(shape, message):
+    def refused():
+        with pytest.raises(ValueError, match=message):
+            smo_platt(scipy.sparse.csr_array(shape), np.arange(shape[0]) % 2 * 2 - 1, 1, 1e-3)
+
+    assert held_after(refused)[1] < 2e6
+
+
+def test_an_index_past_the_limit_is_refused_before_any_large_array(run, tmp_path):
+    (tmp_path / "data").write_text("1 1:1\n0 100000001:1\n")
+    errors = []
+    assert held_after(lambda: errors.append(run("svm-train data", status=1)[1]))[1] < 20e6
+    assert "100,000,000" in errors[0]

@@ -7,9 +7,14 @@ import pytest
 from cases import values
 from scipy import sparse
 from sklearn import svm
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 
 from widemargin import SVC, SVCCV, OneClassSVM, from_sklearn, permutation_test_score
 from widemargin.sparse_input import checked_csr
+from widemargin.tables.model import TableModel
+from widemargin.textbook.inputs import as_rows
 
 _rng = np.random.default_rng(0)
 DENSE, y = _rng.integers(1, 6, (12, 8)) * (_rng.random((12, 8)) < 0.4) * 1.0, np.arange(12) % 2
@@ -99,11 +104,19 @@ def test_a_dictionary_with_a_key_out_of_range(key):
 
 def test_searches_and_conversion_check_too():
     X, theirs = FAULTS["coo row[2] = 2147483647"], svm.SVC().fit(matrix("csr"), y)
+    search = SVCCV(Cs=[1], gammas=[1], cv=2, transformer=MaxAbsScaler()).fit(matrix("csr"), y)
     theirs.support_vectors_.indices[0] = 10**9
     for use in (
         lambda: SVCCV(cv=2).fit(X, y),
         lambda: permutation_test_score(SVC(), X, y, cv=2),
         lambda: from_sklearn(theirs),
+        lambda: clone(search).fit(X, y),
+        lambda: search.predict(X),
+        lambda: search.decision_function(X),
+        lambda: search.score(X, y),
+        lambda: permutation_test_score(make_pipeline(MaxAbsScaler(), SVC()), X, y, cv=2),
+        lambda: TableModel.around(search.best_estimator_[-1]).predict(X),
+        lambda: as_rows(X),
     ):
         with pytest.raises(ValueError, match="is not valid"):
             use()

@@ -7,6 +7,8 @@ often has no need of it.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from widemargin import forks
+
 if TYPE_CHECKING:
     from sklearn.svm import LinearSVC as LinearSVC
     from sklearn.svm import LinearSVR as LinearSVR
@@ -64,7 +66,8 @@ __version__ = "0.1.0"
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'widemargin' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+    with forks.importing:
+        globals()[name] = value = getattr(import_module(_HOMES[name]), name)
     return value
 
 

@@ -24,6 +24,7 @@ from widemargin.estimators.splits import as_indices, check_groups, default_folds
 from widemargin.estimators.trials import trials_on
 from widemargin.kernels.functions import USES_GAMMA
 from widemargin.solver.problem import Stop
+from widemargin.sparse_input import checked_if_sparse
 from widemargin.training import marking
 from widemargin.training.fit import fit_model
 from widemargin.training.study import trainer_for
@@ -95,6 +96,7 @@ def permutation_test_score(
     """
     options = {name: value for name, value in locals().items() if name not in ("estimator", "X", "y")}
     refuse_dask(X, "permutation_test_score")
+    X = checked_if_sparse(X)
     if not _shares_kernel(estimator, params or {}):
         options |= _pooling(estimator, X, y, options)
         return _verdict(*model_selection.permutation_test_score(estimator, X, y, **options)[:2])

@@ -25,6 +25,7 @@ from widemargin.estimators.search_results import results_table, shortfall
 from widemargin.estimators.trials import Design
 from widemargin.kernels.custom import count_samples
 from widemargin.kernels.functions import USES_GAMMA
+from widemargin.sparse_input import checked_if_sparse
 from widemargin.training import automatic
 from widemargin.training.automatic import Choices
 from widemargin.training.fit import Fit
@@ -183,7 +184,7 @@ class Search(BaseEstimator):
     @lazy_for_dask
     def predict(self, X: Any) -> Array:
         """The best model's prediction."""
-        return self._best().predict(X)
+        return self._best().predict(checked_if_sparse(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The best model's score by the metric that chose it.
@@ -193,7 +194,7 @@ class Search(BaseEstimator):
         best = self._best()
         machine = best[-1] if isinstance(best, Pipeline) else best
         scores = Scoring(machine, self.scoring, weighted=True, by_class=True).of_model(
-            best, X, y, sample_weight
+            best, checked_if_sparse(X), y, sample_weight
         )
         return next(iter(self._deciding_first(scores).values()))
 

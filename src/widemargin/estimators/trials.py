@@ -16,6 +16,7 @@ from widemargin.estimators.inputs import check_samples, check_weights, refuse_ma
 from widemargin.estimators.splits import Split, check_groups, default_folds, search_splits
 from widemargin.kernels.custom import count_samples, take_samples
 from widemargin.kernels.functions import USES_GAMMA, Kernel
+from widemargin.sparse_input import checked_if_sparse
 from widemargin.training import memory
 from widemargin.training.automatic import Choices, largest_gamma
 from widemargin.training.folds import make_fold
@@ -70,7 +71,7 @@ class Design:
             X, targets, weights, *_ = machine._set_up(X, y, sample_weight)
         else:
             refuse_masked("X", X)
-            [X] = indexable(X)
+            [X] = indexable(checked_if_sparse(X))
             targets, weights = machine._targets(X, y, None), check_weights(sample_weight, count_samples(X))
         machine._formulation(targets, machine._training_weights(targets, weights))
         classifier, groups = bool(machine._n_classes), check_groups(groups, len(targets))

@@ -10,6 +10,7 @@ from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search import Search
+from widemargin.sparse_input import checked_if_sparse
 from widemargin.training import formulations
 from widemargin.training.study import Cell
 
@@ -59,19 +60,19 @@ class SVCCV(ClassifierMixin, Search):
     @lazy_for_dask
     def decision_function(self, X: Any) -> Vector:
         """The best model's decision values."""
-        return self._best().decision_function(X)
+        return self._best().decision_function(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
     def predict_proba(self, X: Any) -> Vector:
         """The best model's probabilities."""
-        return self._best().predict_proba(X)
+        return self._best().predict_proba(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
     def predict_log_proba(self, X: Any) -> Vector:
         """The logarithm of `predict_proba`."""
-        return self._best().predict_log_proba(X)
+        return self._best().predict_log_proba(checked_if_sparse(X))
 
 
 class SVRCV(RegressorMixin, Search):

@@ -7,6 +7,7 @@ from scipy import sparse
 from widemargin.arrays import Rows, Vector
 from widemargin.files import FilePath
 from widemargin.kernels.functions import Kernel
+from widemargin.sparse_input import checked_csr
 from widemargin.tables import read_examples
 from widemargin.textbook.dual import Dual
 
@@ -30,7 +31,7 @@ def as_rows(X: Rows) -> Vector:
                 f"The textbook code makes X dense, so it takes at most {MAX_SPARSE_CELLS:,} cells, "
                 f"not {X.shape[0]:,} rows of {X.shape[1]:,}. Use widemargin.SVC."
             )
-        X = X.toarray()
+        X = checked_csr(X).toarray()
     rows = np.array(X, dtype=float)
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise ValueError(f"X needs one example a row and at least one column, but has shape {rows.shape}.")
