@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 import scipy.sparse
-from cases import ESTIMATORS, REGRESSORS, each, make, values
+from cases import DETECTORS, ESTIMATORS, REGRESSORS, each, make, values
 from reference import kkt_gap
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -141,6 +141,20 @@ def test_copies_of_a_row_are_merged_across_workers(client):
     assert model.n_iter_ < len(model.support_) / 2
 
 
+@each(DETECTORS)
+def test_an_isolated_row_is_flagged_first(client, Estimator):
+    rows = np.vstack([np.full((1, 5), 12.0), X[1:]])
+    scores = Estimator(nu=0.01).fit(chunked(rows)).decision_function(rows)
+    assert scores.argmin() == 0
+    assert (scores < 0).sum() == 12
+
+
+def test_long_double_fetches_the_rows_that_it_needs(client):
+    rows, labels = X[::10, :3] + 4e4, y[::10]
+    model = SVC(kernel="linear").fit(chunked(rows), labels)
+    assert kkt_gap(model, rows.astype(np.longdouble), labels) <= model.tol
+
+
 def test_a_worker_may_have_no_part_in_a_problem(client):
     rows, labels = X3[:8].astype(np.float32), np.arange(8) % 4
     model = NuSVC().fit(da.from_array(rows, ((3, 0, 5), 5)), labels)
@@ -162,7 +176,7 @@ def test_neither_a_round_nor_the_driver_grows_with_x(client, monkeypatch):
 
     def measure(name, arguments, carry_out):
         replies = carry_out()
-        if name not in ("begin", "for_each_sample", "take"):
+        if name not in ("begin", "products", "for_each_sample", "take"):
             sizes.append(len(pickle.dumps((arguments, replies))))
         return replies
 

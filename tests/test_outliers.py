@@ -108,13 +108,3 @@ def test_a_sentinel_cell_does_not_blind_the_sphere(count, cell, kernel):
     assert kkt_gap(model, rows.astype(np.longdouble)) <= model.tol
     assert model.predict(rows)[0] == -1
     assert 0.09 <= (model.predict(rows) < 0).mean() <= 0.1
-
-
-@each(DETECTORS)
-def test_on_a_dask_array(Estimator):
-    dask_array, distributed = pytest.importorskip("dask.array"), pytest.importorskip("distributed")
-    rows = planted(1000, 5)
-    with distributed.Client(n_workers=2, processes=False, dashboard_address=None):
-        values = Estimator(nu=0.01).fit(dask_array.from_array(rows, 300)).decision_function(rows)
-    assert values.argmin() == 0
-    assert (values < 0).sum() == 10

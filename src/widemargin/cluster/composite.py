@@ -86,8 +86,8 @@ class Composite:
     @_surviving
     def noise(self, precise: bool) -> float:
         rounding, euclidean, absolute, linear = np.transpose(self._run_everywhere("error_terms", precise))
-        terms = rounding.max(), np.hypot.reduce(euclidean), absolute.sum(), linear.max()
-        return float(likely_error(*terms, precise))
+        norms = float(np.hypot.reduce(euclidean)), float(absolute.sum())
+        return likely_error(float(rounding.max()), *norms, float(linear.max()), precise)
 
     @_surviving
     def worst_violators(self, size: int) -> Block:
