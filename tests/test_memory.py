@@ -79,7 +79,7 @@ assert (model.predict(X[:3]) == y[:3]).all() and model.decision_function(X[:1]).
 """,
     "the largest LIBSVM index": """
 open("data", "w").write("".join(f"{row % 2} {1 + row % 2}:1 {100_000_000 - row}:0.5\\n" for row in range(400)))
-for command in "svm-train -q data", "svm-train -q -t 0 data linear", "svm-predict -q data linear out", "train data -o m":
+for command in "svm-train -q data", "svm-train -q -t 0 data w", "svm-predict -q data w out", "train data -o m":
     try:
         main(command.split())
     except SystemExit as ending:
