@@ -110,7 +110,9 @@ def _pair_gaps(estimator, X, y, weights, dual):
 
 
 def _regression_gap(estimator, coef, errors, weights):
-    if not _sums_to(coef, 0):
+    # NuSVR's coefficient is a difference of two parts, each of which may be as large as C and is rounded there.
+    parts_rounding = 1e-15 * estimator.C * weights.sum() if isinstance(estimator, svm.NuSVR) else 0
+    if not _sums_to(coef, 0) and abs(coef.sum()) > parts_rounding:
         return np.inf
     # Each row has two variables: the positive and the negative part of its coefficient.
     parts, signs = np.stack([np.maximum(coef, 0), np.minimum(coef, 0)]), np.array([[1.0], [-1.0]])
