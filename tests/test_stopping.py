@@ -269,3 +269,8 @@ def test_checks_that_keep_failing_end_the_fit(monkeypatch, parameters):
     monkeypatch.setattr(time, "monotonic", lambda: 10.0 * len(checks))
     SVC(**parameters).fit(*noisy(500, 3))
     assert 1 <= len(checks) <= (1 if parameters else 60)
+
+
+def test_steps_before_the_loop_count_towards_max_iter():
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert SVC(C=1e6, max_iter=2300).fit(*noisy(300, 2)).n_iter_ == 2300

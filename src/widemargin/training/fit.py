@@ -182,16 +182,13 @@ def _solve_pairs(
             first, second = (distinct[label] for label in pairs[place])
             signs = np.full(len(first) + len(second), -first_sign)
             signs[: len(first)] = first_sign
-            return Task(
-                np.concatenate([first, second]),
-                signs,
-                results.get(place) or (starts.get(place) if starts else None),
-            )
+            earlier = results.get(place) or (starts.get(place) if starts else None)
+            return Task(np.concatenate([first, second]), signs, earlier, int(results.table["steps"][place]))
 
         places = remaining[has_start[remaining].argsort(kind="stable")].tolist()
         for place, result in zip(places, trainer.solve_all(formulation, merged, places, task), strict=True):
             if result is not None:
-                results[place] = result._replace(steps=result.steps + int(results.table["steps"][place]))
+                results[place] = result
     if len(unbegun := (results.table["stop"] == 0).nonzero()[0]):
         # At zero each gradient is minus its target, so the gap is 2.
         results.set_zeros(unbegun, intercept=0.0, kkt_gap=2.0, stop=Stop.MAX_TIME)

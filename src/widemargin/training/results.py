@@ -30,6 +30,8 @@ class Task(NamedTuple):
     rows: Indices
     targets: Vector
     earlier: Result | None = None
+    # Those that this fit has already taken on it, which count towards its limit.
+    steps: int = 0
 
     @property
     def is_cold(self) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 
 import numpy as np
 
@@ -28,7 +29,8 @@ _BUNDLE_ROWS = 320, 1024
 _BUNDLE_CLASSES = 64
 # Nanoseconds that a pair takes, however small it is.
 _PAIR_COST = 1500
-# Seconds past a time limit for which many pairs are still begun. A model that lacks any of them is nearly useless.
+# Seconds past a time limit for which pairs are still begun: a model that lacks any is nearly useless. Pairs of the nu
+# form always are, since nothing quicker can stand in for them.
 _GRACE = 0.25
 
 
@@ -92,7 +94,7 @@ def solve_small_pairs(
     rounding = 2 * (operator.rounding(True)[rows] + summing * operator.row_sizes[rows]).max()
 
     def solve_batch(batch: Indices) -> None:
-        if trainer.is_too_late(formulation, _GRACE):
+        if isinstance(formulation, CSVC) and time.monotonic() >= limits.deadline + _GRACE:
             return
         some, most = pairs[batch].astype(np.intp), 1 << 62 if limits.max_steps is None else limits.max_steps
         first, second = (bundle_of[label] for label in some[0])

@@ -140,7 +140,11 @@ class Trainer:
         def solve_one(place: int, so_far: Result | None, deadline: float) -> Result | None:
             report = self._settings.report and partial(self.report, place)
             with self.lanes:
-                own = task(place) if so_far is None else task(place)._replace(earlier=so_far)
+                own = (
+                    task(place)
+                    if so_far is None
+                    else task(place)._replace(earlier=so_far, steps=so_far.steps)
+                )
                 if own.is_cold and self.is_too_late(formulation):
                     return None
                 return self._solve(formulation, merged, own, deadline, report)
@@ -162,10 +166,10 @@ class Trainer:
         solve_in_turns(solve_one, results, map_all, deadline, self.threads)
         return list(results.values())
 
-    def is_too_late(self, formulation: Formulation, grace: float = 0) -> bool:
+    def is_too_late(self, formulation: Formulation) -> bool:
         """Whether a pair that has not been begun must stay at zero. The nu forms cannot."""
         many = self.n_functions > FEW_PAIRS and isinstance(formulation, CSVC) and self.limits.tol < 2
-        return many and time.monotonic() >= self.limits.deadline + grace
+        return many and time.monotonic() >= self.limits.deadline
 
     def _looks_trivial(self, results: list[Result]) -> bool:
         """Whether the next problem is likely to have so few support vectors that it too spends its time in Python."""
@@ -201,6 +205,8 @@ class Trainer:
         self, formulation: Formulation, merged: Merged, task: Task, deadline: float, report: Any
     ) -> Result:
         limits = self.limits if deadline == math.inf else dataclasses.replace(self.limits, deadline=deadline)
+        if limits.max_steps is not None:
+            limits = dataclasses.replace(limits, max_steps=limits.max_steps - task.steps)
         problem = formulation.problem(task.targets, merged.weights[task.rows])
         if isinstance(formulation, OneClass):
             problem = formulation.tilted(
@@ -227,7 +233,9 @@ class Trainer:
             )
         unbound = not problem.start.any() and bool((abs(solution.coef) < problem.upper - problem.lower).all())
         state = (task.rows, solution.products) if self._related or solution.stop is Stop.MAX_TIME else None
-        return Result(support, coef * scale, intercept, gap, solution.steps, stop, unbound, state)
+        return Result(
+            support, coef * scale, intercept, gap, task.steps + solution.steps, stop, unbound, state
+        )
 
     def kernel_sums(self, rows: Indices, places: Indices, weights: Vector) -> Vector:
         """K[rows, rows[places]] @ weights, in float64."""

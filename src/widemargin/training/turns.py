@@ -25,8 +25,7 @@ def solve_in_turns(
         now, earlier = time.monotonic(), results[place]
         if earlier is not None and now >= deadline:
             return earlier
-        result = solve(place, earlier, now + (deadline - now) * min(1, at_once / next(waiting)))
-        return result and result._replace(steps=result.steps + (earlier.steps if earlier else 0))
+        return solve(place, earlier, now + (deadline - now) * min(1, at_once / next(waiting)))
 
     while unfinished := [place for place, one in results.items() if not one or one.stop is Stop.MAX_TIME]:
         unfinished.sort(key=lambda place: results[place] is not None)
