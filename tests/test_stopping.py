@@ -3,6 +3,7 @@
 import time
 import warnings
 
+import numba.core.event
 import numpy as np
 import pytest
 from cases import ESTIMATORS, X, each, make, values, y
@@ -10,6 +11,7 @@ from reference import kkt_gap
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin.compiled import clock, jit
 from widemargin.solver.shard import Shard
 from widemargin.training import small_pairs
 
@@ -274,3 +276,19 @@ def test_checks_that_keep_failing_end_the_fit(monkeypatch, parameters):
 def test_steps_before_the_loop_count_towards_max_iter():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert SVC(C=1e6, max_iter=2300).fit(*noisy(300, 2)).n_iter_ == 2300
+
+
+def test_the_clock_for_limits_stands_still_during_compilation(monkeypatch):
+    monkeypatch.setattr(clock, "_stopped", (0.0, None))
+    seen, before = [], clock.now()
+
+    class Watcher(numba.core.event.Listener):
+        def on_start(self, event):
+            seen.append(clock.now())
+
+        on_end = on_start
+
+    with numba.core.event.install_listener("numba:compile", Watcher()):
+        assert jit._jit(lambda x: x + 1)(1) == 2
+    assert before <= seen[0] == seen[-1] <= clock.now()
+    assert clock.now() < time.monotonic()

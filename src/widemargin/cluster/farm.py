@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import threading
-import time
 import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from widemargin.arrays import Array, Indices
 from widemargin.cluster import resident
 from widemargin.cluster.rows import import_distributed
 from widemargin.cluster.sealed import Sealed
+from widemargin.compiled import clock
 from widemargin.compiled.threads import parallel_map, raise_if_abandoned
 from widemargin.kernels.functions import Kernel
 from widemargin.solver.loop import Limits
@@ -125,7 +125,7 @@ class FarmTrainer(Trainer):
         return False
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
-        limits = dataclasses.replace(limits, deadline=limits.deadline - time.monotonic())
+        limits = dataclasses.replace(limits, deadline=limits.deadline - clock.now())
         task = Sealed(
             resident.optimise, self._shipment, self._recipe, self.kernel.gamma, problem, rows, limits
         )

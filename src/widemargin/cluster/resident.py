@@ -8,7 +8,6 @@ import functools
 import math
 import pickle
 import threading
-import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices
 from widemargin.cluster.rows import import_distributed
+from widemargin.compiled import clock
 from widemargin.kernels.functions import Kernel
 from widemargin.solver.loop import Limits
 from widemargin.solver.problem import DualProblem, Solution
@@ -125,7 +125,7 @@ def optimise(
     shipment: Shipment, recipe: Recipe, gamma: float, problem: DualProblem, rows: Indices, limits: Limits
 ) -> Solution:
     """A worker's task. The machines' clocks differ, so the deadline comes as the time that is left."""
-    worker, deadline = import_distributed().get_worker(), limits.deadline + time.monotonic()
+    worker, deadline = import_distributed().get_worker(), limits.deadline + clock.now()
     trainer = _residents.setdefault(shipment.name, _Resident()).trainer(worker, shipment, recipe, gamma)
     block = min(limits.largest_block, trainer.limits.largest_block)
     solution = trainer.optimise(

@@ -63,8 +63,9 @@ class SpreadTrainer(Trainer):
         limits = self._limits_for(limits, len(rows), len(problem.linear))
         return solve(problem, self.operator, limits, report, partial(Composite, self.X, rows))
 
-    def kernel_sums(self, rows: Indices, places: Indices, weights: Vector) -> Vector:
-        return self.X.for_each_sample(partial(_kernel_sums, self.kernel, self.X[rows[places]], weights))[rows]
+    def kernel_sums(self, rows: Indices, some: Indices, others: Indices, weights: Vector) -> Vector:
+        sums = partial(_kernel_sums, self.kernel, self.X[rows[others]], weights)
+        return sums(self.X[rows[some]]) if len(some) < len(rows) else self.X.for_each_sample(sums)[rows[some]]
 
     def _computes_each_value(self, count: int) -> bool:
         return self.kernel.function != "linear"

@@ -10,6 +10,7 @@ from typing import Any
 import numba
 
 from widemargin import forks
+from widemargin.compiled import clock
 
 # Compiled code allocates nothing, so it can do without reference counts, which cost time in inner loops
 # and in the compiler. Callers pass in every buffer.
@@ -33,9 +34,9 @@ with contextlib.suppress(ImportError, AttributeError):
 
 
 @contextlib.contextmanager
-def _jit_enabled() -> Iterator[None]:
+def _compiling() -> Iterator[None]:
     """NUMBA_DISABLE_JIT is left to the user's own functions. Ours use vector types, which Python cannot run."""
-    with _compiler_lock:
+    with _compiler_lock, clock.stopped():
         disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
         try:
             yield
@@ -47,11 +48,9 @@ def _jit(function: Callable[..., Any], **options: bool) -> Any:
     wanted = (_PRIVATE_OPTIONS | options).items()
     usable = {name: value for name, value in wanted if name in _known_options or name not in _PRIVATE_OPTIONS}
     decorate = numba.njit(error_model="numpy", **usable)
-    if numba.extending.is_jitted(dispatcher := decorate(function)):
-        return dispatcher
-    dispatcher = _jit_enabled()(decorate)(function)
+    dispatcher = _compiling()(decorate)(function)
     # Numba builds its own library's functions as it compiles, and looks at the setting again then.
-    dispatcher.compile = _jit_enabled()(dispatcher.compile)
+    dispatcher.compile = _compiling()(dispatcher.compile)
     return dispatcher
 
 

@@ -154,7 +154,7 @@ class KernelMachine:
         elif Stop.MAX_ITER in fit.stops:
             cause = f"it reached max_iter={self.max_iter}. Raise that, or scale the data"
         else:
-            cause = f"{obstacle(fit)} {self._likely_cause()}"
+            cause = f"{obstacle(fit, self.tol)} {self._likely_cause()}"
         return f"Solver terminated early at a KKT gap of {fit.kkt_gap:.3g} (tol={self.tol:g}): {cause}."
 
     def _likely_cause(self) -> str:

@@ -133,7 +133,7 @@ class Problem:
         if fell_short(fit, tol):
             advice = "Raise -n, or scale" if svm_type == "nu_svc" else "Lower -c or -g, or scale"
             warnings.warn(
-                f"the solver stopped at a KKT gap of {fit.kkt_gap:.3g}, above -e {tol:g}: {obstacle(fit)} "
+                f"the solver stopped at a KKT gap of {fit.kkt_gap:.3g} (-e {tol:g}): {obstacle(fit, tol)} "
                 f"{advice} the data with svm-scale.",
                 stacklevel=1,
             )

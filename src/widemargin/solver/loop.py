@@ -1,13 +1,13 @@
 """The working-set loop: which block to solve next, when to check, and when to stop."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from widemargin.compiled import clock
 from widemargin.compiled.threads import raise_if_abandoned
 from widemargin.compiled.vectors import padded
 from widemargin.solver.block import BlockSolver, BlockSource
@@ -26,13 +26,16 @@ _STRICTEST_FAST_TOL = 1e-5
 # Once the gap is small, a margin must show within this multiple of the work so far, or this many nanoseconds.
 # One that takes longer is so thin that it stands for a C in the tens of thousands or more.
 _MARGIN_PATIENCE, _LEAST_MARGIN_PATIENCE = 4, 200e6
+# A tilt orders the rows on a boundary only as finely as the gap, which is worth cutting by this further factor.
+# That may take as long as the work so far, and this many nanoseconds.
+_POLISH, _LEAST_POLISH = 100, 200e3
 
 
 @dataclass(frozen=True)
 class Limits:
     tol: float = 1e-3
     max_steps: int | None = None
-    # On the clock of time.monotonic.
+    # A time of `clock.now`.
     deadline: float = math.inf
     shrinking: bool = True
     largest_block: int = LARGEST_BLOCK
@@ -44,7 +47,7 @@ class Limits:
 
         It takes a quick machine for granted, so that a limit which is not reached changes nothing.
         """
-        return time.monotonic() + cost / 4e9 < self.deadline
+        return clock.now() + cost / 4e9 < self.deadline
 
 
 class _Patience:
@@ -96,7 +99,7 @@ class _Solve:
         # The likely error in the gap, and the bound on it that the last check gave.
         self.noise = self.error = 0.0
         self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
-        self.margin_due = math.inf
+        self.margin_due = self.polish_due = math.inf
 
     def run(self) -> Solution:
         shard, checked_gap = self.shard, math.inf
@@ -111,7 +114,7 @@ class _Solve:
                 # A check corrects the gradient, so float32 can go on for as long as each check finds a gain.
                 shard.precise = stop is Stop.STALLED or not shard.gap < checked_gap / 3
                 self.patience, checked_gap, stop = _Patience(len(shard.coef)), shard.gap, None
-            elif stop is None and not shard.gap > self.goal():
+            elif stop is None and not shard.gap > self.needed_gap():
                 stop = Stop.ROUNDING
             self.patience.note_failed_check()
             # `descend` may find nothing to do, and return before it has looked at the limits.
@@ -133,7 +136,16 @@ class _Solve:
         return self.limits.tol * (1.0 if unit is None else unit(self.shard.offsets))
 
     def goal(self) -> float:
-        """The gap at which to check: the tolerance, or sooner where rounding would hide further progress."""
+        """The gap at which to check. A tilted problem is solved more closely for as long as that comes cheaply."""
+        needed = self.needed_gap()
+        if not self.problem.tie_width:
+            return needed
+        if self.shard.gap <= needed:
+            self.polish_due = min(self.polish_due, 2 * self.spent() + _LEAST_POLISH)
+        return needed if self.spent() > self.polish_due else min(needed, max(needed / _POLISH, self.noise))
+
+    def needed_gap(self) -> float:
+        """The tolerance, or more where rounding would hide further progress."""
         tolerance = self.tolerance()
         if not self.shard.precise:
             return max(0.9 * tolerance, self.noise)
@@ -174,7 +186,7 @@ class _Solve:
     def reason_to_stop(self) -> Stop | None:
         if self.limits.max_steps is not None and self.steps >= self.limits.max_steps:
             return Stop.MAX_ITER
-        if self.rounds and self.spent() >= self.least_spent and time.monotonic() >= self.limits.deadline:
+        if self.rounds and self.spent() >= self.least_spent and clock.now() >= self.limits.deadline:
             return Stop.MAX_TIME
         # Without bounds the coefficients may grow for ever, and their rounding shows it first.
         if (
@@ -218,10 +230,9 @@ class _Solve:
         block = shard.worst_violators(size)
         gain = 1e-5 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
         target = max(0.9 * self.goal(), gain * shard.gap)
-        if self.problem.tie_width and len(shard.coef) <= SMALL:
-            # Here it costs little to solve so closely that the tilt alone orders the boundary's rows.
-            target = max(self.goal() / 100, self.noise / 2)
         remaining = 1 << 62 if limits.max_steps is None else limits.max_steps - self.steps
+        if self.problem.tie_width and shard.gap <= self.needed_gap():
+            remaining = min(remaining, self.steps // 2 + 500)
         steps = self.blocks.solve(block, target, remaining, shard.precise)
         moved = shard.apply(block)
         self.steps += steps

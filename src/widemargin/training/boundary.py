@@ -9,42 +9,53 @@ from collections.abc import Callable
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Array, Indices, Vector
 
 # Shares of the tolerance: for the tilt, for the solver's gap, and for the offset's distance from the boundary.
 TILT_SHARE, GAP_SHARE, _OFFSET_SHARE = 0.78, 0.15, 0.05
-# A row's neighbours are counted among about this many others.
-LANDMARKS = 96
-# Later ranks would differ by far less than the gap.
-_RANKED = 320
+# Each row's neighbours are counted among about the first number of others. As many rows, those that seem to have the
+# fewest, have theirs counted again among the second.
+_FEW, _MANY = 96, 8192
 
-# Given some of the rows and a weight for each, K[:, those] @ weights.
-KernelSums = Callable[[Indices, Vector], Vector]
+# K[some, others] @ weights, for places among the problem's rows.
+KernelSums = Callable[[Indices, Indices, Vector], Vector]
 
 
 def neighbours(
-    kernel_sums: KernelSums, landmarks: Indices, diagonal: Vector, weights: Vector
+    kernel_sums: KernelSums, lots: Array, diagonal: Vector, weights: Vector, nu: float
 ) -> tuple[Vector, Vector]:
-    """Each row's weighted sum of kernel values with the others, and with itself.
+    """Each row's weighted sum of kernel values with the others, and with itself. `lots` are 32 random bits a row.
 
     Weight beyond that of a usual row stands for copies, which count as others.
     """
-    shares = weights[landmarks] * (weights.sum() / weights[landmarks].sum())
-    others = kernel_sums(landmarks, shares)
-    others[landmarks] -= shares * diagonal[landmarks]
-    own = np.minimum(weights, np.partition(weights, len(weights) // 2)[len(weights) // 2])
-    return others + (weights - own) * diagonal, own * diagonal
+    count = len(weights)
+    own = np.minimum(weights, np.partition(weights, count // 2)[count // 2])
+
+    def estimate(some: Indices, size: int) -> Vector:
+        drawn = lots <= 2.0**32 * size / count
+        shares = weights * drawn * (weights.sum() / weights[drawn].sum())
+        sums = kernel_sums(some, drawn.nonzero()[0], shares[drawn])
+        return sums + (weights[some] - own[some] - shares[some]) * diagonal[some]
+
+    others = estimate(np.arange(count), _FEW if count > 2 * _FEW else count)
+    # Where many more are flagged, these rows are far outside the boundary.
+    if count > 2 * _FEW and nu * count < 2 * _FEW:
+        fewest = np.argpartition(others, _FEW)[:_FEW]
+        others[fewest] = estimate(fewest, _MANY)
+    return others, own * diagonal
 
 
 def tilt(typicality: Vector, others: Vector, own: Vector) -> Vector:
-    """From 0 to 1: half for a row's rank from the least typical, and half for how isolated it is."""
-    ranks, last = np.full(len(own), np.inf), min(_RANKED, len(own)) - 1
-    first = (typicality <= np.partition(typicality, last)[last]).nonzero()[0]
-    ranks[first[typicality[first].argsort(kind="stable")]] = np.arange(1, len(first) + 1)
-    # Values of both signs cancel, and then a small sum does not mean few neighbours.
-    if (others < -1e-6 * own).any() or not own.min() > 0:
-        return 1 / ranks
-    return (1 / ranks + own / (own + np.abs(others))) / 2
+    """From 0 to 1, in thirds: one that sets the least typical row apart, one that orders all, and one for isolation."""
+    ranks = np.empty(len(own))
+    ranks[typicality.argsort()] = np.arange(1, len(own) + 1)
+    isolation = 0.0 if has_both_signs(others, own) else own / (own + np.abs(others))
+    return (1 / ranks + (1 - np.log(ranks) / np.log(len(own) + 1)) + isolation) / 3
+
+
+def has_both_signs(others: Vector, own: Vector) -> bool:
+    """Kernel values then cancel, and a small sum does not mean few neighbours."""
+    return bool((others < -1e-6 * own).any() or not own.min() > 0)
 
 
 def quantile_offset(

@@ -27,10 +27,12 @@ def fell_short(fit: Fit, tol: float) -> bool:
     return fit.stops != {Stop.CONVERGED} or not fit.kkt_gap <= tol
 
 
-def obstacle(fit: Fit) -> str:
+def obstacle(fit: Fit, tol: float) -> str:
     """What ended a fit that fell short without reaching a limit on its steps or time."""
     if np.isinf(fit.kkt_gap) or Stop.NO_MARGIN in fit.stops:
         return "it found no margin, so the model means little."
+    if fit.kkt_gap <= tol:
+        return "float64 rounding is too large here to confirm that gap."
     if Stop.STALLED not in fit.stops:
         return "float64 rounding hides any further progress."
     if fit.trainer.kernel.function in BUILT_IN:

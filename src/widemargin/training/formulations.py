@@ -171,8 +171,7 @@ class OneClass(Formulation):
     ) -> DualProblem:
         """The problem with its unit, and with ties on the boundary broken against isolated rows."""
         weights, total = problem.upper, self.nu * float(problem.upper.sum())
-        landmarks = (scrambled(len(weights)) <= 2.0**32 * boundary.LANDMARKS / len(weights)).nonzero()[0]
-        others, own = boundary.neighbours(sums, landmarks, diagonal, weights)
+        others, own = boundary.neighbours(sums, scrambled(len(weights)), diagonal, weights, self.nu)
         # The gradient if all rows shared the total, as they do at nu = 1, less the row's own part.
         typicality = self.nu * others + problem.linear
         # With a small nu all decision values are tiny, and an absolute tolerance would fix none of their signs.
@@ -182,6 +181,9 @@ class OneClass(Formulation):
         scale = min(1.0, total / 2, max(usual, floor))
         width = boundary.TILT_SHARE * tol * scale
         tilt = width * boundary.tilt(typicality, others, own)
+        # With the origin among the rows, the best plane may be none at all. The tilt would then be the whole problem.
+        if not problem.diagonal_weight and boundary.has_both_signs(others, own):
+            tilt[:] = 0
         return problem._replace(
             linear=problem.linear + tilt,
             unit=lambda _: boundary.GAP_SHARE * scale,

@@ -5,13 +5,13 @@ sample's model points nearly all of them out at once.
 """
 
 import dataclasses
-import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.arrays import Indices, Vector
+from widemargin.compiled import clock
 from widemargin.kernels.operator import Operator
 from widemargin.solver.loop import Limits
 from widemargin.solver.problem import DualProblem, Solution, Stop
@@ -86,7 +86,7 @@ def run_pilot(problem: DualProblem, rows: Indices, limits: Limits, optimise: Opt
     variables = np.concatenate([sampled + first for first in range(0, len(problem.linear), len(rows))])
     if np.isinf(problem.upper).any() or (sample := _restricted(problem, variables)) is None:
         return None
-    now = time.monotonic()
+    now = clock.now()
     rough = dataclasses.replace(
         limits,
         tol=max(limits.tol, _TOL),

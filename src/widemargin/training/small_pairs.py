@@ -2,11 +2,11 @@
 
 import itertools
 import threading
-import time
 
 import numpy as np
 
 from widemargin.arrays import Indices, Vector
+from widemargin.compiled import clock
 from widemargin.compiled.threads import parallel_map
 from widemargin.decision_functions import class_pairs
 from widemargin.kernels.operator import Precomputed, in_whole_vectors
@@ -94,7 +94,7 @@ def solve_small_pairs(
     rounding = 2 * (operator.rounding(True)[rows] + summing * operator.row_sizes[rows]).max()
 
     def solve_batch(batch: Indices) -> None:
-        if isinstance(formulation, CSVC) and time.monotonic() >= limits.deadline + _GRACE:
+        if isinstance(formulation, CSVC) and clock.now() >= limits.deadline + _GRACE:
             return
         some, most = pairs[batch].astype(np.intp), 1 << 62 if limits.max_steps is None else limits.max_steps
         first, second = (bundle_of[label] for label in some[0])

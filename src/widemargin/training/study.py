@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array, Vector
+from widemargin.compiled import clock
 from widemargin.solver.problem import Stop
 from widemargin.training.fit import Fit, fit_model
 from widemargin.training.folds import Fold
@@ -128,7 +129,7 @@ class Study:
         )
         fitted = time.perf_counter()
         # By the clock, since a small problem is solved in the one round that it gets however late it is.
-        if time.monotonic() >= trainer.limits.deadline or Stop.MAX_TIME in fit.stops:
+        if clock.now() >= trainer.limits.deadline or Stop.MAX_TIME in fit.stops:
             self.out_of_time = True
         else:
             scores = self._score(fit, trial, cell)

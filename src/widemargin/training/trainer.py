@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import math
 import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
+from widemargin.compiled import clock
 from widemargin.compiled.threads import parallel_map, thread_count
 from widemargin.kernels.cached import Cached, worth_caching
 from widemargin.kernels.custom import count_samples
@@ -77,7 +77,7 @@ class Trainer:
         fits: float = 1,
     ) -> None:
         self.X, self.kernel, self.n_classes, self._settings = X, kernel, n_classes, settings
-        deadline = time.monotonic() + (math.inf if settings.max_seconds is None else settings.max_seconds)
+        deadline = clock.now() + (math.inf if settings.max_seconds is None else settings.max_seconds)
         megabytes, count = settings.cache_megabytes, count_samples(X)
         room = memory.automatic_cache_bytes() if megabytes is None else int(megabytes * memory.MEGABYTE)
         # The user's function may not be safe to call from two threads.
@@ -151,10 +151,10 @@ class Trainer:
 
         # The first half of the time is spent as if there were no limit, so that a generous one changes nothing.
         deadline = self.limits.deadline
-        half_time = (time.monotonic() + deadline) / 2 if len(places) > 1 else deadline
+        half_time = (clock.now() + deadline) / 2 if len(places) > 1 else deadline
 
         def begin(place: int) -> Result | None:
-            return solve_one(place, None, half_time) if time.monotonic() < half_time else None
+            return solve_one(place, None, half_time) if clock.now() < half_time else None
 
         if 2 * len(places) > self.n_functions and self._might_keep_all():
             self._keep_all_if_worthwhile(formulation, merged, task(places[0]))
@@ -169,7 +169,7 @@ class Trainer:
     def is_too_late(self, formulation: Formulation) -> bool:
         """Whether a pair that has not been begun must stay at zero. The nu forms cannot."""
         many = self.n_functions > FEW_PAIRS and isinstance(formulation, CSVC) and self.limits.tol < 2
-        return many and time.monotonic() >= self.limits.deadline
+        return many and clock.now() >= self.limits.deadline
 
     def _looks_trivial(self, results: list[Result]) -> bool:
         """Whether the next problem is likely to have so few support vectors that it too spends its time in Python."""
@@ -237,9 +237,9 @@ class Trainer:
             support, coef * scale, intercept, gap, task.steps + solution.steps, stop, unbound, state
         )
 
-    def kernel_sums(self, rows: Indices, places: Indices, weights: Vector) -> Vector:
-        """K[rows, rows[places]] @ weights, in float64."""
-        return self.operator.product(rows, rows[places], weights, True)
+    def kernel_sums(self, rows: Indices, some: Indices, others: Indices, weights: Vector) -> Vector:
+        """K[rows[some], rows[others]] @ weights, in float64."""
+        return self.operator.product(rows[some], rows[others], weights, True)
 
     def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
         """Solve a problem on some of the rows. This is the part that a cluster takes over."""

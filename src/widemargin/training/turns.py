@@ -1,10 +1,10 @@
 """Sharing a time limit among a model's class pairs. Pairs that were never begun would outvote the solved ones."""
 
 import itertools
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from widemargin.compiled import clock
 from widemargin.solver.problem import Stop
 from widemargin.training.results import Result
 
@@ -22,7 +22,7 @@ def solve_in_turns(
     """
 
     def take_turn(place: int) -> Result | None:
-        now, earlier = time.monotonic(), results[place]
+        now, earlier = clock.now(), results[place]
         if earlier is not None and now >= deadline:
             return earlier
         return solve(place, earlier, now + (deadline - now) * min(1, at_once / next(waiting)))
@@ -31,5 +31,5 @@ def solve_in_turns(
         unfinished.sort(key=lambda place: results[place] is not None)
         waiting = itertools.count(len(unfinished), -1)
         results.update(zip(unfinished, map_all(take_turn, unfinished), strict=True))
-        if time.monotonic() >= deadline:
+        if clock.now() >= deadline:
             return
