@@ -128,10 +128,16 @@ def test_day_or_month_is_not_guessed():
 
 def test_a_later_file_is_read_as_the_training_file_was():
     encoding = problem_of(
-        {"day": ["25/01/1970", "01/01/1970"] * 20, "x": ["1,5", "2"] * 20}, scaled=False
+        {"day": ["25/03/1970", "01/01/1970"] * 20, "x": ["1,5", "2"] * 20}, scaled=False
     ).encoding
     row = table_from({"day": ["01/02/1970"], "x": ["1,234"], "other": [7]})
     assert encoding.encode(row).tolist() == [[31, 1.234, 7]]
+
+
+def test_a_date_outside_the_training_range_is_its_nearer_end():
+    encoding = problem_of({"day": ["1970-01-03", "1970-01-09"] * 20}, scaled=False).encoding
+    rows = table_from({"day": ["1960-01-01", "1970-01-05", "2030-01-01"], "other": [50] * 3})
+    assert encoding.encode(rows)[:, 0].tolist() == [2, 4, 8]
 
 
 def test_whole_numbers_in_training_do_not_vouch_for_a_decimal_point():

@@ -15,7 +15,6 @@ from widemargin import __version__
 from widemargin.arrays import Array
 from widemargin.files import FilePath, write_atomically
 
-FORMAT_VERSION = 1
 _DOCUMENT = "model.json"
 # Booleans, integers, floats, text, bytes and dates: the kinds of array that need no pickle.
 _PLAIN_KINDS = "biufUSMm"
@@ -23,7 +22,7 @@ _PLAIN_KINDS = "biufUSMm"
 
 def write_archive(path: FilePath, contents: dict[str, Any]) -> None:
     arrays: dict[str, Array] = {}
-    document = {"format": "widemargin", "version": FORMAT_VERSION, "written_by": __version__}
+    document = {"format": "widemargin", "version": _version_for(contents), "written_by": __version__}
     document |= {key: _encode(value, key, arrays) for key, value in contents.items()}
     # Built in memory, as a ZIP file is written by seeking back and `path` may be a pipe.
     buffer = io.BytesIO()
@@ -47,12 +46,17 @@ def read_archive(path: FilePath) -> dict[str, Any]:
         if document.pop("format") != "widemargin":
             raise ValueError("it is in another format")
         version, writer = document.pop("version"), document.pop("written_by")
-        if version <= FORMAT_VERSION:
+        if version <= _version_for(document):
             return {key: _decode(value, archive) for key, value in document.items()}
     raise ValueError(
         f"{path} was written by a newer widemargin ({writer}, format version {version}). "
-        f"This one reads up to version {FORMAT_VERSION}: upgrade it."
+        f"This one reads such a file up to version {_version_for(document)}: upgrade it."
     )
+
+
+def _version_for(contents: dict[str, Any]) -> int:
+    """Version 2 changed only the `table`, so older releases still open a bare estimator."""
+    return 2 if "table" in contents else 1
 
 
 @contextlib.contextmanager

@@ -51,6 +51,8 @@ class Number:
     unit: str
     # The decimal mark, or a date's order of day and month, for a later file that does not show its own.
     notation: str | None
+    # The least and the greatest training value. None in a file of version 1.
+    span: tuple[float, float] | None = None
 
     @property
     def width(self) -> int:
@@ -62,7 +64,8 @@ class Number:
             raise ValueError(f"{table.point_at(column, 0)}, and no cell there is a {cls.__name__.lower()}.")
         fill = float(np.nanquantile(numbers.values, 0.5))
         centre, scale = standard_scale(np.nan_to_num(numbers.values, nan=fill)) if scaled else (0, 1)
-        return cls(table.names[column], fill, float(centre), float(scale), numbers.unit, notation)
+        span = float(np.nanmin(numbers.values)), float(np.nanmax(numbers.values))
+        return cls(table.names[column], fill, float(centre), float(scale), numbers.unit, notation, span)
 
     def read(self, table: Table, column: int) -> Numbers:
         return read_numbers(table, column, self.notation)
@@ -93,10 +96,11 @@ class Number:
 
 
 class Date(Number):
-    """A number of days."""
+    """A number of days. One outside the training range counts as its nearer end, where the model has data."""
 
     def read(self, table: Table, column: int) -> Numbers:
-        return read_dates(table, column, self.notation)[0]
+        days = read_dates(table, column, self.notation)[0]
+        return days._replace(values=days.values.clip(*self.span)) if self.span else days
 
     def show(self, value: float) -> str:
         return (

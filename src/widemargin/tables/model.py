@@ -32,6 +32,12 @@ class TableModel:
     """The `kernel`, the `params` and the cross-validated `score` of each setting tried."""
     support_lines: Indices | None = None
     """Where each support vector stood in a table that was trained on."""
+    held_out: dict[str, Any] = field(default_factory=dict)
+    """A summary of the out-of-fold predictions, as plain values and arrays. Empty if there is none."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles from release 0.1 have no `held_out`.
+        vars(self).update({"held_out": {}} | state)
 
     @classmethod
     def around(cls, estimator: Any) -> Self:

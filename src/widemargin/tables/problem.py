@@ -44,6 +44,8 @@ class Problem:
     encoding: Encoding
     target: Target
     decisions: list[Decision]
+    # The table that was trained on, with exactly the rows of X. None for LIBSVM text.
+    table: Table | None = None
 
     @property
     def columns(self) -> list[dict[str, str]]:
@@ -113,7 +115,7 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
     encoding = TableEncoding(
         features, table.names, table.has_header, None if column is None else table.names[column]
     )
-    return Problem(encoding.encode(table), y, groups, table.lines, encoding, target, decisions)
+    return Problem(encoding.encode(table), y, groups, table.lines, encoding, target, decisions, table)
 
 
 def _chosen_kinds(table: Table, wishes: Wishes) -> dict[int, str]:
