@@ -1,10 +1,11 @@
 """`widemargin train`."""
 
 import json
+import re
 import sys
-import time
 from enum import StrEnum
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
 
 KernelName = StrEnum("KernelName", ["linear", "poly", "rbf", "sigmoid"])
 TaskName = StrEnum("TaskName", ["classification", "regression", "outliers"])
+MetricName = StrEnum(
+    "MetricName",
+    ["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision", "r2", "rmse", "mae"],
+)
 
 
 def _gamma(text: str) -> str | float:
@@ -47,6 +52,24 @@ def _task(text: str) -> str:
     raise BadParameter(f"{text!r} is not one of {', '.join(TaskName)}.")
 
 
+def _metric(text: str) -> str:
+    name = text.lower().replace("-", "_").replace(" ", "_")
+    name = {"auc": "roc_auc", "f1": "macro_f1", "f1_macro": "macro_f1"}.get(name, name)
+    if name not in MetricName.__members__:
+        raise BadParameter(f"{text!r} is not one of {', '.join(MetricName)}.")
+    return name
+
+
+def _class_weight(text: str) -> str | dict[str, float]:
+    if text.lower() in ("balanced", "none"):
+        return text.lower()
+    # A label may have commas and equals signs of its own, as in "<=50K".
+    pairs = re.findall(r"(.+?)=([^,=]*\d)\s*(?:,|$)", text)
+    if not pairs or not text.rstrip().endswith(pairs[-1][1]):
+        raise BadParameter(f"{text!r} is not 'balanced', 'none' or a list such as fraud=10,ok=1.")
+    return {label.strip(): positive_number(weight) for label, weight in pairs}
+
+
 @with_reading_options
 def train(
     file: DataFile,
@@ -62,6 +85,26 @@ def train(
     ] = None,
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Keep rows that agree here in one fold.")
+    ] = None,
+    time: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="Tune and score on later rows. Default: if the rows are in date order."
+        ),
+    ] = None,
+    shuffle: Annotated[
+        bool, Option("--shuffle", help="Shuffle the folds, even if the rows are in date order or are copies.")
+    ] = False,
+    metric: Annotated[
+        str | None, Option(parser=_metric, metavar="NAME", help=f"What to tune for: {', '.join(MetricName)}.")
+    ] = None,
+    class_weight: Annotated[
+        str | None,
+        Option(
+            parser=_class_weight,
+            metavar="WEIGHTS",
+            help="'balanced', 'none' or fraud=10,ok=1. Default: balanced if a class is rare.",
+        ),
     ] = None,
     number: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Read as numbers. Takes a,b,c too.")
@@ -106,11 +149,14 @@ def train(
     """Encode FILE's columns, tune a model, and save it."""
     check_output(output, file)
     check_output_kind(output, ".model")
+    if shuffle and time is not None:
+        raise BadParameter("it cannot go with --time.", param_hint="--shuffle")
     if gamma is not None and kernel == "linear":
         tell("warning: the linear kernel has no gamma, so --gamma has no effect.")
-    start, aside = time.perf_counter(), as_json or is_stream(output)
+    start, aside = perf_counter(), as_json or is_stream(output)
 
     from widemargin.tables.decisions import LEFT_OUT
+    from widemargin.tables.default_target import check_default_target
     from widemargin.tables.layout import Expected
     from widemargin.tables.problem import Wishes, set_problem
     from widemargin.tables.reading import read_data
@@ -121,6 +167,7 @@ def train(
     with announcing_compilation():
         data = read_data(file, reading, Expected(wishes.names))
         with naming(file):
+            check_default_target(data, wishes)
             problem = set_problem(data, wishes)
 
         from widemargin import save
@@ -128,21 +175,27 @@ def train(
         from widemargin.tables.training import Settings, check_settings, train_model
 
         settings = Settings(
-            kernel and kernel.value,
-            C,
-            gamma,
-            epsilon,
-            nu,
-            probabilities,
-            seed,
-            device.value,
-            sys.stderr.isatty(),
+            kernel=kernel and kernel.value,
+            C=C,
+            gamma=gamma,
+            epsilon=epsilon,
+            nu=nu,
+            metric=metric,
+            class_weight=class_weight,
+            time=time,
+            shuffle=shuffle,
+            probabilities=probabilities,
+            seed=seed,
+            device=device.value,
+            verbose=sys.stderr.isatty(),
         )
         check_settings(problem.target.task, settings)
         show_table(("Column", "Read as", "Detail"), describe_columns(problem.columns), stderr=aside)
         model = train_model(problem, settings)
     save(model, output)
-    facts = {"Time": f"{time.perf_counter() - start:.1f} s", "Saved to": str(output)}
+    facts = {"Time": f"{perf_counter() - start:.1f} s", "Saved to": str(output)}
     show_summary(describe_model(model.summary) | facts, stderr=aside)
+    for caution in model.summary["cautions"]:
+        tell(f"warning: {caution['message']}")
     if as_json:
         print(json.dumps(model.summary, allow_nan=False))

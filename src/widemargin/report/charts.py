@@ -10,55 +10,70 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, hsv_to_rgb, to_hex, to_rgb
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+from rich.cells import cell_len, set_cell_size
 
 from widemargin.arrays import Array, Rows, Vector
-from widemargin.report.importance import dense
 from widemargin.report.search_plot import plot_search
-from widemargin.tables.cells import spell
 from widemargin.tables.features import Date
+from widemargin.tables.fingerprints import dense
+from widemargin.tables.held_out import MAX_POINTS
 from widemargin.tables.model import TableModel
-from widemargin.tables.scores import as_labels
+from widemargin.tables.scores import as_labels, class_names
 
-MAX_POINTS = 2000
+_NUMBERED_CLASSES = 40
 _BLUE, _ORANGE, _INK = "#2171b5", "#d9660b", "#1c2430"
 _STYLE: Any = {
     # Users' text is not mathematics, and the browser has fonts for more scripts than Matplotlib does.
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "widemargin",
-    "font.size": 9,
+    "font.size": 10,
+    "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
 
 
 @contextlib.contextmanager
-def _axes(width: float = 5.4, height: float = 3.9) -> Iterator[Any]:
+def _axes(height: float = 3.1) -> Iterator[Any]:
+    """As wide as a phone's screen, so that the text is not shrunk there."""
     with matplotlib.rc_context(matplotlib.rcParamsDefault | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        yield Figure((width, height), layout="constrained").subplots()
+        yield Figure((3.7, height), layout="constrained").subplots()
 
 
 def _image(ax: Any) -> str:
     svg = io.BytesIO()
-    ax.figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None})
+    ax.figure.savefig(svg, format="svg", dpi=220, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= 40 else text[:39] + "\N{HORIZONTAL ELLIPSIS}"
+    """What fits along an axis, where a Chinese character takes the room of two letters."""
+    return text if cell_len(text) <= 30 else set_cell_size(text, 29) + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def target_label(model: TableModel) -> str:
+    return with_unit(model.target.name or "target", model.target.unit)
 
 
 def _some(count: int) -> Array:
     return np.random.default_rng(0).permutation(count)[:MAX_POINTS]
 
 
-def tuning_surface(trials: list[dict[str, Any]]) -> str:
+def tuning_surface(trials: list[dict[str, Any]], metric: str) -> str:
     """`trials` are those of one kernel."""
     scores = np.array([trial["score"] for trial in trials])
-    results = {"params": [trial["params"] for trial in trials], "mean_test_score": scores}
+    results = {"params": [trial["params"] for trial in trials], f"mean_test_{metric}": scores}
     search = SimpleNamespace(
         cv_results_=results, best_index_=np.nanargmax(scores), best_score_=np.nanmax(scores)
     )
@@ -66,24 +81,33 @@ def tuning_surface(trials: list[dict[str, Any]]) -> str:
         return _image(plot_search(search, ax))
 
 
-def predicted_against_true(predictions: Vector, truth: Vector) -> str:
-    rows = _some(len(truth))
+def _dots(ax: Any, across: Vector, up: Vector) -> None:
+    ax.scatter(across, up, s=9, alpha=0.5, color=_BLUE, linewidths=0, rasterized=True)
+    _plain_numbers(ax)
+
+
+def _plain_numbers(ax: Any) -> None:
+    """Few ticks, written out in full where that fits: 1e6 in a corner is easily missed."""
+    for axis, (low, high) in (ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim()):
+        size = max(abs(low), abs(high))
+        axis.set_major_locator(MaxNLocator(3 if size >= 1e4 and axis is ax.xaxis else 5, steps=[1, 2, 5, 10]))
+        if 1e-4 < size < 1e10:
+            axis.set_major_formatter(lambda value, _: f"{round(value, 12):z,.10g}")
+
+
+def predicted_against_true(predictions: Vector, truth: Vector, name: str) -> str:
     with _axes() as ax:
-        ax.scatter(
-            truth[rows], predictions[rows], s=10, alpha=0.5, color=_BLUE, linewidths=0, rasterized=True
-        )
+        _dots(ax, truth, predictions)
         ax.axline((truth[0], truth[0]), slope=1, color=_INK, linewidth=1)
-        ax.set(xlabel="true", ylabel="predicted")
+        ax.set(xlabel=f"true\n{_short(name)}", ylabel=f"predicted\n{_short(name)}")
         return _image(ax)
 
 
-def residuals(predictions: Vector, truth: Vector) -> str:
-    rows = _some(len(truth))
+def residuals(predictions: Vector, truth: Vector, name: str) -> str:
     with _axes() as ax:
-        errors = (truth - predictions)[rows]
-        ax.scatter(predictions[rows], errors, s=10, alpha=0.5, color=_BLUE, linewidths=0, rasterized=True)
+        _dots(ax, predictions, predictions - truth)
         ax.axhline(0, color=_INK, linewidth=1)
-        ax.set(xlabel="predicted", ylabel="true less predicted")
+        ax.set(xlabel=f"predicted\n{_short(name)}", ylabel=f"error in\n{_short(name)}")
         return _image(ax)
 
 
@@ -92,21 +116,36 @@ def decision_histogram(values: Vector) -> str:
         step = max(np.ptp(values), np.abs(values).max(), 1e-9) / 40
         edges = step * np.arange(np.floor(values.min() / step), np.floor(values.max() / step) + 2)
         parts = [values[values >= 0], values[values < 0]]
-        ax.hist(parts, edges, stacked=True, color=[_BLUE, _ORANGE], label=["inlier", "outlier"])
-        ax.set(xlabel="decision value", ylabel="rows")
+        ax.hist(parts, edges, stacked=True, color=[_BLUE, _ORANGE], label=["ordinary", "outlier"])
+        ax.set(xlabel="how usual (decision value)", ylabel="rows")
+        _plain_numbers(ax)
         ax.legend(frameon=False)
         return _image(ax)
 
 
-def confusion_image(matrix: list[list[int]]) -> str:
-    counts = np.array(matrix)
+def confusion_image(counts: Array) -> str:
+    """The classes go by their numbers, from 1."""
+    shares, end = counts / counts.sum(axis=1, keepdims=True).clip(1), len(counts) + 0.5
     with _axes() as ax:
-        image = ax.imshow(
-            counts / counts.sum(axis=1, keepdims=True).clip(1), cmap="Blues", interpolation="none"
-        )
-        ax.figure.colorbar(image, label="share of the true class")
-        ax.set(xlabel="predicted class, in order", ylabel="true class, in order")
+        image = ax.imshow(shares, cmap="Blues", vmin=0, interpolation="none", extent=(0.5, end, end, 0.5))
+        ax.figure.colorbar(image, label="share of the true class", format="{x:.0%}")
+        ax.locator_params(integer=True)
+        ax.set(xlabel="predicted class, by number", ylabel="true class, by number")
         return _image(ax)
+
+
+def class_colours(count: int) -> list[str]:
+    """A different one for each class."""
+    if count <= 10:
+        return [to_hex(matplotlib.colormaps["tab10"](at)) for at in range(count)]
+    return [to_hex(tuple(hsv_to_rgb((at / count, 0.85, (0.9, 0.55)[at % 2])))) for at in range(count)]
+
+
+def legend(model: TableModel) -> list[tuple[str, str]]:
+    """The boundary's classes and their colours. The page lists them, as text that can wrap."""
+    names = {"outliers": ["inlier", "outlier"], "regression": []}.get(model.task)
+    names = class_names(model) if names is None else names
+    return list(zip(names, class_colours(len(names)), strict=True))
 
 
 def boundary(model: TableModel, X: Rows, truth: Array | None) -> str:
@@ -124,40 +163,48 @@ def boundary(model: TableModel, X: Rows, truth: Array | None) -> str:
     def placed(encoded: Array) -> list[Array]:
         return [encoded[..., at] * feature.scale + feature.centre for at, feature in enumerate(features)]
 
-    with _axes(7.5, 5) as ax:
-        marks = {"s": 20, "edgecolors": "white", "linewidths": 0.5, "zorder": 3}
+    with _axes(3.5) as ax:
+        marks = {"s": 12, "edgecolors": "white", "linewidths": 0.3, "zorder": 3}
         predictions = model.predict_encoded(grid)
         if truth is not None and model.task == "regression":
             colours = {"vmin": truth.min(), "vmax": truth.max(), "cmap": "viridis"}
             ax.pcolormesh(*placed(mesh), predictions.reshape(shape), rasterized=True, **colours)
             dots = ax.scatter(*placed(points), c=truth[rows], **marks, **colours)
-            ax.figure.colorbar(dots, label=_short(model.target.name or "target"))
-            handles, names = [], []
+            ax.figure.colorbar(dots, label=_short(target_label(model)))
         else:
-            names = ["inlier", "outlier"] if truth is None else list(map(spell, model.classes_.tolist()))
+            names, palette = zip(*legend(model), strict=True)
             labels = model.predict_encoded(points) if truth is None else truth[rows]
-            palette = [matplotlib.colormaps["tab10"](at % 10) for at in range(len(names))]
             position = {name: at for at, name in enumerate(names)}
             regions = np.reshape([position[label] for label in as_labels(predictions)], shape)
-            pale = ListedColormap(0.82 + 0.18 * np.array(palette))
+            pale = ListedColormap(0.82 + 0.18 * np.array(list(map(to_rgb, palette))))
             ax.pcolormesh(
                 *placed(mesh), regions, cmap=pale, vmin=-0.5, vmax=len(names) - 0.5, rasterized=True
             )
-            handles = [
-                ax.scatter(*placed(points[labels == name]), color=colour, **marks)
-                for name, colour in zip(names, palette, strict=True)
-            ]
+            for number, (name, colour) in enumerate(zip(names, palette, strict=True), start=1):
+                ax.scatter(*placed(own := points[labels == name]), color=colour, **marks)
+                # Colours alone do not tell many classes apart, nor any on a printer without them.
+                if len(own) and 2 < len(names) <= _NUMBERED_CLASSES:
+                    x, y = placed(np.median(own, axis=0))
+                    halo = [withStroke(linewidth=3, foreground="white")]
+                    ax.text(
+                        x,
+                        y,
+                        str(number),
+                        ha="center",
+                        va="center",
+                        weight="bold",
+                        path_effects=halo,
+                        zorder=4,
+                    )
             if len(names) == 2:
                 values = model.estimator.decision_function(grid).reshape(shape)
-                for level in [0] if truth is None else [-1, 0, 1]:
-                    style = {"linestyles": "dashed", "linewidths": 0.7} if level else {"linewidths": 1.5}
-                    ax.contour(*placed(mesh), values, [level], colors=_INK, **style)
-        rings = placed(vectors[_some(len(vectors))[: MAX_POINTS // 4]])
-        ringed = ax.scatter(*rings, s=64, facecolors="none", edgecolors=_INK, linewidths=0.6, zorder=2.5)
-        legend = [*map(_short, names[:10]), "support vector"]
-        ax.figure.legend([*handles[:10], ringed], legend, loc="outside upper center", ncols=4, frameon=False)
+                ax.contour(*placed(mesh), values, [0], colors=_INK, linewidths=1.2)
+        rings = placed(vectors[_some(len(vectors))[: MAX_POINTS // 10]])
+        ax.scatter(*rings, s=32, facecolors="none", edgecolors=_INK, linewidths=0.4, zorder=2.5)
+        _plain_numbers(ax)
         for axis, feature in zip((ax.xaxis, ax.yaxis), features, strict=True):
-            axis.set_label_text(_short(feature.name))
+            axis.set_label_text(_short(with_unit(feature.name, feature.unit)))
             if isinstance(feature, Date):
-                axis.axis_date()
+                axis.set_major_locator(days := AutoDateLocator(minticks=2, maxticks=5))
+                axis.set_major_formatter(ConciseDateFormatter(days))
         return _image(ax)

@@ -5,17 +5,23 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from rich.cells import cell_len
 
 from widemargin.arrays import Array, Rows
-from widemargin.report import charts, importance
-from widemargin.report.wording import describe_columns, describe_model, describe_scores
+from widemargin.report import charts, outlook
+from widemargin.report.wording import describe_columns, describe_model, describe_scores, metric_name
+from widemargin.tables import held_out
 from widemargin.tables.features import Number
+from widemargin.tables.fingerprints import dense, seen_rows
+from widemargin.tables.importance import telling_words
 from widemargin.tables.model import TableModel
-from widemargin.tables.scores import score_model
 from widemargin.tables.training import describe_estimator
 
-# Past these a table is too large to read.
-_MATRIX_CLASSES, _LISTED_VECTORS, _LISTED_COLUMNS = 30, 15, 12
+_LISTED_VECTORS, _LISTED_COLUMNS = 10, 12
+# About how many characters fit across a table on a phone.
+_PHONE_WIDTH = 44
+# Fewer new rows than this say less about the model than its folds do.
+_FEWEST_NEW_ROWS = 30
 
 
 def model_report(
@@ -24,44 +30,89 @@ def model_report(
     """`X` is a file's encoded rows, `truth` its answers, and `notes` the warnings from reading it."""
     if model.estimator.kernel == "precomputed":
         raise ValueError("a report needs the support vectors, which a model with a precomputed kernel lacks.")
-    predictions = model.predict_encoded(X)
-    figures = score_model(model, X, predictions, truth)
     summary = model.summary or describe_estimator(model.estimator)
-    images = {}
-    if truth is None:
-        images["decisions"] = charts.decision_histogram(model.estimator.decision_function(X))
-    elif model.task == "regression":
-        images["predictions"] = charts.predicted_against_true(predictions, truth)
-        images["residuals"] = charts.residuals(predictions, truth)
-    elif len(figures["classes"]) > _MATRIX_CLASSES:
-        images["confusion"] = charts.confusion_image(figures["confusion_matrix"])
+    new = np.flatnonzero(~seen_rows(model, X))
+    parts = _outliers(model, X, len(new)) if truth is None else _errors(model, X[new], truth[new], len(truth))
     if model.encoding.width == 2 and all(isinstance(each, Number) for each in model.encoding.features):
-        images["boundary"] = charts.boundary(model, X, truth)
+        parts |= {"boundary": charts.boundary(model, X, truth), "legend": charts.legend(model)}
+    metric = metric_name(summary.get("tuned_for") or summary.get("metric") or "r2")
     kernels = dict.fromkeys(trial["kernel"] for trial in model.trials) if len(model.trials) > 1 else {}
     surfaces = {
-        kernel: charts.tuning_surface([trial for trial in model.trials if trial["kernel"] == kernel])
+        kernel: charts.tuning_surface([trial for trial in model.trials if trial["kernel"] == kernel], metric)
         for kernel in kernels
     }
+    pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters |= {"share": outlook.share, "amount": outlook.amount, "sentence": outlook.sentence}
     source = (files("widemargin.report") / "model_report.html").read_text(encoding="utf-8")
-    return jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+    return pages.from_string(source).render(
         model_name=model_name,
         file_name=file_name,
         notes=notes,
         target=model.target,
         summary=summary,
-        figures=figures,
-        scores=describe_scores(figures),
         training=describe_model(summary),
         columns=describe_columns(summary.get("columns", [])),
-        images=images,
-        max_points=charts.MAX_POINTS,
         surfaces=surfaces,
-        losses=importance.column_importance(model, X, truth),
         n_columns=len(model.encoding.spans),
-        sample_rows=min(importance.SAMPLE_ROWS, X.shape[0]),
-        words=importance.telling_words(model),
+        is_weighted=held_out.is_weighted(model),
+        words=telling_words(model),
         support=_support(model),
+        **parts,
     )
+
+
+def _outliers(model: TableModel, X: Rows, n_new: int) -> dict[str, Any]:
+    n_flagged = int(np.sum(model.predict_encoded(X) == "outlier"))
+    return {
+        "outlook": outlook.of_outliers(model.summary, n_flagged, X.shape[0], n_new),
+        "decisions": charts.decision_histogram(model.estimator.decision_function(X)),
+        "losses": held_out.verdict_importance(model, X),
+    }
+
+
+def _errors(model: TableModel, X: Rows, truth: Array, n_rows: int) -> dict[str, Any]:
+    """From the file's new rows, which are `X`, or else from the folds."""
+    of_file = held_out.of_rows(model, X, truth) if len(truth) else None
+    of_folds = model.held_out if "figures" in model.held_out else None
+    record = of_folds if of_folds and len(truth) < _FEWEST_NEW_ROWS else of_file
+    parts: dict[str, Any] = {"outlook": outlook.of_target(model, record, of_file, n_rows)}
+    if record is None:
+        return parts
+    parts |= {
+        "source": "this file's new rows"
+        if record is of_file
+        else "training rows, each while it was held out",
+        "figures": record["figures"],
+        "scores": describe_scores(record["figures"]),
+        "losses": record["importance"] if record["beats_guessing"] else [],
+    }
+    if model.task == "regression":
+        points = record["predictions"], record["truth"], charts.target_label(model)
+        return parts | {
+            "n_points": len(record["truth"]),
+            "predictions": charts.predicted_against_true(*points),
+            "residuals": charts.residuals(*points),
+        }
+    return parts | _confusion(
+        record["confusion_matrix"], [each["label"] for each in record["figures"]["classes"]]
+    )
+
+
+def _confusion(counts: Array, labels: list[str]) -> dict[str, Any]:
+    """The matrix under the classes' names if they fit a phone, or else their numbers, or else as an image."""
+    mistakes = counts - np.diag(counts.diagonal())
+    parts = {
+        "mistaken_for": [labels[row.argmax()] if row.any() else "" for row in mistakes],
+        "times_said": counts.sum(axis=0).tolist(),
+    }
+    for heading in labels, [str(number + 1) for number in range(len(labels))]:
+        widths = [
+            max(cell_len(name), len(f"{most:,}")) + 1
+            for name, most in zip(heading, counts.max(0), strict=True)
+        ]
+        if sum(widths) + max(map(cell_len, heading)) <= _PHONE_WIDTH:
+            return parts | {"heading": heading, "counts": counts.tolist(), "is_named": heading is labels}
+    return parts | {"confusion": charts.confusion_image(counts)}
 
 
 def _support(model: TableModel) -> dict[str, Any]:
@@ -76,16 +127,12 @@ def _support(model: TableModel) -> dict[str, Any]:
     shown = list(zip(encoding.features, encoding.spans, strict=True))[:_LISTED_COLUMNS]
     places = fitted.support + 1 if model.support_lines is None else model.support_lines
     rows = [
-        [str(places[at]), *labels[owners[at] : owners[at] + 1], f"{weights[at]:.4g}"]
-        + [feature.decode(vector[span]) for feature, (_, span) in shown]
-        for at, vector in zip(chosen, importance.dense(fitted.support_vectors[chosen]), strict=True)
+        {
+            "place": places[at],
+            "label": labels[owners[at]] if labels else None,
+            "weight": weights[at],
+            "cells": [(feature.name, feature.decode(vector[span])) for feature, (_, span) in shown],
+        }
+        for at, vector in zip(chosen, dense(fitted.support_vectors[chosen]), strict=True)
     ]
-    place = "Row" if model.support_lines is None else "Line"
-    C = model.estimator.get_params().get("C")
-    return {
-        "count": len(weights),
-        "at_bound": C and int(np.isclose(weights, C).sum()),
-        "by_class": list(zip(labels, fitted.class_sizes.tolist(), strict=False)),
-        "heading": [place, *["Class"] * bool(labels), "Weight", *(feature.name for feature, _ in shown)],
-        "rows": rows,
-    }
+    return {"count": len(weights), "place": "Row" if model.support_lines is None else "Line", "rows": rows}

@@ -3,16 +3,30 @@
 import itertools
 from typing import Any
 
+from widemargin.libsvm.fields import quoted
 from widemargin.tables.features import counted
 
 _FIGURES = {
     "balanced_accuracy": ("Balanced accuracy", ".2%"),
     "macro_f1": ("Macro F1", ".4f"),
     "roc_auc": ("ROC AUC", ".4f"),
+    "average_precision": ("Average precision", ".4f"),
     "log_loss": ("Log loss", ".4f"),
     "rmse": ("Root mean squared error", ".6g"),
     "mae": ("Mean absolute error", ".6g"),
 }
+
+
+def metric_name(metric: str) -> str:
+    """As it stands within a sentence."""
+    names = {
+        "r2": "R\N{SUPERSCRIPT TWO}",
+        "macro_f1": "macro F1",
+        "roc_auc": "ROC AUC",
+        "mae": "MAE",
+        "rmse": "RMSE",
+    }
+    return names.get(metric, metric.replace("_", " "))
 
 
 def describe_model(summary: dict[str, Any]) -> dict[str, str]:
@@ -32,12 +46,39 @@ def describe_model(summary: dict[str, Any]) -> dict[str, str]:
         f"{summary['kkt_gap']:.3g}, {'within' if summary['converged'] else 'NOT within'} the tolerance"
     )
     if summary.get("cv_score") is not None:
-        name = "R\N{SUPERSCRIPT TWO}" if summary["metric"] == "r2" else "accuracy"
-        score = _beside_baseline(summary["metric"], summary["cv_score"], summary["baseline_score"])
-        facts[f"{summary['folds']}-fold {name}"] = score
+        facts |= _describe_validation(summary)
     if "outlier_share" in summary:
         facts["Training outliers"] = f"{summary['outlier_share']:.2%} of the rows"
+    if "new_outlier_share" in summary:
+        facts["Held-out outliers"] = f"{summary['new_outlier_share']:.2%} of the rows"
     return facts
+
+
+def _describe_validation(summary: dict[str, Any]) -> dict[str, str]:
+    facts, figures = {}, summary.get("held_out", {})
+    if summary.get("time_column"):
+        facts["Scored on"] = (
+            f"later rows by {quoted(summary['time_column'])}, each predicted from earlier ones (see --shuffle)"
+        )
+    elif summary.get("copies"):
+        facts["Copies"] = f"{counted(summary['copies'], 'row')}, each kept in one fold with its original"
+    if weights := summary.get("class_weights"):
+        heaviest = figures["classes"][weights.index(max(weights))]
+        facts["Class weights"] = (
+            f"a row of {quoted(heaviest['label'])} counts up to {max(weights) / min(weights):.3g} times "
+            "as much as another (see --class-weight)"
+        )
+        facts["Found"] = (
+            f"{heaviest['recall']:.2%} of {counted(heaviest['rows'], 'held-out row')} of "
+            f"{quoted(heaviest['label'])}, with {heaviest['precision']:.2%} of such predictions right"
+        )
+    if (metric := summary.get("tuned_for")) in figures:
+        facts["Tuned for"] = f"{metric_name(metric)}: {figures[metric]:{_FIGURES[metric][1]}}"
+        if metric == "balanced_accuracy":
+            n_classes = sum(each["rows"] > 0 for each in figures["classes"])
+            facts["Tuned for"] += f", against {1 / n_classes:.2%} for guessing"
+    score = _beside_baseline(summary["metric"], summary["cv_score"], summary["baseline_score"])
+    return facts | {f"{summary['folds']}-fold {metric_name(summary['metric'])}": score}
 
 
 def describe_columns(columns: list[dict[str, str]]) -> list[list[str]]:

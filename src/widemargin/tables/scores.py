@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from widemargin.arrays import Array, Rows
+from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.tables.cells import spell
 from widemargin.tables.features import counted
+from widemargin.tables.goals import ranking_scores
 from widemargin.tables.model import TableModel
 from widemargin.tables.target import is_filled
+
+# Standard errors by which a model must beat guessing. The best of many settings gains one or two by luck.
+_CLEAR_LEAD = 2.75
 
 
 def rows_with_answers(X: Rows, truth: Array) -> tuple[Rows, Array]:
@@ -46,45 +50,83 @@ def score_model(model: TableModel, X: Rows, predictions: Array, truth: Array | N
             "score": 1 - n_outliers / len(predictions),
             "outliers": n_outliers,
         }
-    score = main_score(model.task, predictions, truth)
     if model.task == "regression":
-        errors = np.abs(predictions - truth)
-        figures |= {"metric": "r2", "score": score, "baseline_score": 0.0}
-        return figures | {
-            "rmse": float(np.hypot.reduce(errors) / len(errors) ** 0.5),
-            "mae": float(errors.mean()),
-        }
-    return figures | {"metric": "accuracy", "score": score} | _classification(model, X, predictions, truth)
-
-
-def _classification(model: TableModel, X: Rows, predictions: Array, truth: Array) -> dict[str, Any]:
-    known = list(map(spell, model.classes_.tolist()))
+        return figures | regression_figures(predictions, truth)
+    known = class_names(model)
     unknown = sorted(set(truth) - set(known))
-    # Labels that the model lacks share one row, however many there are.
-    position = {label: at for at, label in enumerate(known)}
-    true, predicted = (
-        np.array([position.get(label, len(known)) for label in labels])
-        for labels in (truth, as_labels(predictions))
-    )
+    true, predicted = class_codes(model, truth), class_codes(model, as_labels(predictions))
+    values = np.ravel(model.estimator.decision_function(X)) if len(known) == 2 and not unknown else None
     names = known + (unknown if len(unknown) < 2 else ["(other labels)"])
-    codes = range(len(names))
-    precision, recall, f1, sizes = metrics.precision_recall_fscore_support(
-        true, predicted, labels=codes, zero_division=0
-    )
-    figures = {
+    figures |= classification_figures(names, predicted, true, values)
+    if hasattr(model.estimator, "predict_proba") and not unknown:
+        probabilities = model.estimator.predict_proba(X)
+        figures["log_loss"] = float(metrics.log_loss(true, probabilities, labels=range(len(known))))
+    return figures | {"confusion_matrix": figures["confusion_matrix"].tolist(), "unknown_labels": unknown}
+
+
+def class_names(model: TableModel) -> list[str]:
+    return list(map(spell, model.classes_.tolist()))
+
+
+def class_codes(model: TableModel, labels: Array) -> Indices:
+    """Each label's place among the model's. Those that it lacks share the next, however many there are."""
+    position = {label: at for at, label in enumerate(class_names(model))}
+    return np.array([position.get(label, len(position)) for label in labels])
+
+
+def regression_figures(predictions: Vector, truth: Vector) -> dict[str, Any]:
+    errors = np.abs(predictions - truth)
+    return {
+        "metric": "r2",
+        "score": main_score("regression", predictions, truth),
+        "baseline_score": 0.0,
+        "rmse": float(np.hypot.reduce(errors) / len(errors) ** 0.5),
+        "mae": float(errors.mean()),
+    }
+
+
+def classification_figures(
+    names: list[str], predicted: Indices, true: Indices, values: Vector | None
+) -> dict[str, Any]:
+    """`values` are the decision values of two classes."""
+    matrix = np.bincount(true * len(names) + predicted, minlength=len(names) ** 2).reshape(len(names), -1)
+    right, sizes, given = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+    precision, recall, f1 = right / given.clip(1), right / sizes.clip(1), 2 * right / (sizes + given).clip(1)
+    classes = zip(names, sizes.tolist(), precision.tolist(), recall.tolist(), f1.tolist(), strict=True)
+    return {
+        "metric": "accuracy",
+        "score": float(right.sum() / len(true)),
         "baseline_score": float(sizes.max() / len(true)),
         "balanced_accuracy": float(recall[sizes > 0].mean()),
-        "macro_f1": float(f1[np.union1d(true, predicted)].mean()),
-    }
-    if len(known) == 2 and not unknown and sizes.all():
-        figures["roc_auc"] = float(metrics.roc_auc_score(true, model.estimator.decision_function(X)))
-    if hasattr(model.estimator, "predict_proba") and not unknown:
-        figures["log_loss"] = float(metrics.log_loss(true, model.estimator.predict_proba(X), labels=codes))
-    classes = zip(names, sizes.tolist(), precision.tolist(), recall.tolist(), f1.tolist(), strict=True)
-    return figures | {
+        "macro_f1": float(f1[sizes + given > 0].mean()),
+        **(ranking_scores(true, values, sizes) if values is not None and sizes.all() else {}),
         "classes": [
             dict(zip(("label", "rows", "precision", "recall", "f1"), each, strict=True)) for each in classes
         ],
-        "confusion_matrix": metrics.confusion_matrix(true, predicted, labels=codes).tolist(),
-        "unknown_labels": unknown,
+        "confusion_matrix": matrix,
     }
+
+
+def is_clear_gain(gains: Vector, units: Indices) -> bool:
+    """Whether a sum of gains is too large for luck. The rows of one unit count as one observation."""
+    sums = np.bincount(units, gains)
+    return bool(sums.sum() > _CLEAR_LEAD * np.hypot.reduce(sums))
+
+
+def beats_the_commonest(predictions: Indices, truth: Indices, units: Indices) -> bool:
+    """Whether these classes are clearly better than a guess, by accuracy or with each class counting equally."""
+    sizes, right = np.bincount(truth), (predictions == truth).astype(float)
+    # A blind guess names a row's class as often as it names that class for any row.
+    blind = np.bincount(predictions, minlength=len(sizes))[truth] / len(truth)
+    gains = right - (truth == sizes.argmax()), (right - blind) / sizes[truth]
+    return any(is_clear_gain(each, units) for each in gains)
+
+
+def beats_the_average(predictions: Vector, truth: Vector, guesses: Vector, units: Indices) -> bool:
+    """Whether these numbers are clearly better than the guesses, by squared or by absolute error."""
+    size = np.ptp(truth) or 1
+    errors, guessed = np.abs(predictions - truth) / size, np.abs(guesses - truth) / size
+    return is_clear_gain(guessed**2 - errors**2, units) or (
+        # On a skewed quantity, a constant below the mean has the smaller absolute error.
+        is_clear_gain(guessed - errors, units) and bool((errors**2).sum() < 0.98 * (guessed**2).sum())
+    )

@@ -1,7 +1,7 @@
 """Tuning and fitting the estimator for an encoded table."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,29 @@ from widemargin.arrays import Array, Indices, Rows
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.outliers import OneClassSVM
 from widemargin.estimators.regressors import SVR
-from widemargin.estimators.tuned import SVCCV, SVRCV
+from widemargin.libsvm.fields import quoted
+from widemargin.tables import held_out
+from widemargin.tables.cautions import Inspection
+from widemargin.tables.cells import spell
+from widemargin.tables.chronology import chosen_chronology, found_chronology
+from widemargin.tables.encoding import TableEncoding
+from widemargin.tables.features import Date
+from widemargin.tables.fingerprints import find_copies, fingerprints, remembered
+from widemargin.tables.goals import FEWEST_OF_A_CLASS, FOR_QUANTITIES, Goal, choose_goal, is_a_scale
 from widemargin.tables.model import TableModel, for_device
 from widemargin.tables.problem import Problem
-from widemargin.training.folds import dealt_splits
+from widemargin.tables.scores import beats_the_commonest
+from widemargin.tables.splitting import Splitting
+from widemargin.tables.tuning import Tuned, Tuner
 
-N_FOLDS = 5
 DEFAULT_NU = 0.05
+# Enough held-out rows to tell what share of new rows an outlier model flags.
+_OUTLIER_TEST_ROWS = 400
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Whatever is None is tuned."""
+    """Whatever is None is tuned, or worked out from the table."""
 
     kernel: str | None = None
     C: float | None = None
@@ -29,6 +40,10 @@ class Settings:
     epsilon: float | None = None
     """In the target's units."""
     nu: float | None = None
+    metric: str | None = None
+    class_weight: str | dict[str, float] | None = None
+    time: str | None = None
+    shuffle: bool = False
     probabilities: bool = True
     seed: int = 0
     device: str = "cpu"
@@ -36,58 +51,153 @@ class Settings:
 
 
 def train_model(problem: Problem, settings: Settings) -> TableModel:
-    task, X = problem.target.task, for_device(problem.X, settings.device)
-    check_settings(task, settings)
-    trials: list[dict[str, Any]] = []
-    scores: dict[str, Any] = {"metric": None, "cv_score": None, "baseline_score": None, "folds": 0}
-    if problem.y is None:
-        gamma, nu = settings.gamma or "scale", settings.nu or DEFAULT_NU
-        estimator: Any = OneClassSVM(
-            kernel=settings.kernel or "rbf", gamma=gamma, nu=nu, device=settings.device
-        ).fit(X)
-        scores["outlier_share"] = float(np.mean(estimator.predict(X) < 0))
-    else:
-        y = _estimator_targets(problem)
-        codes = np.unique(y, return_inverse=True)[1] if task == "classification" else None
-        folds = _folds(len(y), codes, problem.groups, settings.seed)
-        given = _given(problem, settings)
-        best: dict[str, Any] = {"kernel": settings.kernel or "rbf", "params": {}, "score": None}
-        if folds:
-            trials, best = _search(X, y if codes is None else codes, folds, given, task, settings)
-        else:
-            warnings.warn("there are too few rows to cross-validate, so nothing was tuned.", stacklevel=2)
-        estimator = _fit(X, y, problem, {"kernel": best["kernel"], **given, **best["params"]}, settings)
-        baseline = 0.0 if codes is None else float(np.bincount(codes).max() / len(codes))
-        metric = "r2" if codes is None else "accuracy"
-        scores = {
-            "metric": metric,
-            "cv_score": best["score"],
-            "baseline_score": baseline,
-            "folds": len(folds),
-        }
+    check_settings(problem.target.task, settings)
+    prints = fingerprints(problem.X)
+    copies = None if settings.shuffle else find_copies(problem, prints)
+    model = (_find_outliers if problem.y is None else _learn_target)(problem, settings, copies)
+    estimator = model.estimator.set_params(device="cpu", verbose=False)
     summary = {
-        "task": task,
+        "task": problem.target.task,
         "target": problem.target.name,
-        "rows": X.shape[0],
-        "features": X.shape[1],
-        **scores,
+        "rows": problem.X.shape[0],
+        "features": problem.X.shape[1],
+        **{"metric": None, "cv_score": None, "baseline_score": None, "folds": 0, "cautions": []},
+        **model.summary,
+        "copies": 0 if copies is None else len(copies) - 1 - int(copies.max()),
         **describe_estimator(estimator, problem.target.scale),
         "columns": problem.columns,
     }
-    lines = None if problem.lines is None else problem.lines[estimator.support_]
-    return TableModel(
-        problem.encoding, problem.target, estimator.set_params(device="cpu"), summary, trials, lines
+    return replace(
+        model,
+        summary=summary,
+        support_lines=None if problem.lines is None else problem.lines[estimator.support_],
+        held_out=model.held_out | remembered(prints, copies is not None),
     )
 
 
 def check_settings(task: str, settings: Settings) -> None:
-    for option, is_given, tasks in [
-        ("-C", settings.C is not None, ("classification", "regression")),
-        ("--epsilon", settings.epsilon is not None, ("regression",)),
-        ("--nu", settings.nu is not None, ("outliers",)),
+    supervised = "classification", "regression"
+    for option, value, tasks in [
+        ("-C", settings.C, supervised),
+        ("--epsilon", settings.epsilon, ("regression",)),
+        ("--nu", settings.nu, ("outliers",)),
+        ("--time", settings.time, supervised),
+        ("--class-weight", settings.class_weight, ("classification",)),
+        (f"--metric {settings.metric}", settings.metric, (supervised[settings.metric in FOR_QUANTITIES],)),
     ]:
-        if is_given and task not in tasks:
+        if value is not None and task not in tasks:
             raise ValueError(f"{option} is for {' and '.join(tasks)}, but the task is {task}. See --task.")
+
+
+def _find_outliers(problem: Problem, settings: Settings, copies: Indices | None) -> TableModel:
+    def fitted(rows: Rows) -> OneClassSVM:
+        gamma, nu = settings.gamma or "scale", settings.nu or DEFAULT_NU
+        return OneClassSVM(kernel=settings.kernel or "rbf", gamma=gamma, nu=nu, device=settings.device).fit(
+            rows
+        )
+
+    X, flags = for_device(problem.X, settings.device), list[bool]()
+    for train, test in Splitting(np.zeros(X.shape[0], np.intp), settings.seed, copies=copies).folds():
+        if len(flags) < _OUTLIER_TEST_ROWS:
+            flags += (fitted(X[train]).predict(X[test]) < 0).tolist()
+    estimator = fitted(X)
+    summary = {"outlier_share": float(np.mean(estimator.predict(X) < 0))}
+    if flags:
+        summary["new_outlier_share"] = float(np.mean(flags))
+    return TableModel(problem.encoding, problem.target, estimator, summary)
+
+
+def _learn_target(problem: Problem, settings: Settings, copies: Indices | None) -> TableModel:
+    answers = y = _estimator_targets(problem)
+    labels, goal, codes = list[str](), Goal(settings.metric or "r2"), np.zeros(len(y), np.intp)
+    if problem.target.task == "classification":
+        classes, codes = np.unique(answers, return_inverse=True)
+        y, labels = codes, list(map(spell, classes.tolist()))
+        goal = choose_goal(labels, np.bincount(codes), settings.metric, settings.class_weight)
+    splitting = _in_time(Splitting(codes, settings.seed, problem.groups, copies), problem, settings)
+    columns = zip(problem.encoding.features, problem.encoding.spans, strict=True)
+    dates = [span for feature, (_, span) in columns if isinstance(feature, Date) and splitting.chronology]
+    given = _given(problem, settings)
+    tuner = Tuner(problem.X, y, _kernels(settings), given, dates, settings.device, settings.verbose)
+    parameters, tuned = {"kernel": settings.kernel or "rbf", **given}, None
+    if folds := splitting.folds():
+        tuned = tuner.tune(folds, goal)
+        is_open = labels and goal.weights is None and not settings.metric and not settings.class_weight
+        if is_open and not is_a_scale(labels, np.bincount(codes)):
+            tuned = _with_no_class_ignored(tuner, tuned, splitting)
+        parameters, goal = {"kernel": tuned.best["kernel"], **tuned.best["params"]}, tuned.goal
+    else:
+        warnings.warn("there are too few rows to cross-validate, so nothing was tuned.", stacklevel=2)
+
+    estimator = _fit(problem, answers, parameters, goal, splitting, settings)
+    encoding = (
+        _following_trends(problem.encoding) if dates and estimator.kernel == "linear" else problem.encoding
+    )
+    model = TableModel(encoding, problem.target, estimator)
+    summary: dict[str, Any] = {
+        "metric": goal.usual.metric,
+        "baseline_score": float(np.bincount(codes).max() / len(codes)) if labels else 0.0,
+        "tuned_for": goal.metric,
+        "class_weights": None if goal.weights is None else goal.weights.tolist(),
+        "time_column": splitting.chronology and splitting.chronology.column,
+    }
+    if tuned is None:
+        return replace(model, summary=summary)
+    record = held_out.of_folds(model, tuned, y, splitting)
+    summary |= {
+        "cv_score": tuned.mean_score(goal.usual, y),
+        "folds": len(folds),
+        "held_out": record["figures"],
+        "cautions": Inspection(problem, splitting, tuner, tuned, labels).cautions(
+            record, not settings.shuffle
+        ),
+    }
+    return replace(model, summary=summary, trials=tuned.trials, held_out=record)
+
+
+def _in_time(splitting: Splitting, problem: Problem, settings: Settings) -> Splitting:
+    """The splitting that scores on later rows, if that is asked for or the rows are in date order."""
+    table, labels = problem.table, splitting.labels
+    if settings.time is not None:
+        if table is None:
+            raise ValueError("this is LIBSVM text, which has no column for --time to name.")
+        chronology = chosen_chronology(table, settings.time)
+        if chronology.column == problem.target.name:
+            raise ValueError(f"{quoted(chronology.column)} is the target, so it cannot be --time.")
+        if not (forward := replace(splitting, chronology=chronology)).folds():
+            raise ValueError(f"by {quoted(chronology.column)}, the earlier rows are too few or of one class.")
+        return forward
+    if table is None or settings.shuffle or not (found := found_chronology(table, problem.target.name)):
+        return splitting
+    if len(folds := (forward := replace(splitting, chronology=found)).folds()) < 2:
+        return splitting
+    # Where one class was collected after another, the dates tell of the collecting and not of the future.
+    is_known = np.concatenate([np.isin(labels[test], labels[train]) for train, test in folds])
+    later = labels[np.concatenate([test for _, test in folds])]
+    return forward if is_known.mean() > 0.8 and (np.ptp(later) or not labels.any()) else splitting
+
+
+def _with_no_class_ignored(tuner: Tuner, tuned: Tuned, splitting: Splitting) -> Tuned:
+    """A smaller class that is hard to tell may be given up for accuracy's sake, without being rare."""
+    truth, balanced = tuner.y[tuned.rows], tuned.goal.balanced
+    sizes, found = np.bincount(truth), np.bincount(truth, tuned.predictions == truth)
+    if not ((sizes >= FEWEST_OF_A_CLASS) & (sizes < 0.8 * sizes.max()) & (3 * found < sizes)).any():
+        return tuned
+    weighted = tuner.tune(tuned.folds, balanced)
+    is_better = weighted.best["score"] > tuned.mean_score(balanced, tuner.y)
+    is_real = beats_the_commonest(weighted.predictions, truth, splitting.units[tuned.rows])
+    return weighted if is_better and is_real else tuned
+
+
+def _following_trends(encoding: Any) -> TableEncoding:
+    """A linear model that won on later rows has shown that its trend holds, so its dates may run on by half."""
+    features = [
+        replace(each, span=(each.span[0], each.span[1] + (each.span[1] - each.span[0]) / 2))
+        if isinstance(each, Date) and each.span
+        else each
+        for each in encoding.features
+    ]
+    return replace(encoding, features=features)
 
 
 def describe_estimator(estimator: Any, target_scale: float = 1.0) -> dict[str, Any]:
@@ -126,24 +236,6 @@ def _given(problem: Problem, settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _folds(
-    count: int, codes: Indices | None, groups: Indices | None, seed: int
-) -> list[tuple[Indices, Indices]]:
-    """Shuffled, since files often come sorted; each class spread evenly, and each group in one fold."""
-    n_folds = min(N_FOLDS, count // 2)
-    if n_folds < 2:
-        return []
-    labels = np.zeros(count, np.intp) if codes is None else codes
-    units = np.arange(count) if groups is None else groups
-    folds = dealt_splits(labels, units, n_folds, np.random.RandomState(seed))
-    # R² needs two rows to score, and a classifier two classes to learn.
-    return [
-        (train, test)
-        for train, test in folds
-        if (len(test) > 1 if codes is None else np.ptp(codes[train]) > 0)
-    ]
-
-
 def _kernels(settings: Settings) -> list[str]:
     """The simplest first, since it wins a tie."""
     if settings.kernel or settings.gamma:
@@ -151,35 +243,23 @@ def _kernels(settings: Settings) -> list[str]:
     return ["linear", "rbf"]
 
 
-def _search(
-    X: Rows, y: Array, folds: list[Any], given: dict[str, Any], task: str, settings: Settings
-) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    """Every setting tried, and the best."""
-    trials, winners = [], []
-    grids: dict[str, Any] = {f"{name}s": [value] for name, value in given.items()}
-    for kernel in _kernels(settings):
-        options: dict[str, Any] = {
-            "kernel": kernel,
-            "cv": folds,
-            "refit": False,
-            "device": settings.device,
-            "verbose": settings.verbose,
-        }
-        search = (SVRCV if task == "regression" else SVCCV)(**grids, **options).fit(X, y)
-        results = zip(
-            search.cv_results_["params"], search.cv_results_["mean_test_score"].tolist(), strict=True
-        )
-        tried = [{"kernel": kernel, "params": params, "score": score} for params, score in results]
-        trials += tried
-        winners.append(tried[search.best_index_])
-    return trials, max(winners, key=lambda trial: trial["score"])
-
-
-def _fit(X: Rows, y: Array, problem: Problem, parameters: dict[str, Any], settings: Settings) -> Any:
-    parameters |= {"device": settings.device, "verbose": settings.verbose}
+def _fit(
+    problem: Problem,
+    y: Array,
+    parameters: dict[str, Any],
+    goal: Goal,
+    splitting: Splitting,
+    settings: Settings,
+) -> Any:
+    X = for_device(problem.X, settings.device)
+    parameters = parameters | {"device": settings.device, "verbose": settings.verbose}
     if problem.target.task == "regression":
-        return SVR(**parameters).fit(X, y).set_params(verbose=False)
+        return SVR(**parameters).fit(X, y)
+    if goal.weights is not None:
+        parameters["class_weight"] = dict(zip(np.unique(y).tolist(), goal.weights.tolist(), strict=True))
     classifier = SVC(**parameters, probability=settings.probabilities, random_state=settings.seed)
-    return classifier.fit(X, y, groups=problem.groups if settings.probabilities else None).set_params(
-        verbose=False
-    )
+    if not settings.probabilities:
+        return classifier.fit(X, y)
+    # Probabilities are calibrated on rows as new as those that gave the score.
+    classifier.set_params(cv=splitting.folds() if splitting.chronology else None)
+    return classifier.fit(X, y, groups=splitting.units).set_params(cv=None)

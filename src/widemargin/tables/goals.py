@@ -1,0 +1,107 @@
+"""What a model is tuned for: a metric, and a weight for each class."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from widemargin.arrays import Array, Indices, Vector
+from widemargin.libsvm.fields import quoted
+from widemargin.tables.features import positions_among
+from widemargin.tables.table import listed
+
+FOR_QUANTITIES = ("r2", "rmse", "mae")
+_FOR_TWO_CLASSES = ("roc_auc", "average_precision")
+# A class is rare if the commonest has over so many times its rows. One of fewer rows may be a slip of the pen.
+_RARE_RATIO, FEWEST_OF_A_CLASS = 4, 5
+# scikit-learn's metrics edit the warning filters, which threads share.
+_TURN = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Goal:
+    metric: str
+    # How much a row of each class counts. None if all count alike.
+    weights: Vector | None = None
+    # The rows of each class. None for a quantity.
+    sizes: Indices | None = None
+
+    @property
+    def usual(self) -> "Goal":
+        """The score that `cv_score` always is."""
+        return Goal("r2" if self.sizes is None else "accuracy", None, self.sizes)
+
+    @property
+    def balanced(self) -> "Goal":
+        assert self.sizes is not None
+        return Goal("balanced_accuracy", self.sizes.mean() / self.sizes, self.sizes)
+
+    def score(self, truth: Array, predictions: Array, values: Vector | None = None) -> float:
+        """Higher is better, so an error is negative. Classes count from 0, and `values` are those of two classes."""
+        if self.sizes is None:
+            errors = np.abs(predictions - truth)
+            if self.metric != "r2":
+                return -float(errors.mean() if self.metric == "mae" else np.sqrt((errors**2).mean()))
+            return float(1 - (errors**2).mean() / truth.var() if np.ptp(truth) else not errors.any())
+        if self.metric.endswith("accuracy"):
+            weights = {"balanced_accuracy": 1 / self.sizes, "weighted_accuracy": self.weights}.get(
+                self.metric
+            )
+            return float(
+                np.average(predictions == truth, weights=None if weights is None else weights[truth])
+            )
+        with _TURN:
+            if self.metric == "macro_f1":
+                return float(metrics.f1_score(truth, predictions, average="macro", zero_division=0))
+            assert values is not None
+            # Rows of one class favour no setting.
+            return ranking_scores(truth, values, self.sizes)[self.metric] if np.ptp(truth) else 0.0
+
+
+def ranking_scores(truth: Indices, values: Vector, sizes: Array) -> dict[str, float]:
+    """How well decision values order the rows of two classes. Average precision is that of the rarer."""
+    rarer = int(sizes[1] <= sizes[0])
+    return {
+        "roc_auc": float(metrics.roc_auc_score(truth, values)),
+        "average_precision": float(metrics.average_precision_score(truth == rarer, values * (2 * rarer - 1))),
+    }
+
+
+def choose_goal(labels: list[str], sizes: Indices, metric: str | None, class_weight: Any) -> Goal:
+    """For classes. `class_weight` is "balanced", "none" or a dict by label. Either left as None suits the other."""
+    if metric in _FOR_TWO_CLASSES and len(labels) > 2:
+        raise ValueError(f"--metric {metric} is for two classes, but there are {len(labels):,}.")
+    plain = Goal("accuracy", None, sizes)
+    if isinstance(class_weight, dict):
+        weights, names = np.ones(len(labels)), list(class_weight)
+        exact = set(names) <= set(labels)
+        for name, position in zip(names, positions_among(labels, names, exact), strict=True):
+            if position < 0:
+                raise ValueError(
+                    f"--class-weight names {quoted(name)}, but the classes are {listed(labels)}."
+                )
+            weights[position] = class_weight[name]
+        return Goal(metric or "weighted_accuracy", weights, sizes)
+    if class_weight is None:
+        has_rare = ((sizes >= FEWEST_OF_A_CLASS) & (_RARE_RATIO * sizes < sizes.max())).any()
+        needs_weights = has_rare and not is_a_scale(labels, sizes)
+        is_balanced = metric == "balanced_accuracy" or (needs_weights and metric != "accuracy")
+    else:
+        is_balanced = class_weight == "balanced"
+    goal = plain.balanced if is_balanced else plain
+    return Goal(metric or goal.metric, goal.weights, sizes)
+
+
+def is_a_scale(labels: list[str], sizes: Indices) -> bool:
+    """Whether the classes are grades or counts that thin out from a broad middle.
+
+    Their thin ends are no events to be found, and weighting them would cost the middle much of its accuracy.
+    """
+    if len(labels) < 4 or not all(label.removeprefix("-").isdecimal() for label in labels):
+        return False
+    peak = sizes.argmax()
+    # Each step away from the peak, less what chance may add to it.
+    rises = [np.diff(side) - 2 * np.sqrt(side[:-1]) for side in (sizes[peak:], sizes[peak::-1])]
+    return bool(3 * sizes[peak] < 2 * sizes.sum() and (np.concatenate(rises) <= 0).all())
