@@ -19,6 +19,7 @@ from rich.cells import cell_len, set_cell_size
 
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.report.search_plot import plot_search
+from widemargin.report.wording import SHARES, metric_name
 from widemargin.tables.features import Date
 from widemargin.tables.fingerprints import dense
 from widemargin.tables.held_out import MAX_POINTS
@@ -72,13 +73,21 @@ def _some(count: int) -> Array:
 
 def tuning_surface(trials: list[dict[str, Any]], metric: str) -> str:
     """`trials` are those of one kernel."""
-    scores = np.array([trial["score"] for trial in trials])
-    results = {"params": [trial["params"] for trial in trials], f"mean_test_{metric}": scores}
+    scores, label = np.array([trial["score"] for trial in trials]), metric_name(metric)
+    if metric in SHARES:
+        scores, label = 100 * scores, f"{label}, %"
+    elif metric != "r2":
+        label = f"negative {label}, scaled"
+    results = {"params": [trial["params"] for trial in trials], f"mean_test_{label}": scores}
     search = SimpleNamespace(
         cv_results_=results, best_index_=np.nanargmax(scores), best_score_=np.nanmax(scores)
     )
     with _axes() as ax:
-        return _image(plot_search(search, ax))
+        plot_search(search, ax)
+        # On a phone there is room for about seven labels.
+        ticks, step = ax.get_xticklabels(), 1 + len(ax.get_xticks()) // 8
+        ax.set_xticks(ax.get_xticks()[::step], [tick.get_text() for tick in ticks[::step]])
+        return _image(ax)
 
 
 def _dots(ax: Any, across: Vector, up: Vector) -> None:

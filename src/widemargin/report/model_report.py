@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from widemargin.arrays import Array, Rows
 from widemargin.report import charts, outlook
-from widemargin.report.wording import describe_columns, describe_model, describe_scores, metric_name
+from widemargin.report.wording import describe_columns, describe_model, describe_scores
 from widemargin.tables import held_out
 from widemargin.tables.features import Number
 from widemargin.tables.fingerprints import dense, seen_rows
@@ -35,7 +35,7 @@ def model_report(
     parts = _outliers(model, X, len(new)) if truth is None else _errors(model, X[new], truth[new], len(truth))
     if model.encoding.width == 2 and all(isinstance(each, Number) for each in model.encoding.features):
         parts |= {"boundary": charts.boundary(model, X, truth), "legend": charts.legend(model)}
-    metric = metric_name(summary.get("tuned_for") or summary.get("metric") or "r2")
+    metric = summary.get("tuned_for") or summary.get("metric") or "r2"
     kernels = dict.fromkeys(trial["kernel"] for trial in model.trials) if len(model.trials) > 1 else {}
     surfaces = {
         kernel: charts.tuning_surface([trial for trial in model.trials if trial["kernel"] == kernel], metric)
@@ -83,7 +83,7 @@ def _errors(model: TableModel, X: Rows, truth: Array, n_rows: int) -> dict[str, 
         if record is of_file
         else "training rows, each while it was held out",
         "figures": record["figures"],
-        "scores": describe_scores(record["figures"]),
+        "scores": describe_scores(record["figures"], in_per_cents=True),
         "losses": record["importance"] if record["beats_guessing"] else [],
     }
     if model.task == "regression":

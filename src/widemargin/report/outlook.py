@@ -47,8 +47,8 @@ def of_target(model: TableModel, record: Record | None, of_file: Record | None, 
     if record is None:
         return _without_a_record(model)
     if is_file:
-        # The file has the last word on that.
-        cautions = [each["message"] for each in summary.get("cautions", []) if each["kind"] != "guessing"]
+        # Whether it beats guessing is now for the file to say.
+        cautions = [each["message"] for each in summary.get("cautions", []) if each["column"]]
         cautions += [] if record["beats_guessing"] else [guessing(model.task != "regression")["message"]]
     figures = record["figures"]
     if model.task == "regression":
@@ -75,8 +75,12 @@ def of_target(model: TableModel, record: Record | None, of_file: Record | None, 
         if of_file:
             few = _in_brief(model, of_file["figures"])
             basis.append(f"This file has {counted(n_new, 'new row')}, too few to go by: {few}.")
-    for caution in summary.get("cautions", []) if not is_file else []:
-        if caution["kind"] in ("subjects", "time"):
+    if not record["beats_guessing"]:
+        headline = f"This model is no better than guessing. {headline}"
+    for caution in summary.get("cautions", []):
+        if caution["kind"] == "giveaway":
+            headline += f" But {quoted(caution['column'])} seems to give the answer away."
+        elif caution["kind"] in ("subjects", "time") and not is_file:
             which = (
                 f"new values of {quoted(caution['column'])}"
                 if caution["kind"] == "subjects"
@@ -111,7 +115,7 @@ def _folds_in_words(summary: Record, n_rows: int) -> str:
             for each in summary["columns"]
             if each["kind"] == "group"
         )
-    return f"Measured in training: {how}. The same test chose the settings, so it is a little hopeful."
+    return f"Measured in training: {how}. The same test chose the settings, so it may be slightly optimistic."
 
 
 def _in_brief(model: TableModel, figures: Record) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from widemargin.libsvm.fields import quoted
 from widemargin.tables.features import counted
 
+SHARES = "accuracy", "weighted_accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"
 _FIGURES = {
     "balanced_accuracy": ("Balanced accuracy", ".2%"),
     "macro_f1": ("Macro F1", ".4f"),
@@ -95,7 +96,7 @@ def describe_columns(columns: list[dict[str, str]]) -> list[list[str]]:
     return rows
 
 
-def describe_scores(figures: dict[str, Any]) -> dict[str, str]:
+def describe_scores(figures: dict[str, Any], in_per_cents: bool = False) -> dict[str, str]:
     """`figures` are `score_model`'s."""
     facts = {"Rows": f"{figures['rows']:,}"}
     if figures["metric"] == "inlier_share":
@@ -104,7 +105,9 @@ def describe_scores(figures: dict[str, Any]) -> dict[str, str]:
         name = "R\N{SUPERSCRIPT TWO}" if figures["metric"] == "r2" else "Accuracy"
         facts[name] = _beside_baseline(figures["metric"], figures["score"], figures["baseline_score"])
     return facts | {
-        name: format(figures[key], form) for key, (name, form) in _FIGURES.items() if key in figures
+        name: format(figures[key], ".2%" if in_per_cents and key in SHARES else form)
+        for key, (name, form) in _FIGURES.items()
+        if key in figures
     }
 
 

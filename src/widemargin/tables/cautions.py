@@ -47,8 +47,14 @@ class Inspection:
     def cautions(self, record: dict[str, Any], may_be_dated: bool) -> list[Caution]:
         """`record` is the summary of the out-of-fold predictions."""
         is_forward = self.splitting.chronology is not None
-        if not record["beats_guessing"] or (not self.labels and (record["figures"]["score"] or 0) <= 0):
+        if not record["beats_guessing"]:
             return [guessing(bool(self.labels), is_forward)]
+        if is_forward and not self.labels and record["figures"]["score"] <= 0:
+            message = (
+                "on later rows, the model follows the drift from period to period, but R\N{SUPERSCRIPT TWO} is not "
+                "above 0: within a period, it is no better than guessing that period's average."
+            )
+            return [{"kind": "drift", "column": None, "message": message}]
         leading = [name for name, loss in record["importance"][:_LEADING_COLUMNS] if loss > 0]
         if len(self.problem.encoding.spans) == 1 or len(self.tuner.y) < _FEWEST_ROWS:
             leading = []
@@ -215,7 +221,7 @@ class Inspection:
 
 
 def guessing(has_classes: bool, is_forward: bool = False) -> Caution:
-    guess = "the commonest class" if has_classes else "their average"
+    guess = "the commonest class" if has_classes else "the average"
     message = (
         f"on {'later rows' if is_forward else 'rows that it did not see'}, the model is no better than guessing "
         f"{guess}, as far as these rows can show. Check --target, or add rows or more telling columns."

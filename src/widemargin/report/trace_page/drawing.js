@@ -7,8 +7,11 @@ const whole = (count) => count.toLocaleString("en");
 function short(value, digits = 3) {
   const size = Math.abs(value);
   const plain = size === 0 || (size >= 1e-4 && size < 1e7);
-  return (plain ? String(Number(value.toPrecision(digits))) : value.toExponential(1)).replace("-", "−");
+  return (plain ? String(Number(value.toPrecision(digits))) : value.toExponential(1)).replaceAll("-", "−");
 }
+
+// What is left when numbers of about this size cancel is rounding, and stands for 0.
+const net = (value, size = 1) => (Math.abs(value) < 1e-12 * size ? 0 : value);
 
 const path = (style, points) => `<path class="${style}" d="M${points.map((p) => p.map((v) => v.toFixed(1))).join("L")}"/>`;
 const circle = (style, [x, y], radius) => `<circle class="${style}" cx="${x}" cy="${y}" r="${radius}"/>`;

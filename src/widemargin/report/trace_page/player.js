@@ -16,11 +16,14 @@ function show(wanted) {
   element("step").disabled = element("end").disabled = position === last;
 }
 
-function neighbour(way) {
-  let next = Math.min(Math.max(position + way, 0), last);
+// The first frame from here on, that way, that is not a hidden skip.
+function shownFrom(wanted, way) {
+  let next = Math.min(Math.max(wanted, 0), last);
   while (!element("skips").checked && frames[next].attempt && !moved(frames[next])) next += way;
   return next;
 }
+
+const neighbour = (way) => shownFrom(position + way, way);
 
 function pause() {
   clearTimeout(timer);
@@ -47,7 +50,9 @@ function layOut() {
 }
 
 element("slider").max = last;
-element("slider").oninput = (event) => jump(Number(event.target.value));
+// The slider takes the arrow keys itself while it has the focus.
+element("slider").oninput = ({ target }) => jump(shownFrom(Number(target.value), target.value < position ? -1 : 1));
+element("skips").onchange = () => show(shownFrom(position, 1));
 element("play").onclick = () => (timer === null ? play() : pause());
 element("back").onclick = () => jump(neighbour(-1));
 element("step").onclick = () => jump(neighbour(1));

@@ -27,19 +27,19 @@ function change(from, to) {
 function ending(attempt, frame, alphas) {
   const { i, j, before, L, H, eta, outcome } = attempt, { gain, peak } = alongLine(attempt);
   if (outcome === "L==H") return "<b>Skip.</b> Either way along the line, one alpha would leave the box.";
-  const noPeak = `η = ${short(eta)} is not negative, so W has no peak on this line`;
+  const noPeak = `η = ${short(net(eta, kernel(...X[i], ...X[i])))} is not negative, so W has no peak on this line`;
   if (outcome === "eta>=0") return `<b>Skip.</b> ${noPeak}${run.solver === "platt" ? ", and neither end is higher" : ""}.`;
   const clip = peak < L ? ", which is clipped to L" : peak > H ? ", which is clipped to H" : "";
-  const aim = peak === null ? `${noPeak}: take the higher end.` : `W peaks at ${ALPHA_J} = ${short(peak)}${clip}.`;
+  const aim = peak === null ? `${noPeak}: take the higher end.` : `W peaks at ${ALPHA_J} = ${short(net(peak, sum(before)))}${clip}.`;
   const smallest = run.solver === "platt" ? "rounding error" : "0.00001";
   if (outcome !== "moved") return `<b>Skip.</b> ${aim} That is within ${smallest} of where ${ALPHA_J} already is.`;
   return `<b>Move.</b> ${aim} So ${ALPHA_J} goes ${change(before[1], alphas[j])}, ${ALPHA_I} follows
-    ${change(before[0], alphas[i])}, and b becomes ${short(frame.b)}. W gains ${short(gain(alphas[j]))}.`;
+    ${change(before[0], alphas[i])}, and b becomes ${short(net(frame.b))}. W gains ${short(net(gain(alphas[j]), frame.objective / 1000))}.`;
 }
 
 function attemptStory(frame, alphas) {
   const { attempt } = frame, { i, j, choice, errors, before, L, H } = attempt;
-  const margin = 1 + y[i] * errors[0], shown = short(margin, Math.abs(margin - 1) < 0.01 ? 6 : 3);
+  const margin = net(1 + y[i] * errors[0]), shown = short(margin, Math.abs(margin - 1) < 0.01 ? 6 : 3);
   const weight = `${ALPHA_I}&nbsp;=&nbsp;${short(before[0])}`;
   const fault = margin > 1
     ? `beyond its margin (y·f(x) = ${shown} &gt; 1), yet ${weight} was above 0`
@@ -50,9 +50,9 @@ function attemptStory(frame, alphas) {
   return [
     `<b>Find a violator.</b> Row i = ${i} was ${fault}.`,
     `<b>Pick a partner.</b> Row j = ${j} is ${PARTNERS[choice]}. The errors are
-      <span class="formula">E<sub>i</sub> = ${short(errors[0])}</span> and <span class="formula">E<sub>j</sub> = ${short(errors[1])}.</span>`,
-    `<b>Find the room.</b> ${link} That leaves ${ALPHA_J} between <span class="formula">L = ${short(L)}</span> and
-      <span class="formula">H = ${short(H)}.</span>`,
+      <span class="formula">E<sub>i</sub> = ${short(net(errors[0]))}</span> and <span class="formula">E<sub>j</sub> = ${short(net(errors[1]))}.</span>`,
+    `<b>Find the room.</b> ${link} That leaves ${ALPHA_J} between <span class="formula">L = ${short(net(L, sum(before)))}</span> and
+      <span class="formula">H = ${short(net(H, sum(before)))}.</span>`,
     ending(attempt, frame, alphas),
   ];
 }
@@ -75,9 +75,18 @@ function closingStory(frame, alphas) {
   return [
     `<b>The run ended</b> because ${reason}.`,
     `<b>The objective</b> is ${short(frame.objective, 6)}, ${shortfall(frame)}.`,
-    `<b>The KKT gap</b> is ${short(frame.gap)}, ${frame.gap <= run.tol ? `within tol = ${short(run.tol)}.` : `above tol = ${short(run.tol)}. ${advice}`}`,
-    `<b>The support vectors</b> are ${whole(alphas.filter(Boolean).length)} of the ${whole(y.length)} rows. The others have α = 0, and take no part in a prediction.`,
+    `<b>The KKT gap</b> is ${short(net(frame.gap))}, ${frame.gap <= run.tol ? `within tol = ${short(run.tol)}.` : `above tol = ${short(run.tol)}. ${advice}`}`,
+    `<b>The support vectors</b> are ${whole(alphas.filter(Boolean).length)} of the ${whole(y.length)} rows. They are <a href="#solution">listed below</a> with their alphas, and b = ${short(net(frame.b), 6)}. The others have α = 0, and take no part in a prediction.`,
   ];
+}
+
+function listSolution(frame, alphas) {
+  const rows = [...alphas.keys()].filter((row) => alphas[row]).map((row) => {
+    const cells = [...X[row].map((value) => short(value, 5)), y[row] > 0 ? "+1" : "−1", short(alphas[row], 4) + (alphas[row] < C ? "" : " = C")];
+    return `<tr><th scope="row">${row}</th>${cells.map((cell) => `<td>${cell}</td>`).join("")}</tr>`;
+  });
+  element("vectors").innerHTML = rows.join("");
+  element("intercept").textContent = short(net(frame.b), 6);
 }
 
 function tellStory(frame, alphas) {
@@ -89,9 +98,11 @@ function tellStory(frame, alphas) {
   element("verdict").className = moved(frame) ? "moved" : "";
   const lines = attempt ? attemptStory(frame, alphas) : atStart ? openingStory() : closingStory(frame, alphas);
   element("story").innerHTML = lines.map((line) => `<li>${line}</li>`).join("");
+  element("solution").hidden = frame !== frames[last];
+  if (frame === frames[last]) listSolution(frame, alphas);
   element("figures").innerHTML = [
     `W = <b>${short(frame.objective, 6)}</b>, ${shortfall(frame)}`,
-    `KKT gap <b>${short(frame.gap)}</b>`,
+    `KKT gap <b>${short(net(frame.gap))}</b>`,
     `support vectors <b>${whole(alphas.filter(Boolean).length)}</b>`,
   ].map((figure) => `<span>${figure}</span>`).join("");
   element("tally").innerHTML = run.outcomes.map((outcome, k) =>
