@@ -1,10 +1,25 @@
 """`widemargin demo`."""
 
-from widemargin.cli.messages import announcing_compilation, show_summary
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from widemargin.cli.messages import announcing_compilation, show_summary, tell
 
 
-def demo() -> None:
+def demo(
+    files: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Instead, write small data files to try the commands on.")
+    ] = None,
+) -> None:
     """Train and score a model on data that comes with the install."""
+    if files:
+        from widemargin.cli.examples import write_examples
+
+        tell(f"Wrote {', '.join(write_examples(files))} in {files}.")
+        return
+
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split
 
@@ -24,6 +39,6 @@ def demo() -> None:
             "Data": "handwritten digits of 8 x 8 pixels, from scikit-learn",
             **describe_model(summary),
             "Test accuracy": f"{accuracy}, held out from training",
-            "Next": "widemargin train FILE -o MODEL",
+            "Next": "widemargin train FILE -o MODEL. For files to try: widemargin demo --files sample",
         }
     )

@@ -20,6 +20,7 @@ _PERIOD = re.compile(r"(\d{4})[-_ ]?[QWMH](\d\d?)|[QWMH](\d\d?)[-_/ ]?(\d{4})", 
 _NAMES_A_CLOCK = re.compile(
     r"(year|quarter|month|week|day|date|time|timestamp|period)([ _]?(no\.?|number|index|id))?", re.IGNORECASE
 )
+_NAMES_A_CODE = re.compile(r"(id|number|code|phone|account|\bno\.?)$", re.IGNORECASE)
 
 
 class Chronology(NamedTuple):
@@ -74,25 +75,29 @@ def _calendar(table: Table, column: int) -> Vector | None:
 
 
 def _times(table: Table, column: int) -> Vector | None:
-    is_named = _NAMES_A_CLOCK.fullmatch(table.names[column])
+    name = table.names[column]
     try:
         some = [float(cell) for cell in _some_cells(table, column)]
     except ValueError:
-        return _calendar(table, column)
-    if not is_named and not (some and all(map(_spells_a_time, some))):
-        return None
-    values = read_numbers(table, column).values
-    # A count that starts again, as the day of the month does, is no chronology.
+        times = _calendar(table, column)
+        is_of_day = times is not None and not (np.abs(times) > 1).any()
+        return _if_sorted(times) if times is not None and is_of_day else times
+    if some and all(map(_spells_a_time, some)) and not _NAMES_A_CODE.search(name):
+        return read_numbers(table, column).values
+    return _if_sorted(read_numbers(table, column).values) if _NAMES_A_CLOCK.fullmatch(name) else None
+
+
+def _if_sorted(values: Vector) -> Vector | None:
+    """A count that starts again, as the hour or the day of the month does, is no chronology."""
     steps = np.diff(values[~np.isnan(values)])
-    is_sorted = (steps >= 0).all() or (steps <= 0).all()
-    return values if is_sorted or all(map(_spells_a_time, some)) else None
+    return values if (steps >= 0).all() or (steps <= 0).all() else None
 
 
 def _spells_a_time(number: float) -> bool:
     """A year, 202401, 20240131, or seconds or milliseconds since 1970."""
-    if 9e8 < number < 2.2e9 or 9e11 < number < 2.2e12:
+    if 1.1e9 < number < 2.2e9 or 1.1e12 < number < 2.2e12:
         return True
-    return bool(re.fullmatch(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01])?)?\.0", str(number)))
+    return bool(re.fullmatch(r"(19\d|20[0-4])\d((0[1-9]|1[0-2])([0-2]\d|3[01])?)?\.0", str(number)))
 
 
 def _is_in_order(times: Vector) -> bool:

@@ -91,7 +91,9 @@ def choose_goal(labels: list[str], sizes: Indices, metric: str | None, class_wei
     else:
         is_balanced = class_weight == "balanced"
     goal = plain.balanced if is_balanced else plain
-    return Goal(metric or goal.metric, goal.weights, sizes)
+    # F1 also counts false alarms, of which fully balanced weights raise too many.
+    is_halfway = goal.weights is not None and metric == "macro_f1" and class_weight is None
+    return Goal(metric or goal.metric, np.sqrt(sizes.mean() / sizes) if is_halfway else goal.weights, sizes)
 
 
 def is_a_scale(labels: list[str], sizes: Indices) -> bool:
