@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -102,3 +104,39 @@ def test_a_files_name_stays_text_and_the_page_fits_a_phone(show):
     page.click("#step")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator("#plot .frame").bounding_box()["width"] < 360
+
+
+def test_the_end_lists_the_solution(show):
+    X, y = sample(curved=False)
+    page = show(X, y, solver="platt")
+    expect(page.locator("#solution")).to_be_hidden()
+    page.click("#end")
+    result = smo_platt(X, y, 1, 1e-3, random_state=0)
+    rows = [
+        row.replace("\N{MINUS SIGN}", "-").split() for row in page.locator("#vectors tr").all_inner_texts()
+    ]
+    assert [int(row[0]) for row in rows] == np.flatnonzero(result.alphas).tolist()
+    assert [float(row[4]) for row in rows] == pytest.approx(result.alphas[result.alphas > 0], rel=1e-3)
+    assert float(page.inner_text("#intercept").replace("\N{MINUS SIGN}", "-")) == pytest.approx(
+        result.b, rel=1e-5
+    )
+
+
+def test_arrow_keys_pass_over_hidden_skips_wherever_the_focus_is(show):
+    page = show(*sample(curved=False), max_passes=2)
+    page.uncheck("#skips")
+    for control in "#slider", "#skips":
+        page.focus(control)
+        for key in ["ArrowRight"] * 12 + ["ArrowLeft"] * 6:
+            before = page.inner_text("#heading")
+            page.keyboard.press(key)
+            assert page.inner_text("#verdict") == "moved"
+            assert page.inner_text("#heading") != before
+
+
+@pytest.mark.parametrize("solver", ["simple", "platt"])
+def test_rounding_is_shown_as_zero(show, solver):
+    page = show(*sample(curved=False), solver=solver, max_passes=3)
+    assert page.evaluate("frames.some(frame => frame.attempt?.errors.some(e => e && Math.abs(e) < 1e-14))")
+    texts = page.evaluate("frames.map((_, at) => (jump(at), document.querySelector('main').textContent))")
+    assert not any(re.search(r"e\W1[3-9]", text) for text in texts)

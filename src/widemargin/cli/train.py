@@ -64,7 +64,7 @@ def _class_weight(text: str) -> str | dict[str, float]:
     if text.lower() in ("balanced", "none"):
         return text.lower()
     # A label may have commas and equals signs of its own, as in "<=50K".
-    pairs = re.findall(r"(.+?)=([^,=]*\d)\s*(?:,|$)", text)
+    pairs = re.findall(r"(.*?[^<>=])=([^,=]*\d)\s*(?:,|$)", text)
     if not pairs or not text.rstrip().endswith(pairs[-1][1]):
         raise BadParameter(f"{text!r} is not 'balanced', 'none' or a list such as fraud=10,ok=1.")
     return {label.strip(): positive_number(weight) for label, weight in pairs}

@@ -20,8 +20,8 @@ from rich.cells import cell_len, set_cell_size
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.report.search_plot import plot_search
 from widemargin.report.wording import SHARES, metric_name
+from widemargin.tables.blocks import dense
 from widemargin.tables.features import Date
-from widemargin.tables.fingerprints import dense
 from widemargin.tables.held_out import MAX_POINTS
 from widemargin.tables.model import TableModel
 from widemargin.tables.scores import as_labels, class_names

@@ -11,8 +11,9 @@ from widemargin.arrays import Array, Rows
 from widemargin.report import charts, outlook
 from widemargin.report.wording import describe_columns, describe_model, describe_scores
 from widemargin.tables import held_out
+from widemargin.tables.blocks import dense
 from widemargin.tables.features import Number
-from widemargin.tables.fingerprints import dense, seen_rows
+from widemargin.tables.fingerprints import seen_rows
 from widemargin.tables.importance import telling_words
 from widemargin.tables.model import TableModel
 from widemargin.tables.training import describe_estimator

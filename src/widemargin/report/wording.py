@@ -73,7 +73,7 @@ def _describe_validation(summary: dict[str, Any]) -> dict[str, str]:
             f"{heaviest['recall']:.2%} of {counted(heaviest['rows'], 'held-out row')} of "
             f"{quoted(heaviest['label'])}, with {heaviest['precision']:.2%} of such predictions right"
         )
-    if (metric := summary.get("tuned_for")) in figures:
+    if (metric := summary.get("tuned_for", "")) in figures:
         facts["Tuned for"] = f"{metric_name(metric)}: {figures[metric]:{_FIGURES[metric][1]}}"
         if metric == "balanced_accuracy":
             n_classes = sum(each["rows"] > 0 for each in figures["classes"])

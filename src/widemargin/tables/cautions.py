@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from widemargin.arrays import Array, Indices, Vector
+from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.lazy import cached_property
 from widemargin.libsvm.fields import quoted
+from widemargin.tables.blocks import by_columns, column_values
 from widemargin.tables.chronology import Chronology
 from widemargin.tables.features import Category, Date, Number, Text
-from widemargin.tables.fingerprints import column_values
 from widemargin.tables.problem import Problem
 from widemargin.tables.scores import is_clear_gain
 from widemargin.tables.splitting import Splitting
@@ -32,7 +32,7 @@ _MOST_SUSPECTS = 2
 _MARKED_FALL = 0.2
 # The likeness at which one column gives away a class, and a quantity. Iris's petal width has about 0.9.
 _GIVES_CLASS, _GIVES_QUANTITY = 0.95, 0.99
-_FEWEST_ROWS, _LEADING_COLUMNS = 30, 10
+_FEWEST_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class Inspection:
                 "above 0: within a period, it is no better than guessing that period's average."
             )
             return [{"kind": "drift", "column": None, "message": message}]
-        leading = [name for name, loss in record["importance"][:_LEADING_COLUMNS] if loss > 0]
+        # Also those that seem to count for nothing, since two give-aways cover for each other.
+        leading = [name for name, _ in record["importance"]]
         if len(self.problem.encoding.spans) == 1 or len(self.tuner.y) < _FEWEST_ROWS:
             leading = []
         found = [caution for name in leading if (caution := self._marks_a_class(name))]
@@ -65,7 +66,12 @@ class Inspection:
                 found, units = [*found, caution], groups
                 break
         if may_be_dated and not is_forward:
-            found += filter(None, map(self._later_rows, leading[:_MOST_SUSPECTS]))
+            dates = [
+                name
+                for name, loss in record["importance"]
+                if loss > 0 and isinstance(self._columns[name][0], Date)
+            ]
+            found += filter(None, map(self._later_rows, dates[:_MOST_SUSPECTS]))
         named = {caution["column"] for caution in found}
         return found + [
             caution for name in leading if name not in named and (caution := self._tells_all(name, units))
@@ -78,8 +84,12 @@ class Inspection:
             name: (each, span) for each, (name, span) in zip(encoding.features, encoding.spans, strict=True)
         }
 
+    @cached_property
+    def _X(self) -> Rows:
+        return by_columns(self.problem.X)
+
     def _values(self, name: str) -> Vector:
-        return column_values(self.problem.X, self._columns[name][1])
+        return column_values(self._X, self._columns[name][1])
 
     @cached_property
     def _answers(self) -> Array:
@@ -181,11 +191,8 @@ class Inspection:
         return {"kind": "subjects", "column": name, "score": fall[0], "message": message}
 
     def _later_rows(self, name: str) -> Caution | None:
-        feature, span = self._columns[name]
-        if not isinstance(feature, Date):
-            return None
         splitting = replace(self.splitting, chronology=Chronology(name, self._values(name)))
-        if not (fall := self._fall(replace(self.tuner, clipped=[span]), splitting)):
+        if not (fall := self._fall(replace(self.tuner, clipped=[self._columns[name][1]]), splitting)):
             return None
         message = (
             f"the model leans on {quoted(name)}, and the score is for dates among those of training. "

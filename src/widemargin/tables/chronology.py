@@ -106,5 +106,5 @@ def _is_in_order(times: Vector) -> bool:
     up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     if len(known) < 0.9 * len(times) or len(np.unique(known)) < _FEWEST_TIMES:
         return False
-    one_way = max(up, down) / (up + down)
-    return one_way == 1 or (one_way >= _ONE_WAY_SHARE and up + down >= _FEWEST_STEPS_OF_RUNS)
+    one_way = float(max(up, down) / (up + down))
+    return one_way >= (_ONE_WAY_SHARE if up + down >= _FEWEST_STEPS_OF_RUNS else 1)

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.model import Model
+from widemargin.tables.blocks import dense, with_block
 from widemargin.tables.cells import spell
 from widemargin.tables.features import Text
-from widemargin.tables.fingerprints import dense
 from widemargin.tables.model import TableModel
 
 SAMPLE_ROWS, MAX_COLUMNS = 1000, 40
@@ -100,13 +100,3 @@ def telling_words(model: TableModel, count: int = 15) -> list[tuple[str, str, li
 def _pull(fitted: Model) -> Vector:
     """A cheap guess at each feature's weight, to choose the columns worth shuffling when there are many."""
     return np.abs(dense(fitted.coef @ fitted.support_vectors)).sum(axis=0)
-
-
-def with_block(X: Rows, span: slice, block: Rows) -> Rows:
-    """A copy of X with other values in some features."""
-    parts = [X[:, : span.start], block, X[:, span.stop :]]
-    return (
-        sparse.hstack(list(map(sparse.csr_matrix, parts)), format="csr")
-        if sparse.issparse(X)
-        else np.hstack(parts)
-    )

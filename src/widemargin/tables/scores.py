@@ -14,7 +14,7 @@ from widemargin.tables.model import TableModel
 from widemargin.tables.target import is_filled
 
 # Standard errors by which a model must beat guessing. The best of many settings gains one or two by luck.
-_CLEAR_LEAD = 2.75
+_CLEAR_LEAD = 3
 
 
 def rows_with_answers(X: Rows, truth: Array) -> tuple[Rows, Array]:

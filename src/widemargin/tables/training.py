@@ -53,7 +53,9 @@ class Settings:
 def train_model(problem: Problem, settings: Settings) -> TableModel:
     check_settings(problem.target.task, settings)
     prints = fingerprints(problem.X)
-    copies = None if settings.shuffle else find_copies(problem, prints)
+    found = find_copies(problem, prints)
+    # Groups say more than copies do about which rows belong together.
+    copies = None if settings.shuffle or problem.groups is not None else found
     model = (_find_outliers if problem.y is None else _learn_target)(problem, settings, copies)
     estimator = model.estimator.set_params(device="cpu", verbose=False)
     summary = {
@@ -71,7 +73,7 @@ def train_model(problem: Problem, settings: Settings) -> TableModel:
         model,
         summary=summary,
         support_lines=None if problem.lines is None else problem.lines[estimator.support_],
-        held_out=model.held_out | remembered(prints, copies is not None),
+        held_out=model.held_out | remembered(prints, found),
     )
 
 
@@ -172,9 +174,9 @@ def _in_time(splitting: Splitting, problem: Problem, settings: Settings) -> Spli
     if len(folds := (forward := replace(splitting, chronology=found)).folds()) < 2:
         return splitting
     # Where one class was collected after another, the dates tell of the collecting and not of the future.
-    is_known = np.concatenate([np.isin(labels[test], labels[train]) for train, test in folds])
+    changes = np.count_nonzero(np.diff(labels[np.argsort(found.times, kind="stable")]))
     later = labels[np.concatenate([test for _, test in folds])]
-    return forward if is_known.mean() > 0.8 and (np.ptp(later) or not labels.any()) else splitting
+    return splitting if labels.any() and (changes == labels.max() or not np.ptp(later)) else forward
 
 
 def _with_no_class_ignored(tuner: Tuner, tuned: Tuned, splitting: Splitting) -> Tuned:

@@ -11,9 +11,8 @@ from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.estimators.splits import Split
 from widemargin.estimators.tuned import SVCCV, SVRCV
 from widemargin.model import Model
-from widemargin.tables.fingerprints import dense
+from widemargin.tables.blocks import dense, with_block
 from widemargin.tables.goals import Goal
-from widemargin.tables.importance import with_block
 from widemargin.tables.model import for_device
 from widemargin.training.fit import Fit
 from widemargin.training.study import Trial
