@@ -69,7 +69,9 @@ class Inspection:
             dates = [
                 name
                 for name, loss in record["importance"]
-                if loss > 0 and isinstance(self._columns[name][0], Date)
+                if loss > 0
+                and isinstance(self._columns[name][0], Date)
+                and all(name != each["column"] for each in found)
             ]
             found += filter(None, map(self._later_rows, dates[:_MOST_SUSPECTS]))
         named = {caution["column"] for caution in found}
@@ -191,6 +193,8 @@ class Inspection:
         return {"kind": "subjects", "column": name, "score": fall[0], "message": message}
 
     def _later_rows(self, name: str) -> Caution | None:
+        if self.labels and (caution := self._tells_all(name, self.splitting.units)):
+            return caution
         splitting = replace(self.splitting, chronology=Chronology(name, self._values(name)))
         if not (fall := self._fall(replace(self.tuner, clipped=[self._columns[name][1]]), splitting)):
             return None
