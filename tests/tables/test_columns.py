@@ -1,6 +1,7 @@
 """What each column is taken for, and the numbers that it becomes."""
 
 import datetime
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -45,7 +46,24 @@ def problem_of(columns, **wishes):
         ("x", [f"{day} Jan 2024" for day in range(1, 21)] * 2, "date"),
         ("x", SENTENCES, "text"),
         ("x", ["".join(map(chr, rng.integers(0x4E00, 0x4E40, 9))) for _ in range(N)], "text"),
-        ("x", rng.permutation(N) + 100, "left out"),
+        ("x", rng.permutation(N) + 100, "number"),
+        ("amount_paid", np.arange(N) ** 2 + 7, "number"),
+        ("dose_mg", np.arange(N) + 1, "number"),
+        ("No.", np.arange(N) + 1, "left out"),
+        ("ZIP5", ["02134", "10001"] * 20, "category"),
+        ("x", ["007", "130"] * 20, "category"),
+        ("hour", ["07", "13"] * 20, "number"),
+        ("x", ["1.1", "1.10", "1.2", "1.2"] * 10, "category"),
+        ("x", ["None", "1", "2", "2"] * 10, "category"),
+        ("x", ["<1", "1", "2", ">2"] * 10, "category"),
+        (
+            "name",
+            [f"{a} {b} {n}" for n in range(10) for a in ("red", "soft") for b in ("hat", "cup")],
+            "text",
+        ),
+        ("x", [*(f"A-{n}" for n in range(25)), *["shop"] * 15], "category"),
+        ("x", ["3rd March 2024", "Mon, 04 Mar 2024 10:00:00 GMT", "05MAR2024", "06-Mar-24"] * 10, "date"),
+        ("x", ["May", "June"] * 20, "category"),
         ("x", [f"A-{n * 7}" for n in range(N)], "left out"),
         ("CustomerId", np.arange(N) * 37, "left out"),
         ("name", [f"Mr. Owen Harris {chr(65 + n // 2) * (1 + n % 2)}" for n in range(N)], "left out"),
@@ -130,8 +148,8 @@ def test_a_later_file_is_read_as_the_training_file_was():
     encoding = problem_of(
         {"day": ["25/03/1970", "01/01/1970"] * 20, "x": ["1,5", "2"] * 20}, scaled=False
     ).encoding
-    row = table_from({"day": ["01/02/1970"], "x": ["1,234"], "other": [7]})
-    assert encoding.encode(row).tolist() == [[31, 1.234, 7]]
+    row = table_from({"day": ["01/02/1970"], "x": ["1,234"], "other": [50]})
+    assert encoding.encode(row).tolist() == [[31, 1.234, 50]]
 
 
 def test_a_date_outside_the_training_range_is_its_nearer_end():
@@ -188,6 +206,101 @@ def test_letter_case_in_classes():
     with pytest.warns(UserWarning, match="row 3: 'y' has 'A', which is taken as the class 'a'"):
         assert set(set_problem(table, Wishes()).y) == {"a", "b"}
     assert set(set_problem(table, Wishes(match_case=True)).y) == {"a", "A", "b"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "n_values"),
+    [
+        (["AA", "Aa", "aa", "Aa"], 3),
+        (["AA"] * 18 + ["Aa", "aa"], 3),
+        (["Co", "CO", "Fe", "Fe"], 3),
+        (["AaBbCc", "AABbcc", "aabbcc", "AaBbCc"], 3),
+        (["Na", "K", "", "K"], 3),
+        (["Yes", "yes", "NO", "no"], 2),
+        (["M", "m", "F", "f"], 2),
+        (["NY"] * 9 + ["ny"] + ["CA"] * 10, 2),
+        (["red", "n/a", "?", ""], 2),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*merged")
+def test_which_spellings_are_one_category(cells, n_values):
+    X = problem_of({"x": cells * (N // len(cells))}).X
+    assert X.shape[1] - 1 == len(np.unique(X[:, :-1], axis=0)) == n_values
+
+
+def test_merged_spellings_are_given_with_their_lines():
+    with pytest.warns(UserWarning, match="merged in rows 1, 40: 'OSLO', 'oslo.'"):
+        problem_of({"x": ["OSLO", *["Oslo", "Rome"] * 19, "oslo."]})
+
+
+def classes_of(labels, **reading):
+    table = table_from({"x": MEASURES, "y": (labels * N)[:N]}, Reading(**reading))
+    return set(set_problem(table, Wishes()).y.tolist())
+
+
+@pytest.mark.parametrize(
+    "labels", [["1.1", "1.10"], ["1.1", "1.10", "1.2"], ["AA", "Aa", "aa"], ["<5", ">5"]]
+)
+def test_labels_stay_apart(labels):
+    assert classes_of(labels) == set(labels)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["NA", "EU", "APAC"], ["Na", "K", "Ca"], ["None", "1", "2"], ["null", "other"], ["-", "0", "1"]],
+)
+def test_a_class_that_looks_like_a_blank_is_left_to_the_user(labels):
+    with pytest.raises(ValueError, match=f"row 1: 'y' has '{labels[0]}'.*--blank={labels[0]} "):
+        classes_of(labels)
+    assert classes_of(labels, blanks=("",)) == set(labels)
+    if len(labels) > 2:
+        with pytest.warns(UserWarning, match="no target: rows 1, 4, 7"):
+            assert len(classes_of(labels, blanks=(labels[0],))) == 2
+
+
+@pytest.mark.parametrize("labels", [["NA", "0", "1"], ["?", "EU", "US"], ["NA", *["yes", "no"] * 10]])
+def test_a_plain_blank_among_classes_is_left_out_aloud(labels):
+    with pytest.warns(UserWarning, match="no target: rows 1, .*--blank"):
+        assert len(classes_of(labels)) == 2
+
+
+def test_values_past_a_limit_of_detection_are_low_and_high():
+    X = problem_of({"x": ["<0.4", "> 400", *MEASURES[2:]]}, scaled=False).X
+    assert X[:2, 0].tolist() == [0.4, 400]
+
+
+@pytest.mark.parametrize("marker", ["-200", "999", "-9"])
+def test_a_number_that_stands_for_a_blank(marker):
+    columns = {"x": [f"{marker}.0"] * 6 + MEASURES[6:], "y": ["a", "b"] * 20}
+    with pytest.warns(UserWarning, match=f"rows 1, 2, 3, 4, 5, 6, and .*--blank={marker}"):
+        set_problem(table_from(columns), Wishes())
+    problem = set_problem(table_from(columns, Reading(blanks=(marker,))), Wishes(scaled=False))
+    median = np.median(np.array(MEASURES[6:], float))
+    assert problem.X[0, 0] == problem.encoding.encode(table_from({"x": [int(marker)]})) == median
+
+
+def test_a_counter_does_not_give_sorted_classes_away():
+    columns = {"case": np.arange(17) + 1, "x": MEASURES[:17]}
+    assert set_problem(table_from(columns | {"y": [0] * 8 + [1] * 9}), Wishes()).X.shape == (17, 1)
+    with pytest.warns(UserWarning, match="'case' counts up the rows.*--ignore"):
+        assert set_problem(table_from(columns | {"y": MEASURES[-17:]}), Wishes()).X.shape == (17, 2)
+
+
+def test_vowel_signs_are_part_of_a_word():
+    problem = problem_of({"x": ["यह काम है", "यह कम है"] * 20}, kinds=[("x", "text")])
+    assert set(problem.encoding.features[0].words) == {"यह", "काम", "कम", "है"}
+
+
+@pytest.mark.parametrize("factor", [1e-3, 2.2, 1e3])
+@pytest.mark.parametrize("lowest", ["0", "30"])
+def test_other_units_are_named(factor, lowest):
+    encoding = problem_of({"mass": [lowest, *MEASURES[1:]]}).encoding
+    usual = np.array(MEASURES, float)
+    with warnings.catch_warnings(action="error"):
+        for rows in usual, usual[:1], np.sort(usual)[-5:] * 1.1:
+            encoding.encode(table_from({"mass": rows, "other": rows}))
+    with pytest.warns(UserWarning, match="'mass' is around .* other units"):
+        encoding.encode(table_from({"mass": usual * factor, "other": usual}))
 
 
 def test_sparse_rows_stay_sparse_however_large_an_index():

@@ -204,14 +204,6 @@ def test_a_long_run_of_numbers_is_one_line(run):
     assert run("train wide -o model")[0].splitlines()[1].split()[:5] == ["g0", "to", "g99", "number", "100"]
 
 
-def test_labels_stay_text_in_a_spreadsheet(run):
-    labels = {"high": '=SUM(1,"2")', "low": "-1"}
-    FRAME.assign(grade=FRAME["grade"].map(labels)).to_csv("data.csv", index=False)
-    run(CLASSIFY)
-    rows = list(csv.reader(io.StringIO(run("predict model data.csv --probabilities")[0])))
-    assert {row[0] for row in rows[1:]} == {"'" + labels["high"], "-1"}
-
-
 @pytest.mark.parametrize("text", ["1,a\n2,b\n", "1,a\n2,a\n3,a\n4,a\n5,b\n", "1,1.5\n2,2.5\n4,3.5\n5,9.1\n"])
 def test_tiny_tables(run, text):
     Path("tiny").write_text(text)

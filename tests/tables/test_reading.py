@@ -5,10 +5,12 @@ import datetime
 import gzip
 import io
 import warnings
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,7 +22,7 @@ from widemargin.tables.problem import Wishes, set_problem
 from widemargin.tables.reading import read_data
 from widemargin.tables.table import Reading
 
-pytestmark = pytest.mark.filterwarnings("ignore:skipped")
+pytestmark = pytest.mark.filterwarnings("ignore:skipped", "ignore:took doubled", "ignore:.*merged")
 
 BARE = "1.5\t-2\t1\n0.25\t3e2\t-1\n"
 BARE_CSV = BARE.replace("\t", ",")
@@ -47,6 +49,7 @@ SAME_NUMBERS = {
 HEADER = "town,size,price,kind\n"
 ROWS = "Oslo,1.5,1200,red\nRome,2.25,-300,blue\nOslo,,950,red\nRome,4,2400.5,blue\n" * 2
 CLEAN = HEADER + ROWS
+FRAME = pd.read_csv(io.StringIO(CLEAN))
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 SAME_TABLE = {
     "semicolons and decimal commas": EUROPEAN,
@@ -69,6 +72,24 @@ SAME_TABLE = {
     "two files joined": HEADER + ROWS.replace("blue\n", "blue\n" + HEADER, 1),
     "code fence": f"```csv\n{CLEAN}```\n",
     "no header": ROWS,
+    "subtotals": HEADER + ROWS.replace("blue\n", "blue\nSubtotal,9,9,\n"),
+    "totals that add up": HEADER + ROWS.replace("blue\nOslo,1", "blue\nMay total,7.75,4250.5,all\nOslo,1"),
+    "Orange": (HEADER + "d,c,c,d\n,,,class\n" + ROWS).replace(",", "\t"),
+    "doubled tabs": CLEAN.replace(",", "\t").replace("1200\t", "1200\t\t"),
+    "Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "R": "town size price kind\n"
+    + "".join(f'"{n}" {row}\n' for n, row in enumerate(ROWS.replace(",,", ",NA,").split(), 1)).replace(
+        ",", " "
+    ),
+    "R with commas": HEADER + "".join(f"car {n},{row}\n" for n, row in enumerate(ROWS.split())),
+    "ARFF": "% A survey\n@RELATION r\n@attribute 'a town' string\n@attribute size real\n@attribute price real\n"
+    + "@attribute kind {red, blue}\n@data\n"
+    + ROWS.replace(",,", ",?,"),
+    "JSON Lines": FRAME.to_json(orient="records", lines=True),
+    **{
+        f"JSON {form}": FRAME.to_json(orient=form)
+        for form in ["records", "columns", "index", "split", "table"]
+    },
 }
 
 
@@ -114,6 +135,81 @@ def test_compressed_and_parquet(write, tmp_path):
     assert_is_the_clean_table(tmp_path / "table.parquet")
 
 
+def test_a_zip_of_one_file_and_standard_input(tmp_path, monkeypatch):
+    with zipfile.ZipFile(path := tmp_path / "table.zip", "w") as archive:
+        archive.writestr("data/table.csv", CLEAN)
+        archive.writestr("__MACOSX/._table.csv", "")
+    assert_is_the_clean_table(path)
+    for contents in CLEAN.encode(), FRAME.to_parquet(), path.read_bytes():
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(contents)))
+        assert_is_the_clean_table("-")
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("other.csv", CLEAN)
+    with pytest.raises(ValueError, match="must hold one file, but this has 2"):
+        read(path)
+
+
+def test_a_parquet_folder(tmp_path):
+    FRAME.assign(part=range(8, 16))[["part", *FRAME]].to_parquet(tmp_path / "parts", partition_cols="part")
+    found = read(tmp_path / "parts")
+    assert found.names == ["part", *FRAME]
+    assert (found.texts(0), found.texts(4)) == (list(map(str, range(8, 16))), FRAME["kind"].tolist())
+
+
+def test_parquets_own_types(tmp_path):
+    pd.DataFrame(
+        {
+            "kind": pd.Categorical(["a", None, "b"]),
+            "code": pd.array([2**60 + 1, None, 1], "Int64"),
+            "month": pd.PeriodIndex(["2024-02", None, "1969-12"], freq="M"),
+            "clock": pd.array([10**9 + 1, None, 0], pd.ArrowDtype(pa.time64("ns"))),
+            "vector": [[0.5, 1.5], None, [2.5, 3.5]],
+            "tags": [["x", "y"], [], ["z"]],
+        }
+    ).to_parquet(tmp_path / "table.parquet")
+    found = read(tmp_path / "table.parquet")
+    assert {name: found.texts(at) for at, name in enumerate(found.names)} == {
+        "kind": ["a", "", "b"],
+        "code": [str(2**60 + 1), "", "1"],
+        "month": ["2024-02-01T00:00:00", "", "1969-12-01T00:00:00"],
+        "clock": ["00:00:01", "", "00:00:00"],
+        "vector[1]": ["0.5", "", "2.5"],
+        "vector[2]": ["1.5", "", "3.5"],
+        "tags": ["x, y", "", "z"],
+    }
+
+
+def test_json_records_may_nest_and_differ(write):
+    found = read(write('{"a": 1, "b": {"c": "x"}}\n\n{"a": "<1", "d": true}\n'))
+    assert (found.names, found.lines.tolist()) == (["a", "b.c", "d"], [1, 3])
+    assert list(map(found.texts, range(3))) == [["1", "<1"], ["x", ""], ["", "True"]]
+    with pytest.raises(ValueError, match="line 3"):
+        read(write('{"a": 1}\n{"a": 2}\n{"a": }\n'))
+
+
+def test_numbers_lined_up_before_a_tab(write):
+    found = read(write('18.0   8   307.0\t"ford torino"\n15.0   8   ?    \t"plymouth fury iii"\n'))
+    assert [found.texts(at)[1] for at in range(4)] == ["15.0", "8", "?", "plymouth fury iii"]
+
+
+def test_a_name_that_looks_like_a_total_is_data(write):
+    rows = "Shell,5,1\nBP,7,2\nTotal,6,4\nTotal Recall,3,3\nEni,2,8\n"
+    assert len(read(write("firm,staff,sales\n" + rows))) == 5
+
+
+def test_merged_cells_and_formulas_with_no_result(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["town", "x"], ["Oslo", 1], [None, 2], ["Rome", 3]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(path := tmp_path / "book.xlsx")
+    assert read(path).texts(0) == ["Oslo", "Oslo", "Rome"]
+    book.active["B4"] = "=B2+B3"
+    book.save(path)
+    with pytest.raises(ValueError, match="formulas in B4 have no stored result"):
+        read(path)
+
+
 def test_a_stored_index_is_not_taken_for_the_target(tmp_path):
     pd.read_csv(io.StringIO(CLEAN)).set_index("town").to_parquet(tmp_path / "table.parquet")
     assert_is_the_clean_table(tmp_path / "table.parquet")
@@ -136,7 +232,7 @@ def test_a_workbook(tmp_path):
         read(path, sheet="Other")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding(write, encoding):
     path = write(CLEAN.replace("Oslo", "Malmö").encode(encoding))
     with pytest.raises(ValueError, match="--encoding"):

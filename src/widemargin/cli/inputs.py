@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -23,7 +24,7 @@ def _encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
-        raise BadParameter(f"{name!r} is not an encoding, such as cp1252, utf-16 or shift_jis.") from None
+        raise BadParameter(f"{name!r} is not an encoding, such as cp1252, gbk or cp932.") from None
     return name
 
 
@@ -48,11 +49,16 @@ def _reading(
     first_index: Annotated[
         int | None, Option(min=0, max=1, metavar="0|1", help="Where a LIBSVM file's indices count from.")
     ] = None,
+    blank: Annotated[
+        list[str] | None,
+        Option(metavar="TOKEN", help='What marks a blank, in place of NA, ? and so on. "" if nothing does.'),
+    ] = None,
 ) -> "Reading":
     from widemargin.tables.table import Reading
 
     mark = decimal and {"point": ".", "comma": ","}[decimal]
-    return Reading(encoding, separator, header, sheet, mark, day_first, first_index)
+    blanks = tuple(re.sub(r"(?<=\d)\.0+$", "", token.strip()) for token in blank) if blank else None
+    return Reading(encoding, separator, header, sheet, mark, day_first, first_index, blanks)
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:

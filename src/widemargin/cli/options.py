@@ -7,8 +7,15 @@ from typing import Annotated
 
 import typer
 
+TABLE_OUTPUTS = (".csv", ".tsv", ".xlsx", ".parquet", ".pq")
+
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `widemargin train` wrote.")]
-DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet or LIBSVM text.")]
+DataFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="CSV, Excel, Parquet, JSON, ARFF or LIBSVM text. - is standard input."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Answers = Annotated[
     str | None,
@@ -52,16 +59,19 @@ def check_output(output: Path, *inputs: Path) -> None:
         raise ValueError(f"{output} is a folder. Give -o the name of a file.")
     if not output.parent.is_dir():
         raise ValueError(f"cannot write {output}: there is no folder {output.parent}.")
-    if output.is_file() and any(map(output.samefile, inputs)):
+    files = [each for each in inputs if str(each) != "-"]
+    if any(each.is_dir() and output.resolve().is_relative_to(each.resolve()) for each in files):
+        raise ValueError(f"{output} is in the folder that is read, and would spoil it. Give -o another name.")
+    if output.is_file() and any(map(output.samefile, files)):
         raise ValueError(f"{output} is an input, and would be overwritten. Give -o another name.")
-    if output.suffix.lower() in (".gz", ".bz2", ".xz"):
+    if output.suffix.lower() in (".gz", ".bz2", ".xz", ".zip"):
         raise ValueError(f"{output} would not be compressed. Leave out {output.suffix}.")
 
 
 def check_output_kind(output: Path, suffix: str) -> None:
     """Refuse a data file's name for an output of another kind: it would not open, and may replace someone's data."""
-    tables = [".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq"]
-    if output.suffix.lower() in (tables if suffix == ".csv" else [*tables, ".csv", ".tsv"]):
+    unwritten = [".xlsm", ".xlsb", ".xls", ".ods", ".arff", ".jsonl"]
+    if output.suffix.lower() in [*unwritten, *([".json"] if suffix == ".csv" else TABLE_OUTPUTS)]:
         raise ValueError(
             f"the output is not a {output.suffix} file. Give -o a name such as {output.with_suffix(suffix)}."
         )

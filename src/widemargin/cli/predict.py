@@ -1,18 +1,22 @@
 """`widemargin predict`."""
 
-import csv
-import io
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from widemargin.cli.inputs import load_model, with_reading_options
 from widemargin.cli.messages import announcing_compilation, show_summary, tell
-from widemargin.cli.options import DataFile, Device, DeviceName, ModelFile, check_output, check_output_kind
-from widemargin.files import is_stream, naming, write_atomically
-from widemargin.libsvm.fields import NUMBER
+from widemargin.cli.options import (
+    TABLE_OUTPUTS,
+    DataFile,
+    Device,
+    DeviceName,
+    ModelFile,
+    check_output,
+    check_output_kind,
+)
+from widemargin.files import is_stream, naming
 
 if TYPE_CHECKING:
     from widemargin.arrays import Array
@@ -28,52 +32,72 @@ def predict(
     reading: "Reading",
     output: Annotated[
         Path | None,
-        Option("-o", "--output", metavar="OUT", help="Write here rather than to standard output."),
+        Option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="Text, .csv, .tsv, .xlsx or .parquet. Default: standard output.",
+        ),
     ] = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Add a column for each class's probability.")
     ] = False,
+    scores: Annotated[
+        bool, Option("--scores", help="Add an outlier model's score, as any output with a header does.")
+    ] = False,
+    with_input: Annotated[bool, Option("--with-input", help="Put FILE's own columns first.")] = False,
     device: Device = DeviceName.cpu,
 ) -> None:
-    """Predict each row of FILE, one a line, in order."""
+    """Predict each record of FILE, one a line, in order."""
     if output:
         check_output(output, model_file, file)
         check_output_kind(output, ".csv")
     model = load_model(model_file, device.value)
     if probabilities:
         model.check_probabilities()
-    with announcing_compilation():
-        data = model.read(file, reading)
-        with naming(file):
-            X = model.encode(data)
-        predictions = model.predict_encoded(X)
-        header, columns = ["prediction"], [list(map(_inert, predictions.tolist()))]
-        if probabilities:
-            header += [f"probability_{label}" for label in model.classes_.tolist()]
-            columns += model.estimator.predict_proba(X).T.tolist()
+    if scores and model.task != "outliers":
+        raise ValueError(f"--scores is for outliers, but this model is for {model.task}.")
+    is_table = output is not None and output.suffix.lower() in TABLE_OUTPUTS
+    has_header = is_table or probabilities or scores or with_input
 
-    suffix = output.suffix.lower() if output else ""
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
-    if probabilities or suffix in (".csv", ".tsv"):
-        writer.writerow(header)
-    writer.writerows(zip(*columns, strict=True))
-    if output:
-        with write_atomically(output) as destination:
-            destination.write(text.getvalue().encode())
-    else:
-        sys.stdout.buffer.write(text.getvalue().encode())
-        sys.stdout.flush()
-    if facts := _score(model, data, predictions):
+    from widemargin.tables.table import Table
+    from widemargin.tables.writing import write_predictions
+
+    with announcing_compilation():
+        whole = model.read(file, reading, every_record=True)
+        with naming(file):
+            if with_input and not isinstance(whole, Table):
+                raise ValueError("this is LIBSVM text, which has no columns for --with-input to write.")
+            data, is_usable = _usable(model, whole)
+            X = model.encode(data)
+        results = {"prediction": model.predict_encoded(X)}
+        if probabilities:
+            names = (f"probability_{label}" for label in model.classes_.tolist())
+            results |= dict(zip(names, model.estimator.predict_proba(X).T, strict=True))
+        if has_header and model.task == "outliers":
+            results["outlier_score"] = 0 - model.estimator.decision_function(X)
+    beside = whole if with_input and isinstance(whole, Table) else None
+    write_predictions(results, is_usable, beside, output, has_header)
+    if facts := _score(model, data, results["prediction"]):
         show_summary(facts, stderr=output is None or is_stream(output))
 
 
-def _inert(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running a label as a formula."""
-    is_formula = (
-        isinstance(value, str) and len(value) > 1 and value[0] in "=+-@\t\r" and not NUMBER.fullmatch(value)
-    )
-    return f"'{value}" if is_formula else value
+def _usable(model: "TableModel", data: "Data") -> tuple["Data", "Array"]:
+    """The records that can be predicted, and which they are."""
+    import numpy as np
+
+    from widemargin.tables.table import Table
+
+    if not isinstance(data, Table):
+        return data, np.ones(data.X.shape[0], bool)
+    faults = {line: reason or "where every cell is empty" for line, reason in data.faults.items()}
+    faults |= model.encoding.unusable(data.take(~np.isin(data.lines, list(faults))))
+    if not (is_usable := ~np.isin(data.lines, list(faults))).any():
+        raise ValueError(
+            f"found nothing to predict, starting at {data.place([min(faults)])}, {faults[min(faults)]}."
+        )
+    data.mention("no prediction for", faults)
+    return data.take(is_usable), is_usable
 
 
 def _score(model: "TableModel", data: "Data", predictions: "Array") -> dict[str, str]:

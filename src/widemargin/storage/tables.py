@@ -6,6 +6,7 @@ from widemargin.storage.models import require
 from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
 from widemargin.tables.features import Category, Date, Number, Text
 from widemargin.tables.model import TableModel, task_of
+from widemargin.tables.table import Reading
 from widemargin.tables.target import Target
 
 _FEATURES: dict[str, Any] = {"number": Number, "date": Date, "category": Category, "text": Text}
@@ -17,6 +18,7 @@ def table_to_record(model: TableModel) -> dict[str, Any]:
         encoding["features"] = [
             {"kind": type(each).__name__.lower(), **vars(each)} for each in encoding["features"]
         ]
+        encoding["reading"] = model.encoding.reading and vars(model.encoding.reading)
     record = vars(model) | {"encoding": encoding, "target": vars(model.target)}
     del record["estimator"]
     return record
@@ -27,7 +29,8 @@ def table_from_record(record: dict[str, Any], estimator: Any) -> TableModel:
     encoding: Encoding
     if "features" in stored:
         features = [_FEATURES[each.pop("kind")](**each) for each in stored["features"]]
-        encoding = TableEncoding(**stored | {"features": features})
+        reading = Reading(**stored["reading"]) if stored.get("reading") else None
+        encoding = TableEncoding(**stored | {"features": features, "reading": reading})
     else:
         encoding = MatrixEncoding(**stored)
         shapes = {part.shape for part in (encoding.used, encoding.centre, encoding.scale) if part is not None}

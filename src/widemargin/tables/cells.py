@@ -5,6 +5,8 @@ import unicodedata
 from datetime import date, time, timedelta
 from decimal import Decimal
 
+import numpy as np
+
 from widemargin.libsvm.fields import NUMBER
 
 _BLANKS = frozenset(["", "?", "na", "n/a", "n.a", "nan", "nat", "null", "<na>", "\\n"])
@@ -14,6 +16,7 @@ _BLANKS_AMONG_NUMBERS = frozenset(
 )
 _SPREADSHEET_ERROR = re.compile(r"#(n/?[av]|[a-z/0]+[!?])")
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
+_WHOLE_NUMBER = re.compile(r"^\+?(-?\d+)(\.0*)?$")
 _LOOKS_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -22,8 +25,15 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(_UNPRINTABLE.sub("", cell).split()))
 
 
+def spelling_key(cell: str, match_case: bool) -> str:
+    """Equal for spellings that differ in spaces, case or a final full stop, and for 1, +1 and 1.0."""
+    key = _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFKC", tidy(cell)))
+    key = key.removesuffix(".") or key
+    return key if match_case else key.casefold()
+
+
 def category_key(cell: str, match_case: bool = False) -> str:
-    """Equal for spellings that differ in spaces, case, a final full stop or a number's form. "" for a blank."""
+    """Looser than `spelling_key`: equal for all forms of a number, and "" for all that may mark a blank."""
     key = unicodedata.normalize("NFKC", tidy(cell))
     if len(key) < 28 and NUMBER.fullmatch(key) and len(key.lower().partition("e")[2]) < 5:
         return str(Decimal(key).normalize() + 0)
@@ -32,6 +42,11 @@ def category_key(cell: str, match_case: bool = False) -> str:
     if folded in _BLANKS or _SPREADSHEET_ERROR.fullmatch(folded):
         return ""
     return key if match_case else folded
+
+
+def is_sure_blank(cell: str) -> bool:
+    """A marker such as n/a or ?, but not a word such as NA or null, which may be a name."""
+    return not category_key(cell) and (not cell.isalpha() or cell in ("nan", "NaN", "NaT"))
 
 
 def stands_for_no_number(cell: str) -> bool:
@@ -49,6 +64,8 @@ def spell(value: object) -> str:
     match value:
         case None:
             return ""
+        case float() if value != value:
+            return ""
         case float() if value.is_integer() and abs(value) < 1e16:
             return str(int(value))
         case float() | Decimal():
@@ -58,6 +75,8 @@ def spell(value: object) -> str:
             return value.isoformat()
         case timedelta():
             return spell(value.total_seconds())
+        case list() | np.ndarray():
+            return ", ".join(map(spell, value))
         case bytes():
             return value.decode(errors="replace")
     return str(value).strip()

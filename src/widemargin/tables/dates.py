@@ -1,28 +1,33 @@
 """Reading a column of dates or times as days since 1970."""
 
 import contextlib
+import functools
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 
-import numpy as np
+from dateutil import parser
 
-from widemargin.tables.cells import stands_for_no_number, tidy
-from widemargin.tables.numbers import Numbers
+from widemargin.tables.cells import tidy
+from widemargin.tables.numbers import Numbers, look_up
 from widemargin.tables.table import Table
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d.*")
-_IN_FIGURES = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)")
-_CLOCK = re.compile(
-    r"(?:^|,? |T)(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?(?: ?UTC|Z)?$", re.IGNORECASE
+_EPOCH = "1970-01-01"
+_IN_FIGURES = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
+_PARTS = re.compile(r"(.*?)(?:(?:^|,? |T)(\d\d?:\d\d.*|(?<=\dT)\d.*|(?<=-\d\d-\d\d )\d.*))?")
+# dateutil would also make dates of "1.5", "3rd" and "May", so a day must show its year and its month.
+_DAY = re.compile(
+    rf"{_IN_FIGURES.pattern}|\d{{4}}([-/., ]+\d\d?){{2}}\.?|\d{{4}}[-/](0?[1-9]|1[0-2])|(0?[1-9]|1[0-2])/\d{{4}}"
+    r"|(?=.*(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))(\D*(1[6-9]|2[01])\d\d\D*|(\D*\d{1,4}(?!\d)){2}\D*)",
+    re.IGNORECASE,
 )
-_TWO_PARTS = re.compile(r"\d+[-/., ]+\w|[a-z]{3,9}[-/., ]+\d", re.IGNORECASE)
-_FORMATS = ["%Y %m %d", "%Y %m"] + [
-    pattern.replace("%b", month)
-    for pattern in ["%d %b %Y", "%b %d %Y", "%d %b %y", "%b %Y"]
-    for month in ["%b", "%B"]
-]
+
+
+class _Calendar(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """As in POSIX. dateutil's own rule for two digits moves with today's date."""
+        return year if century_specified or year > 99 else year + (1900 if year > 68 else 2000)
 
 
 def is_date(cell: str) -> bool:
@@ -31,19 +36,15 @@ def is_date(cell: str) -> bool:
 
 def read_dates(table: Table, column: int, usual_order: str | None = None) -> tuple[Numbers, str | None]:
     """The days, and the order of day and month if it mattered. `usual_order` is the last resort for 01/02/2024."""
-    cells = table.texts(column)
-    distinct = dict.fromkeys(cells)
-    order = _order(table, column, list(distinct), usual_order)
-    days = {cell: _days(cell, order) for cell in distinct}
-    unread = {cell for cell in distinct if days[cell] is None and not stands_for_no_number(cell)}
-    strays = np.flatnonzero([cell in unread for cell in cells])
-    return Numbers(np.array([days[cell] for cell in cells], np.float64), strays), order
+    cells = list(dict.fromkeys(table.texts(column)))
+    order = _order(table, column, cells, usual_order)
+    return look_up(table, column, {cell: _days(cell, order) for cell in cells}), order
 
 
 def _order(table: Table, column: int, cells: list[str], usual: str | None) -> str | None:
     if table.reading.day_first is not None:
         return DAY_FIRST if table.reading.day_first else MONTH_FIRST
-    dates = [found for cell in cells if (found := _IN_FIGURES.match(cell)) and is_date(cell)]
+    dates = [found for cell in cells if (found := _IN_FIGURES.match(cell)) and is_date(found[0])]
     proved = {DAY_FIRST for found in dates if int(found[1]) > 12 or found[2] == "."}
     proved |= {MONTH_FIRST for found in dates if int(found[3]) > 12}
     unclear = [found for found in dates if int(found[1]) != int(found[3])]
@@ -52,38 +53,29 @@ def _order(table: Table, column: int, cells: list[str], usual: str | None) -> st
     if not unclear or (usual and not proved):
         return usual
     raise ValueError(
-        f"{table.point_at(column, table.texts(column).index(unclear[0].string))}, and the column does not settle "
+        f"{table.point_to(column, unclear[0].string)}, and the column does not settle "
         "whether the day or the month comes first. Add --day-first or --month-first."
     )
 
 
 def _days(cell: str, order: str | None) -> float | None:
-    if len(cell) > 50:
-        return None
-    text = tidy(cell)
-    if _ISO.fullmatch(text):
-        with contextlib.suppress(ValueError):
-            moment = datetime.fromisoformat(text)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86400
-    seconds = 0.0
-    if clock := _CLOCK.search(text):
-        hour = int(clock[1]) % 12 + 12 * (clock[4].lower() == "pm") if clock[4] else int(clock[1])
-        seconds = 3600 * hour + 60 * int(clock[2]) + float(clock[3] or 0)
-        text = text[: clock.start()]
-        if not text:
-            return seconds / 86400
-    day = _day(text, order)
-    return None if day is None else ((day - date(1970, 1, 1)).days * 86400 + seconds) / 86400
-
-
-def _day(text: str, order: str | None) -> date | None:
-    if found := _IN_FIGURES.fullmatch(text):
-        formats = [("%m %d " if order == MONTH_FIRST else "%d %m ") + ("%Y" if len(found[4]) == 4 else "%y")]
-    elif _TWO_PARTS.match(text) and not re.fullmatch(r"\d+[., ]\d+", text):
-        formats = _FORMATS
-    else:
-        return None
-    for pattern in formats:
-        with contextlib.suppress(ValueError):
-            return datetime.strptime(re.sub(r"[-/., ]+", " ", text), pattern).date()
+    parts = _PARTS.fullmatch(tidy(cell)) if 0 < len(cell) <= 50 else None
+    with contextlib.suppress(ValueError, OverflowError):
+        if parts and (_DAY.fullmatch(parts[1]) or (parts[2] and not parts[1])):
+            day = _seconds(parts[1] or _EPOCH, order)
+            return (day + _seconds(f"{_EPOCH} {parts[2] or '00:00'}", None)) / 86400
     return None
+
+
+@functools.lru_cache(2**14)
+def _seconds(text: str, order: str | None) -> float:
+    """Since 1970. dateutil is slow, so a day and a clock are read apart, as each repeats more than the pair."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        figures, start = _IN_FIGURES.fullmatch(text), datetime.fromisoformat(_EPOCH)
+        day_first = bool(figures) and order != MONTH_FIRST
+        moment = parser.parse(text, _Calendar(day_first), default=start, tzinfos=lambda _, offset: offset)
+        if figures and moment.day != int(figures[1 if day_first else 3]):
+            raise  # dateutil swaps a day and a month that do not fit.
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -13,6 +13,7 @@ from widemargin.tables.table import check_size
 _SEPARATORS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_LINED_UP = re.compile(r"\d  +-?\d|\.\d+ -?\d+\.\d")
 _SAMPLE_LINES = 200
 
 csv.field_size_limit(2**31 - 1)
@@ -23,17 +24,22 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def split_rows(text: str, separator: str | None, is_prose: bool = False) -> tuple[list[Row], str]:
-    """The rows, and the separator: a space for any run of spaces, or a line end for a single column."""
+def split_rows(
+    text: str, separator: str | None, is_prose: bool = False, usual: str = ""
+) -> tuple[list[Row], str]:
+    """The rows, and the separator: a space for any run of spaces, or a line end for a single column.
+
+    A line with nothing on it gives no row. `usual` is the training file's separator.
+    """
     if hint := _EXCEL_HINT.match(text):
         separator, text = separator or hint[1], text[hint.end() - 1 :]
     lines = text.split("\n")
-    separator = separator or _find_separator(lines, is_prose)
+    separator = separator or _find_separator(lines, is_prose, usual)
     check_size(len(lines), text.count(separator) // len(lines) + 1 if separator != " " else 1)
-    return _split(lines, separator), separator
+    return [row for row in _split(lines, separator) if lines[row.line - 1].strip(" ")], separator
 
 
-def _find_separator(lines: list[str], is_prose: bool) -> str:
+def _find_separator(lines: list[str], is_prose: bool, usual: str) -> str:
     """The one that gives the most rows the same number of cells."""
     sample = [line for line in lines[:_SAMPLE_LINES] if line.strip() and not line.startswith(("# ", "```"))]
 
@@ -42,16 +48,19 @@ def _find_separator(lines: list[str], is_prose: bool) -> str:
         counts = Counter(width for width in widths if width > 1)
         return max(counts.values()) / len(widths) if counts else 0
 
-    best = max(_SEPARATORS, key=regularity)
+    best = max(_SEPARATORS + usual.strip(), key=regularity)
     if is_prose and not (best == "\t" and regularity(best)):
         # A sentence has a space after its comma, and a row of cells has none.
         is_table = regularity(best) >= 0.9 and not sample[0].partition(best)[2].startswith(" ")
         return best if is_table else "\n"
     # In "1,5 2,5" the spaces separate, and in "1.5, 2.5" the commas do.
     words = sample[-1].split() if sample else []
-    if regularity(best) >= 0.5 and not (best == "," and len(words) > 1 and all(map(is_number, words))):
+    is_lined_up = best == "," and len(words) > 1 and all(map(is_number, words))
+    if best == "\t" and regularity(" ") >= regularity(best) > 0:
+        is_lined_up = _LINED_UP.search(sample[-1]) is not None
+    if regularity(best) >= 0.5 and not is_lined_up:
         return best
-    return " " if regularity(" ") >= 0.5 and any(map(is_number, words)) else "\n"
+    return " " if regularity(" ") >= 0.5 and (usual == " " or any(map(is_number, words))) else "\n"
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
@@ -64,21 +73,14 @@ def _split(lines: list[str], separator: str) -> list[Row]:
         if separator == "\t":
             return _line_by_line(lines, separator)
         rows = list(_records(lines, separator, strict=False))
-        for row in rows:
-            if any("\n" in cell for cell in row.cells) and not _is_well_quoted(
-                lines[row.line - 1 :], separator
-            ):
+        for row in (row for row in rows if any("\n" in cell for cell in row.cells)):
+            try:
+                next(_records(lines[row.line - 1 :], separator, strict=True))
+            except csv.Error:
                 raise ValueError(f"line {row.line} opens a quotation mark that is not closed.") from None
     if separator == "\t" and any("\n" in cell and "\t" in cell for row in rows for cell in row.cells):
         return _line_by_line(lines, separator)
     return rows
-
-
-def _is_well_quoted(lines: list[str], separator: str) -> bool:
-    try:
-        return bool(next(_records(lines, separator, strict=True)))
-    except csv.Error:
-        return False
 
 
 def _records(lines: list[str], separator: str, strict: bool) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """From a file's rows to the matrix that the kernel sees. An encoding is fitted once and saved with the model."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
-from widemargin.tables.cells import category_key
+from widemargin.tables.cells import is_sure_blank, spell
 from widemargin.tables.features import Feature, Number, Text, counted, standard_scale
+from widemargin.tables.numbers import read_numbers
 from widemargin.tables.reading import Data, only_numbers
-from widemargin.tables.table import Table, check_size, listed, table_from
+from widemargin.tables.table import Reading, Table, check_size, listed, table_from
 
 # A matrix with a larger share of its cells filled is hardly smaller as a sparse one.
 _DENSE_SHARE = 1 / 3
@@ -26,6 +28,8 @@ class TableEncoding:
     names: list[str]
     has_header: bool
     target_name: str | None
+    # How the training file was read. None in a file of version 1.
+    reading: Reading | None = None
 
     @property
     def width(self) -> int:
@@ -40,13 +44,8 @@ class TableEncoding:
         ]
 
     def encode(self, data: Data) -> Rows:
-        table = data if isinstance(data, Table) else self._as_table(data.X)
-        columns = self.locate(table)
-        if missing := [feature.name for feature in self.features if feature.name not in columns]:
-            raise ValueError(
-                f"missing {counted(len(missing), 'column')} that the model needs: {listed(missing, 30)}."
-                + (" If the first row is not a header, add --no-header." if not columns else "")
-            )
+        table = self.blanked(data) if isinstance(data, Table) else self._as_table(data.X)
+        columns = self._needed(table)
         blocks: list[Rows] = [feature.encode(table, columns[feature.name]) for feature in self.features]
         if len(table) > 1 and (
             empty := [each.name for each in self.features if _is_empty(table.columns[columns[each.name]])]
@@ -56,6 +55,34 @@ class TableEncoding:
         if is_wide or any(isinstance(feature, Text) for feature in self.features):
             return sparse.hstack(list(map(sparse.csr_matrix, blocks)), format="csr")
         return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+
+    def blanked(self, table: Table) -> Table:
+        return table.blanked(self.reading.blanks if self.reading else None)
+
+    def unusable(self, table: Table) -> dict[int, str]:
+        """The lines that give the model nothing to go by, or lack a number that it cannot fill in."""
+        table = self.blanked(table)
+        columns = self._needed(table)
+        if any(isinstance(each, Number) and each.fill is None for each in self.features):
+            return _lacking_numbers(table, [columns[each.name] for each in self.features])
+        # A model of version 1 predicts such rows from the medians.
+        rows = np.arange(len(table) if self.reading else 0)
+        for feature in self.features:
+            cells = map(spell, table.columns[columns[feature.name]][rows].tolist())
+            rows = rows[np.array([feature.is_nothing(cell) for cell in cells], bool)]
+        return dict.fromkeys(table.lines[rows].tolist(), "where the model's columns have no values")
+
+    def _needed(self, table: Table) -> dict[str, int]:
+        columns = self.locate(table)
+        if missing := [feature.name for feature in self.features if feature.name not in columns]:
+            raise ValueError(
+                f"missing {counted(len(missing), 'column')} that the model needs: {listed(missing, 30)}."
+                + (" If the first row is not a header, add --no-header." if not columns else "")
+            )
+        for name in (each.name.removesuffix("[1]") for each in self.features if each.name.endswith("[1]")):
+            if longer := [table.names[at] for at in table.parts(name) if table.names[at] not in columns]:
+                raise ValueError(f"{listed([name])} has longer lists than in training: {listed(longer, 2)}.")
+        return columns
 
     def locate(self, table: Table) -> dict[str, int]:
         """Where the training file's columns are in this table: by name if both have names, and else by position."""
@@ -146,6 +173,14 @@ class MatrixEncoding:
     def find_target(self, table: Table) -> int | None:
         return len(table.names) - 1 if len(table.names) != self.n_features else None
 
+    def blanked(self, table: Table) -> Table:
+        return table.blanked()
+
+    def unusable(self, table: Table) -> dict[int, str]:
+        """The lines that lack a number."""
+        fits = len(table.names) in (self.n_features, self.n_features + 1)
+        return _lacking_numbers(table.blanked(), range(self.n_features)) if fits else {}
+
     def _numbers(self, table: Table) -> Rows:
         count = len(table.names)
         if count == 1 < self.n_features and self.first_index is not None:
@@ -158,8 +193,16 @@ class MatrixEncoding:
         return only_numbers(table, range(self.n_features))
 
 
+def _lacking_numbers(table: Table, columns: Iterable[int]) -> dict[int, str]:
+    return {
+        line: f"where {listed([table.names[column]])} has no number"
+        for column in columns
+        for line in table.lines[np.isnan(read_numbers(table, column).values)].tolist()
+    }
+
+
 def _is_empty(cells: Array) -> bool:
-    return not any(map(category_key, cells)) if cells.dtype == object else bool(np.isnan(cells).all())
+    return all(map(is_sure_blank, cells)) if cells.dtype == object else bool(np.isnan(cells).all())
 
 
 def _select(X: Rows, used: Indices) -> Rows:

@@ -1,5 +1,6 @@
 """How one column becomes numbers for the kernel. Each kind is fitted without the target, and is plain data."""
 
+import functools
 import re
 import unicodedata
 import warnings
@@ -11,20 +12,32 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.arrays import Array, Rows, Vector
-from widemargin.tables.cells import category_key, tidy
+from widemargin.libsvm.fields import quoted
+from widemargin.tables.cells import category_key, is_sure_blank, spelling_key, tidy
 from widemargin.tables.dates import read_dates
-from widemargin.tables.numbers import Numbers, in_training_unit, read_numbers
-from widemargin.tables.table import Table
+from widemargin.tables.numbers import Numbers, read_numbers
+from widemargin.tables.table import Table, listed
+from widemargin.tables.units import in_training_unit, mention_other_units, mention_stand_ins
 
 MAX_CATEGORIES = 1000
 MAX_WORDS = 100_000
 
-# Chinese and Japanese have no spaces, so there each character counts as a word.
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+")
+
+def words_of(text: str, with_marks: bool = True) -> list[str]:
+    return _word_pattern(with_marks and not text.isascii()).findall(
+        unicodedata.normalize("NFKC", text).casefold()
+    )
 
 
-def words_of(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+@functools.cache
+def _word_pattern(with_marks: bool) -> re.Pattern[str]:
+    """Chinese and Japanese have no spaces, so there a character is a word. In Thai, a vowel sign ends one."""
+    letters = r"[^\W\u3040-\u30ff\u4e00-\u9fff]+"
+    if with_marks:
+        marks = "".join(sign for sign in map(chr, range(0xFE00)) if unicodedata.category(sign)[0] == "M")
+        inner = re.sub("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]", "", marks)
+        letters = f"{letters}(?:[{inner}]+{letters})*[{marks}]*"
+    return re.compile(rf"[\u3040-\u30ff\u4e00-\u9fff]|{letters}")
 
 
 def standard_scale(values: Vector) -> tuple[Any, Any]:
@@ -51,7 +64,7 @@ class Number:
     unit: str
     # The decimal mark, or a date's order of day and month, for a later file that does not show its own.
     notation: str | None
-    # The least and the greatest training value. None in a file of version 1.
+    # The least and the greatest training value. None in a file of version 1, which takes <0.4 as a blank.
     span: tuple[float, float] | None = None
 
     @property
@@ -62,13 +75,15 @@ class Number:
     def fit(cls, table: Table, column: int, numbers: Numbers, notation: str | None, scaled: bool) -> Self:
         if np.isnan(numbers.values).all():
             raise ValueError(f"{table.point_at(column, 0)}, and no cell there is a {cls.__name__.lower()}.")
+        if cls is Number:
+            mention_stand_ins(table, column, numbers.values)
         fill = float(np.nanquantile(numbers.values, 0.5))
         centre, scale = standard_scale(np.nan_to_num(numbers.values, nan=fill)) if scaled else (0, 1)
         span = float(np.nanmin(numbers.values)), float(np.nanmax(numbers.values))
         return cls(table.names[column], fill, float(centre), float(scale), numbers.unit, notation, span)
 
     def read(self, table: Table, column: int) -> Numbers:
-        return read_numbers(table, column, self.notation)
+        return read_numbers(table, column, self.notation, bounds=self.span is not None)
 
     def encode(self, table: Table, column: int) -> Vector:
         numbers = self.read(table, column)
@@ -80,13 +95,18 @@ class Number:
         if len(faults):
             raise ValueError(f"{table.point_at(column, faults[0])}, but the model takes a {kind} there.")
         values = in_training_unit(numbers, self.name, self.unit, self.fill)
+        if self.span and type(self) is Number:
+            mention_other_units(values, self.name, self.span, self.fill or 0)
         if len(strays):
             warnings.warn(
                 f"{table.point_at(column, strays[0])}, which is not a {kind}{f' in {unit}' if unit else ''}. "
-                f"{counted(len(strays), 'such cell')} taken as blank.",
+                f"{counted(len(strays), 'such cell')} taken as blank: {table.place(table.lines[strays])}.",
                 stacklevel=2,
             )
         return ((np.nan_to_num(values, nan=self.fill or 0) - self.centre) / self.scale)[:, None]
+
+    def is_nothing(self, cell: str) -> bool:
+        return not any(map(str.isdigit, cell))
 
     def decode(self, row: Vector) -> str:
         return self.show(row[0] * self.scale + self.centre)
@@ -126,9 +146,12 @@ class Category:
 
     @classmethod
     def fit(cls, table: Table, column: int, match_case: bool) -> Self:
+        match_case = match_case or case_matters(table, column)
         counts = count_categories(table, column, match_case)
         kept = [value for value, _ in counts.most_common(MAX_CATEGORIES)]
-        kept.sort(key=lambda value: category_key(value, match_case))
+        kept.sort(key=lambda value: (category_key(value, match_case), value))
+        found = np.array([*kept, ""], object)[positions_among(kept, table.texts(column), match_case)]
+        mention_merging(table, column, found, "which is taken as")
         return cls(table.names[column], kept, match_case, len(kept) < len(counts))
 
     def encode(self, table: Table, column: int) -> Rows:
@@ -144,6 +167,9 @@ class Category:
         rows = np.flatnonzero(positions >= 0)
         return sparse.csr_matrix((np.ones(len(rows)), (rows, positions[rows])), (len(cells), self.width))
 
+    def is_nothing(self, cell: str) -> bool:
+        return is_sure_blank(cell) and cell not in filter(None, self.values)
+
     def decode(self, row: Vector) -> str:
         return self.values[row.argmax()] if row.any() else ""
 
@@ -153,15 +179,51 @@ def count_categories(table: Table, column: int, match_case: bool) -> Counter[str
     spellings: dict[str, str] = {"": ""}
     counts = Counter[str]()
     for cell, count in Counter(table.texts(column)).most_common():
-        counts[spellings.setdefault(category_key(cell, match_case), tidy(cell))] += count
+        key = "" if table.reading.blanks is None and is_sure_blank(cell) else spelling_key(cell, match_case)
+        counts[spellings.setdefault(key, tidy(cell))] += count
     return counts
 
 
+def case_matters(table: Table, column: int) -> bool:
+    """Whether letter case tells codes such as AA and Aa apart, rather than being a slip in a word."""
+    groups: dict[str, dict[str, int]] = {}
+    for value, count in count_categories(table, column, True).items():
+        groups.setdefault(value.casefold(), {})[value] = count
+    groups.pop("", None)
+    mixed = {key: group for key, group in groups.items() if len(group) > 1}
+    for key, group in mixed.items():
+        is_word = (
+            len(set(filter(str.isalpha, key))) > 2 or key in ("no", "ok") or len(key) == 1 < 4 - len(groups)
+        )
+        if is_word and len(group.keys() - {key, key.upper(), key.title(), key.capitalize()}) < 2:
+            return False
+    n_usual, n_all = (sum(how(group.values()) for group in mixed.values()) for how in (max, sum))
+    return bool(mixed) and (len(groups) == 1 or n_usual <= 0.8 * n_all)
+
+
 def positions_among(values: list[str], cells: list[str], match_case: bool) -> Array:
-    """The position in `values` of each cell, however it is spelled, or -1."""
-    by_key = {category_key(value, match_case): position for position, value in enumerate(values)}
-    by_cell = {cell: by_key.get(category_key(cell, match_case), -1) for cell in set(cells)}
+    """The position in `values` of each cell, by its own spelling or else by a looser one, or -1."""
+    close, loose = (
+        {key(value, match_case): at for at, value in reversed(list(enumerate(values)))}
+        for key in (spelling_key, category_key)
+    )
+    by_cell = {
+        cell: close.get(spelling_key(cell, match_case), loose.get(category_key(cell, match_case), -1))
+        for cell in set(cells)
+    }
     return np.array([by_cell[cell] for cell in cells], np.intp)
+
+
+def mention_merging(table: Table, column: int, values: Array, outcome: str) -> None:
+    """Warn of the cells that are not spelled as the `values` that they are taken for."""
+    cells = table.texts(column)
+    merged = {cell for cell, value in set(zip(cells, values, strict=True)) if value and tidy(cell) != value}
+    if rows := [row for row, cell in enumerate(cells) if cell in merged]:
+        warnings.warn(
+            f"{table.point_at(column, rows[0])}, {outcome} {quoted(values[rows[0]])}. Spellings were merged in "
+            f"{table.place(table.lines[rows])}: {listed(sorted(merged), 5)}. See --match-case.",
+            stacklevel=2,
+        )
 
 
 @dataclass(frozen=True)
@@ -171,6 +233,8 @@ class Text:
     name: str
     words: list[str]
     idf: Vector
+    # Whether vowel signs and accents are part of a word. A file of version 1 cuts words at them.
+    with_marks: bool = False
 
     @property
     def width(self) -> int:
@@ -181,22 +245,25 @@ class Text:
         texts = table.texts(column)
         if not any(map(words_of, texts)):
             raise ValueError(f"{table.point_at(column, 0)}, and no cell there has a word.")
-        vectorizer = _vectorizer(max_features=MAX_WORDS).fit(texts)
-        return cls(table.names[column], vectorizer.get_feature_names_out().tolist(), vectorizer.idf_)
+        vectorizer = _vectorizer(True, max_features=MAX_WORDS).fit(texts)
+        return cls(table.names[column], vectorizer.get_feature_names_out().tolist(), vectorizer.idf_, True)
 
     def encode(self, table: Table, column: int) -> Rows:
-        vectorizer = _vectorizer(vocabulary=self.words)
+        vectorizer = _vectorizer(self.with_marks, vocabulary=self.words)
         vectorizer.idf_ = self.idf
         return vectorizer.transform(table.texts(column))
+
+    def is_nothing(self, cell: str) -> bool:
+        return not cell
 
     def decode(self, row: Vector) -> str:
         return " ".join(self.words[position] for position in np.argsort(-row)[:8] if row[position])
 
 
-def _vectorizer(**settings: Any) -> Any:
+def _vectorizer(with_marks: bool, **settings: Any) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    return TfidfVectorizer(analyzer=words_of, sublinear_tf=True, **settings)
+    return TfidfVectorizer(analyzer=lambda text: words_of(text, with_marks), sublinear_tf=True, **settings)
 
 
 Feature = Number | Category | Text

@@ -1,225 +1,188 @@
 """Finding the table among a file's rows: its header, and the titles, units and totals around it."""
 
+import contextlib
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import filterfalse, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.libsvm.fields import quoted
+from widemargin.libsvm.fields import NUMBER, quoted
 from widemargin.tables.cells import category_key, name_key, stands_for_no_number
 from widemargin.tables.dates import is_date
 from widemargin.tables.delimited import Row
-from widemargin.tables.numbers import is_number
+from widemargin.tables.numbers import is_number, read_numbers
 from widemargin.tables.table import Reading, Table, distinct_names
 
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|mean|average):?", re.IGNORECASE)
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 200, 40
+_TOTAL = re.compile(r"(?i)(\S+ ){0,2}(sub-?)?totals?:?( \S+){0,2}|(sum(me)?|mean|average|gesamt|.[计計]):?")
+_COMMENT = re.compile(r"#[ #]|```")
+_TOP_ROWS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 50, 200, 40
 
 
 class Expected(NamedTuple):
     """What is known of a file before it is read, from the options or from the model."""
 
+    # Names that mark a row as the header.
     names: Sequence[str] = ()
-    """Names that mark a row as the header."""
+    # The number of columns in the training file, or 0 if this is the training file.
     width: int = 0
-    """The number of columns in the training file."""
+    # Whether the model takes just one column, of free text.
     is_prose: bool = False
-    """Whether the model takes just one column, of free text."""
+    # How the training file was read.
+    usual: Reading = Reading()
+    # Whether a row that is no usable record stays in the table, among its `faults`.
+    every_record: bool = False
 
 
-class _Evidence(NamedTuple):
-    """How one row's cells compare with the rest of their columns."""
-
-    numbers: list[str]
-    n_words_among_numbers: int
-    n_recurring: int
-    """Words that their column has elsewhere."""
-    n_novel: int
-    """Words that are new to a column of few values."""
-
-
-class _Body:
-    """A sample of the rows below the header, against which a doubtful row is judged."""
-
-    def __init__(self, rows: list[Row], width: int) -> None:
-        rows = rows[:_SAMPLE_ROWS] + rows[_SAMPLE_ROWS :: len(rows) // _SAMPLE_ROWS + 1]
-        self.rows = [row for row in rows if len(row.cells) >= width]
-        self.columns = [
-            column for column in range(width) if min(column, width - 1 - column) < _SAMPLE_COLUMNS / 2
-        ]
-        self.is_numeric = {column: self._is_numeric(column) for column in self.columns}
-
-    def _is_numeric(self, column: int) -> bool:
-        cells = [row.cells[column] for row in self.rows[:40] if not stands_for_no_number(row.cells[column])]
-        return 2 * sum(map(_is_quantity, cells)) >= len(cells) > 0
-
-    def judge(self, row: Row) -> _Evidence:
-        numbers, n_words, n_recurring, n_novel = [], 0, 0, 0
-        for column in self.columns:
-            cell = row.cells[column] if column < len(row.cells) else ""
-            if stands_for_no_number(cell) or cell.lower().lstrip("+-") == "inf":
-                continue
-            if _is_quantity(cell):
-                numbers.append(cell)
-            elif self.is_numeric[column]:
-                n_words += 1
-            else:
-                others = [
-                    category_key(other.cells[column]) for other in self.rows if other.cells != row.cells
-                ]
-                if category_key(cell) in others:
-                    n_recurring += 1
-                elif 0 < 2 * len(set(others)) <= len(others):
-                    n_novel += 1
-        return _Evidence(numbers, n_words, n_recurring, n_novel)
-
-
-def _is_quantity(cell: str) -> bool:
-    return is_number(cell) or is_date(cell)
-
-
-def find_table(rows: list[Row], reading: Reading, expected: Expected, separator: str | None) -> Table:
-    """`separator` is None for a workbook."""
-    word = "line" if separator else "row"
-    rows = [row for row in rows if any(row.cells)]
-    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    width = max(widths, key=lambda count: (widths[count], count), default=1)
-    rows = [row for row in rows if not _is_comment(row.cells, width)]
-    if not rows:
+def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
+    if not (filled := [row for row in rows if any(row.cells)]):
         raise ValueError("found no rows.")
-    while width > max(expected.width, 1) and not any(any(row.cells[width - 1 :]) for row in rows):
+    widths = Counter(len(row.cells) for row in filled if len(row.cells) > 1)
+    width = max(widths, key=lambda count: (widths[count], count), default=1)
+    top, header = _top(filled, width, reading, expected)
+    names, word = header.cells if header else [], "line" if reading.separator else "row"
+    width = len(names) if widths[len(names)] > 1 and expected.width else width
+    least = len(names) if header and all(names) else max(expected.width * (not header), 1)
+    while width > least and not any(any(row.cells[width - 1 :]) for row in filled):
         width -= 1
-
-    def skip(row: Row, what: str) -> None:
-        warnings.warn(
-            f"skipped {word} {row.line}, {what}: {quoted(' '.join(row.cells).strip())}.", stacklevel=2
-        )
-
-    body, known = _Body(rows[1:], width), set(map(name_key, expected.names))
-    titles = []
-    while len(rows) > 1 and not _names_most(rows[0], known) and _is_title(rows[0], width, body):
-        titles.append(rows.pop(0))
-    body = _Body(rows[1:], width)
-    has_header = reading.header
-    if has_header is None:
-        has_header = _is_header(rows, body, known, default=bool(known) or not expected.width)
-    if titles and not has_header and separator != " " and _may_name_columns(titles[-1], rows[0], width):
-        raise ValueError(
-            f"{word} {titles[-1].line} names {len(titles[-1].cells)} columns, but the rows below have {width}."
-        )
-    header = rows.pop(0) if has_header else Row(0, [""] * width)
-    if has_header and rows and _is_second_heading(rows[0], body):
-        if len(set(rows[0].cells) - {""}) > len(set(header.cells) - {""}):
-            titles.append(header)
-            header = rows.pop(0)
-        else:
-            skip(rows.pop(0), "which looks like units")
-    for title in titles:
-        skip(title, "above the table")
-    while len(rows) > 1 and (what := _footer(rows, width, body)):
-        skip(rows.pop(), what)
-    for row in rows:
-        if row.cells == header.cells:
-            skip(row, "which repeats the header")
-        elif len(row.cells) != width and (len(row.cells) < width or any(row.cells[width:])):
-            raise ValueError(f"{word} {row.line}: the number of columns is {len(row.cells)}, not {width}.")
-    if any(header.cells[width:]) or len(header.cells) < width:
-        raise ValueError(
-            f"{word} {header.line} names {len(header.cells)} columns, but the rows below have {width}."
-        )
-    rows = [row for row in rows if row.cells != header.cells]
-    if not rows:
+    if not (rows := [row for row in rows if (top[-1].line if top else 0) < row.line <= filled[-1].line]):
         raise ValueError("found a header but no rows. If that is the only row of data, add --no-header.")
-    columns = list(np.array([row.cells[:width] for row in rows], object).T)
+    names = ["", *names] if header and _lacks_row_names(header, rows, width) else names or [""] * width
+    if header and (any(names[width:]) or len(names) < width):
+        raise ValueError(f"{word} {header.line} names {len(names)} columns, but the rows below have {width}.")
+    skipped = {line: f"above the data: {quoted(' '.join(cells).strip())}" for line, cells in top}
+    skipped.pop(header.line if header else 0, None)
+    faults, closed_up = {}, {}
+    for line, cells in rows:
+        n_filled, fits = len(cells) - cells.count(""), len(cells) >= width and not any(cells[width:])
+        is_footnote = (
+            n_filled == 1 and line > filled[-1].line - 3 and not expected.width and _is_word(max(cells))
+        )
+        if width > 1 and (is_footnote or ((n_filled == 1 or not fits) and _COMMENT.match(cells[0]))):
+            skipped[line] = "as a note"
+        elif n_filled == width and not fits and reading.separator == "\t":
+            cells[:], closed_up[line] = filter(None, cells), "to fit the other rows"
+        elif not n_filled or cells == names:
+            faults[line] = "as the header again" if n_filled else ""
+        elif not fits and not expected.every_record:
+            raise ValueError(f"{word} {line}: the number of columns is {len(cells)}, not {width}.")
+        elif not fits:
+            faults[line] = f"where the number of columns is {len(cells)}, not {width}"
+    grid = np.array([(cells + [""] * (width - len(cells)))[:width] for _, cells in rows], object)
+    reading = replace(reading, headings=[row.cells for row in top if header and row.line > header.line])
     lines = np.array([row.line for row in rows])
-    return Table(distinct_names(header.cells[:width]), columns, lines, word, has_header, reading)
+    table = Table(distinct_names(names[:width]), list(grid.T), lines, word, bool(header), reading, faults)
+    faults |= dict.fromkeys(_totals(table, trusts_the_last=not expected.width), "as totals of other rows")
+    table.mention("skipped", skipped := skipped if expected.every_record else skipped | faults)
+    table.mention("took doubled tabs as single in", closed_up)
+    return table.take(~np.isin(lines, list(skipped)))
 
 
-def _is_comment(cells: list[str], width: int) -> bool:
-    if not cells[0].startswith(("#", "```")) or not category_key(cells[0]) or width == 1:
-        return False
-    return len(cells) != width or (cells[0].startswith("# ") and not any(cells[1:]))
+def _top(rows: list[Row], width: int, reading: Reading, expected: Expected) -> tuple[list[Row], Row | None]:
+    """The rows above the data: titles, a header, and units or types under it. Then the header, if any."""
+    sample = rows[1 + (len(rows) > 4) : _SAMPLE_ROWS] + rows[_SAMPLE_ROWS :: len(rows) // _SAMPLE_ROWS + 1]
+    body, known = [row for row in sample if len(row.cells) >= width], set(map(name_key, expected.names))
+    top = rows[: _TOP_ROWS if width > 1 and len(known) > 1 else 0]
+    named = [at for at, row in enumerate(top) if 2 * len(known & set(map(name_key, row.cells))) > len(known)]
+    at = named[0] if named else 0
+    while not named and at < min(len(rows) - 1, _TOP_ROWS) and _is_title(rows[at].cells, width, body):
+        at += 1
+    if reading.header is False or not (reading.header or named or _is_header(rows[at:][:2], body, expected)):
+        last = rows[at - 1] if at and reading.header is None else Row(0, [])
+        is_misfit = 1 < len(last.cells) != width and all(last.cells) and not _COMMENT.match(last.cells[0])
+        if is_misfit and (reading.separator != " " or _lacks_row_names(last, body, width)):
+            return rows[:at], last
+        # In a later file, whatever may be a record is one.
+        return list(takewhile(lambda row: not expected.width or len(row.cells) != width, rows[:at])), None
+    usual, end = expected.usual.headings or [], at + 1
+    for row in rows[at + 1 : at + 3]:
+        numbers, n_recurring, n_odd = _judge(row.cells, body)
+        is_heading = not numbers and not n_recurring and n_odd >= min(2, len(set(row.cells) - {"", "-"}))
+        if not (row.cells in usual if expected.width else is_heading):
+            break
+        end += 1
+    return rows[:end], max(rows[at:end], key=lambda row: len(set(row.cells) - {""}))
 
 
-def _names_most(row: Row, known: set[str]) -> bool:
-    return 2 * len(known.intersection(map(name_key, row.cells))) > len(known) > 1
+def _judge(cells: list[str], body: list[Row]) -> tuple[list[str], int, int]:
+    """A row's numbers, how many of its words recur in their columns, and how many are out of place there."""
+    numbers, n_recurring, n_odd = [], 0, 0
+    for column, cell in enumerate(cells):
+        if 2 * min(column, len(cells) - 1 - column) >= _SAMPLE_COLUMNS or stands_for_no_number(cell):
+            continue
+        others = [row.cells[column] for row in body if row.cells != cells and column < len(row.cells)]
+        sample, keys = list(filterfalse(stands_for_no_number, others[:40])), set(map(category_key, others))
+        if not _is_word(cell):
+            numbers.append(cell)
+        elif 2 * sum(map(_is_word, sample)) <= len(sample) > 0:
+            n_odd += 1
+        else:
+            n_recurring += category_key(cell) in keys
+            n_odd += category_key(cell) not in keys and 0 < 2 * len(keys) <= len(others)
+    return numbers, n_recurring, n_odd
 
 
-def _is_title(row: Row, width: int, body: _Body) -> bool:
+def _is_title(cells: list[str], width: int, body: list[Row]) -> bool:
     """A faulty first row must be reported, not skipped as a title."""
-    filled = [cell for cell in row.cells if cell]
-    if len(row.cells) >= width and not any(row.cells[width:]) and 2 * len(filled) > width:
+    filled = list(filter(None, cells))
+    if len(cells) >= width and not any(cells[width:]) and 2 * len(filled) > width:
         return False
-    if (
-        is_number(filled[0])
-        or stands_for_no_number(filled[0])
-        or 2 * sum(map(is_number, filled)) > len(filled)
-    ):
-        return False
-    return not body.judge(row).n_recurring
+    is_data = is_number(filled[0]) or 2 * sum(map(is_number, filled)) > len(filled) or _judge(cells, body)[1]
+    return bool(_COMMENT.match(cells[0]) and width > 1) or not (is_data or stands_for_no_number(filled[0]))
 
 
-def _may_name_columns(title: Row, first: Row, width: int) -> bool:
-    return (
-        title.line == first.line - 1
-        and len(title.cells) != width
-        and len(title.cells) > 1
-        and all(title.cells)
-    )
-
-
-def _is_header(rows: list[Row], body: _Body, known: set[str], default: bool) -> bool:
-    """`default` decides when every column is free text, or when there is one row of words."""
-    first = rows[0]
-    if any(name_key(cell) in known for cell in first.cells if not is_number(cell)) or _names_most(
-        first, known
-    ):
-        return True
-    numbers, n_words, n_recurring, n_novel = body.judge(first)
-    if not numbers:
-        return n_words + n_novel > n_recurring or (default and not n_recurring)
-    if n_recurring or len(rows) == 1:
-        return False
+def _is_header(rows: list[Row], body: list[Row], expected: Expected) -> bool:
+    cells, known = rows[0].cells, set(map(name_key, expected.names))
+    numbers, n_recurring, n_odd = _judge(cells, body)
     # Columns can be named by numbers, such as years or wavelengths, or 0, 1, 2 as pandas names them.
-    if len(first.cells) > 2 and first.cells == list(map(str, range(len(first.cells)))):
+    is_pandas = len(rows) > 1 and len(cells) > 2 and cells == list(map(str, range(len(cells))))
+    if is_pandas or known.intersection(map(name_key, filter(_is_word, cells))):
         return True
-    are_names = _is_series(numbers) and not _is_series(body.judge(rows[1]).numbers)
-    return n_words > len(numbers) or (n_words + n_novel > 0 and are_names)
+    if not numbers:
+        return n_odd > n_recurring or (not n_recurring and bool(known or not expected.width))
+    are_names = _is_series(numbers) and not _is_series(_judge(rows[-1].cells, body)[0])
+    return not n_recurring and n_odd > (0 if are_names else len(numbers))
 
 
 def _is_series(cells: list[str]) -> bool:
-    try:
-        steps = np.diff(np.array(cells, np.float64))
-    except ValueError:
-        return False
-    return bool(
-        (len(steps) > 0 and (steps == 1).all())
-        or (len(steps) > 2 and abs(np.sign(steps).sum()) == len(steps))
-    )
+    steps = np.diff([float(cell) for cell in cells if NUMBER.fullmatch(cell)])
+    return set(steps) == {1} or abs(np.sign(steps).sum()) == len(steps) > 2
 
 
-def _is_second_heading(row: Row, body: _Body) -> bool:
-    numbers, n_words, n_recurring, _ = body.judge(row)
-    is_dashes = set(row.cells) <= {"", "-"} and any(body.is_numeric.values())
-    return (
-        not numbers
-        and not n_recurring
-        and (n_words > 1 or is_dashes or n_words == len(set(row.cells) - {"", "-"}) > 0)
-    )
+def _lacks_row_names(header: Row, rows: list[Row], width: int) -> bool:
+    """R's write.table begins each row with its name, and gives that column no name in the header."""
+    firsts = (cells[0] for _, cells in rows if cells[0].isdecimal() or not is_number(cells[0]))
+    return len(header.cells) == width - 1 and len(set(firsts)) == len(rows)
 
 
-def _footer(rows: list[Row], width: int, body: _Body) -> str | None:
-    """What the last row is, unless it is data."""
-    last = rows[-1]
-    filled = [cell for cell in last.cells if cell]
-    if width == 1 or _is_quantity(filled[0]):
-        return None
-    if _TOTAL.fullmatch(filled[0]) and not body.judge(last).n_recurring and body.judge(last).numbers:
-        return "which sums up the table"
-    stands_apart = len(last.cells) == 1 or last.line > rows[-2].line + 1
-    if len(filled) == 1 and stands_apart and not body.judge(last).n_recurring:
-        return "below the table"
-    return None
+def _totals(table: Table, trusts_the_last: bool) -> list[int]:
+    """The lines that are labelled as totals, and that either add up or have no other word."""
+    labels = {
+        at: cell
+        for cells in table.columns[:-1][:3]
+        for at, cell in enumerate(cells)
+        if _TOTAL.fullmatch(cell)
+    }
+    rows, counts = sorted(labels), Counter(labels.values())
+    adds_up = np.zeros(len(rows), bool)
+    for column in range(min(len(table.names), _SAMPLE_COLUMNS) if rows else 0):
+        with contextlib.suppress(ValueError):
+            values = np.nan_to_num(read_numbers(table, column).values)
+            stated, values[rows] = values[rows], 0
+            running = np.cumsum([values, values != 0], axis=1)[:, rows]
+            for sums, sizes in running, np.diff(running, prepend=0):
+                adds_up |= np.isclose(stated, sums, rtol=1e-3, atol=0) & (sizes > 1)
+    # Where few of them add up, Total is a name and the sums are chance.
+    adds_up &= 2 * adds_up.sum() >= len(rows)
+    for at, row in enumerate(rows):
+        is_last = trusts_the_last and counts[labels[row]] == 1 and len(table) - row == len(rows) - at
+        if re.match("(?i)sub-?total|grand", labels[row]) or (is_last and " " not in labels[row]):
+            adds_up[at] |= sum(_is_word(cells[row]) for cells in table.columns if cells[row]) == 1
+    return table.lines[rows][adds_up].tolist()
+
+
+def _is_word(cell: str) -> bool:
+    return not (is_number(cell) or is_date(cell) or cell.lower().lstrip("+-") == "inf")

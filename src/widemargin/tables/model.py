@@ -98,15 +98,21 @@ class TableModel:
         if not hasattr(self.estimator, "predict_proba"):
             raise ValueError("this model was trained without probabilities.")
 
-    def read(self, path: FilePath, reading: Reading) -> Data:
-        """A file, read with what the training file showed about its form."""
+    def read(self, path: FilePath, reading: Reading, every_record: bool = False) -> Data:
+        """A file, read as the training file was.
+
+        With `every_record`, rows such as totals and blank ones stay in a table, among its `faults`.
+        """
         if isinstance(encoding := self.encoding, TableEncoding):
-            names = encoding.names if encoding.has_header else []
+            used = [*(feature.name for feature in encoding.features), *filter(None, [encoding.target_name])]
+            names, usual = used if encoding.has_header else [], encoding.reading or Reading()
             is_prose = [type(feature) for feature in encoding.features] == [Text]
-            return read_data(path, reading, Expected(names, len(encoding.names), is_prose))
+            return read_data(
+                path, reading, Expected(names, len(encoding.names), is_prose, usual, every_record)
+            )
         if reading.first_index is None:
             reading = replace(reading, first_index=encoding.first_index)
-        return read_data(path, reading, Expected(width=encoding.n_features))
+        return read_data(path, reading, Expected(width=encoding.n_features, every_record=every_record))
 
     def answers(self, data: Data, name: str | None = None) -> Array | None:
         """The target's values in `data`, spelled as the model spells them, or None if it lacks that column."""
@@ -114,6 +120,7 @@ class TableModel:
         if not isinstance(data, Table):
             data = table_from({"label": data.y})
         else:
+            data = self.encoding.blanked(data)
             column = data.choose(name, "--target") if name else self.encoding.find_target(data)
         if column is None or self.task == "outliers":
             return None

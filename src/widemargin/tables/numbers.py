@@ -3,16 +3,17 @@
 import contextlib
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.arrays import Indices, Vector
-from widemargin.libsvm.fields import NUMBER, quoted
+from widemargin.libsvm.fields import NUMBER
 from widemargin.tables.cells import stands_for_no_number, tidy
 from widemargin.tables.table import Table
+
+BOUND = re.compile(r"^([<>]=?|[≤≥]) ?")
 
 _WRITTEN = re.compile(
     r"(?P<before>[-+]?) ?(?P<currency>[$€£¥₹]?) ?(?P<sign>[-+]?)"
@@ -21,8 +22,8 @@ _WRITTEN = re.compile(
     re.IGNORECASE,
 )
 _GROUPED = {
-    mark: re.compile(rf"[1-9]\d{{0,2}}(?:[{groupers}]\d{{3}})+(?:[{mark}]\d*)?")
-    for mark, groupers in [(".", ",' "), (",", ".' ")]
+    ".": re.compile(r"[1-9]\d{0,2}(([,' ]\d{3})+|(,\d\d)+,\d{3})(\.\d*)?"),
+    ",": re.compile(r"[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
 }
 _ONLY_PLAIN = re.compile(r"[-+0-9.eE\n]*")
 # A point that cannot be a thousands separator.
@@ -32,34 +33,20 @@ _MULTIPLIERS = frozenset(["%", "k", "K", "M", "B", "bn"])
 
 
 class Numbers(NamedTuple):
+    # NaN at blanks, and at the strays: the rows that hold neither a number nor a blank.
     values: Vector
-    """NaN at blanks and strays."""
     strays: Indices
-    """The rows that hold neither a number nor a blank."""
     unit: str = ""
+    # The decimal mark, if the file or the user settled it.
     decimal: str | None = None
-    """The decimal mark, if the file or the user settled it."""
-
-
-class _Written(NamedTuple):
-    """A cell's value if the decimal mark is a point, and if it is a comma."""
-
-    with_point: float | None
-    with_comma: float | None
-    unit: str
-
-    @property
-    def mark(self) -> str | None:
-        """The decimal mark that this cell proves."""
-        return "," if self.with_point is None else "." if self.with_comma is None else None
 
 
 def is_number(cell: str) -> bool:
-    return _parse(cell) is not None
+    return bool(_parse(BOUND.sub("", cell))[0])
 
 
-def read_numbers(table: Table, column: int, usual_decimal: str | None = None) -> Numbers:
-    """`usual_decimal` settles cells such as 1,234 if neither the user nor the table does."""
+def read_numbers(table: Table, column: int, usual_decimal: str | None = None, bounds: bool = True) -> Numbers:
+    """`usual_decimal` is the last resort for 1,234. With `bounds`, <0.4 counts as 0.4; without, it is a stray."""
     cells = table.columns[column]
     if cells.dtype != object:
         return _finite(cells.astype(np.float64))
@@ -68,104 +55,68 @@ def read_numbers(table: Table, column: int, usual_decimal: str | None = None) ->
         with contextlib.suppress(ValueError):
             return _finite(np.where(cells == "", np.nan, cells).astype(np.float64))
 
-    counts = Counter(cells.tolist())
-    parsed = {cell: written for cell in counts if (written := _parse(cell))}
-    units = Counter[str]()
-    for cell, written in parsed.items():
-        units[written.unit] += counts[cell]
+    written = {cell: _parse(BOUND.sub("", cell) if bounds else cell) for cell in dict.fromkeys(cells)}
+    units = Counter(written[cell][1] for cell in cells if written[cell][0])
     unit = units.most_common(1)[0][0] if units else ""
     accepted = {unit} if unit in _MULTIPLIERS else {unit, ""}
-    parsed = {cell: written for cell, written in parsed.items() if written.unit in accepted}
-    is_mostly_numbers = 2 * len(parsed) >= len(counts)
-    decimal = _decimal_mark(table, column, parsed, usual_decimal) if is_mostly_numbers else None
-    values = {cell: np.nan if stands_for_no_number(cell) else np.inf for cell in counts.keys() - parsed}
-    for cell, written in parsed.items():
-        value = written.with_point if (written.mark or decimal) != "," else written.with_comma
-        values[cell] = np.inf if value is None else value
-    return _finite(np.array([values[cell] for cell in cells.tolist()]))._replace(unit=unit, decimal=decimal)
+    parsed = {cell: by_mark for cell, (by_mark, its) in written.items() if by_mark and its in accepted}
+    decimal = _decimal_mark(table, column, parsed, usual_decimal) if 2 * len(parsed) >= len(written) else None
+    values = {cell: by_mark.get(decimal or ".", max(by_mark.values())) for cell, by_mark in parsed.items()}
+    return look_up(table, column, dict.fromkeys(written) | values)._replace(unit=unit, decimal=decimal)
 
 
-def in_training_unit(numbers: Numbers, name: str, unit: str, usual: float | None) -> Vector:
-    """A later file's values, for a column that training saw in `unit` and with values around `usual`."""
-    values = numbers.values
-    if numbers.unit and unit and numbers.unit.casefold() != unit.casefold():
-        raise ValueError(f"{quoted(name)} is in {numbers.unit}, but in training it was in {unit}.")
-    change = f"{quoted(name)} is in {numbers.unit}. In training it had no unit."
-    if {numbers.unit, unit} == {"%", ""} and not np.isnan(values).all():
-        if unit:
-            change = f"{quoted(name)} has no unit. In training it was in %."
-        # A workbook holds 45% as 0.45 and exports it as 45%, whereas a person may type 45.
-        converted = values * 100 if unit else values / 100
-        if usual is not None and np.nanmean(abs(converted - usual)) < np.nanmean(abs(values - usual)):
-            warnings.warn(f"{change} Going by the training values, 45% is taken to equal 0.45.", stacklevel=2)
-            return converted
-        warnings.warn(f"{change} 45% is taken to equal 45.", stacklevel=2)
-    elif numbers.unit and not unit:
-        warnings.warn(change, stacklevel=2)
-    return values
+def look_up(table: Table, column: int, values: dict[str, float | None]) -> Numbers:
+    """A column, from the value of each of its cells. One that has none is a blank or a stray."""
+    is_blank = stands_for_no_number if table.reading.blanks is None else "".__eq__
+    values |= {cell: np.nan if is_blank(cell) else np.inf for cell, value in values.items() if value is None}
+    return _finite(np.array([values[cell] for cell in table.texts(column)]))
 
 
 def _finite(values: Vector) -> Numbers:
-    strays = np.flatnonzero(np.isinf(values))
-    values[strays] = np.nan
-    return Numbers(values, strays)
+    return Numbers(np.where(np.isinf(values), np.nan, values), np.flatnonzero(np.isinf(values)))
 
 
-def _parse(cell: str) -> _Written | None:
-    if len(cell) > 400:
-        return None
-    text = unicodedata.normalize("NFKC", tidy(cell)).replace("\N{MINUS SIGN}", "-")
-    is_bracketed = text.startswith("(") and text.endswith(")")
-    found = _WRITTEN.fullmatch(text[1:-1] if is_bracketed else text)
-    if not found:
-        return None
-    sign = "-" * is_bracketed + found["before"] + found["sign"] + found["after"]
-    with_point, with_comma = (_value(sign, found["digits"], mark) for mark in ".,")
-    if with_point is None and with_comma is None:
-        return None
-    return _Written(with_point, with_comma, found["currency"] + (found["unit"] or ""))
+def _parse(cell: str) -> tuple[dict[str, float], str]:
+    """A cell's value by each decimal mark that fits it, and its unit."""
+    text = (
+        unicodedata.normalize("NFKC", tidy(cell)).replace("\N{MINUS SIGN}", "-") if len(cell) <= 400 else ""
+    )
+    if not (found := _WRITTEN.fullmatch(f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text)):
+        return {}, ""
+    sign, by_mark = found["before"] + found["sign"] + found["after"], {}
+    for mark, grouped in _GROUPED.items():
+        digits = (
+            re.sub(rf"[^\d{mark}]", "", found["digits"])
+            if grouped.fullmatch(found["digits"])
+            else found["digits"]
+        )
+        if (mark == "." or "." not in digits) and NUMBER.fullmatch(plain := sign + digits.replace(mark, ".")):
+            by_mark[mark] = float(plain)
+    return by_mark, found["currency"] + (found["unit"] or "")
 
 
-def _value(sign: str, digits: str, mark: str) -> float | None:
-    if _GROUPED[mark].fullmatch(digits):
-        digits = re.sub(rf"[^\d{mark}]", "", digits)
-    elif mark == "," and "." in digits:
-        return None
-    text = sign + digits.replace(mark, ".")
-    return float(text) if NUMBER.fullmatch(text) else None
-
-
-def _decimal_mark(table: Table, column: int, parsed: dict[str, _Written], usual: str | None) -> str | None:
-    """The user's word counts first, then the column's other cells, then the other columns."""
+def _decimal_mark(
+    table: Table, column: int, parsed: dict[str, dict[str, float]], usual: str | None
+) -> str | None:
+    """The user's word counts first, then the column's other cells, then a sample of the other columns."""
     if table.reading.decimal:
         return table.reading.decimal
-    marks = {written.mark for written in parsed.values() if written.mark}
-    unclear = [cell for cell, w in parsed.items() if not w.mark and w.with_point != w.with_comma]
+    marks = {min(by_mark) for by_mark in parsed.values() if len(by_mark) == 1}
+    unclear = [cell for cell, by_mark in parsed.items() if len(set(by_mark.values())) > 1]
     if unclear and not marks:
-        marks = _marks_in(table) or ({usual} if usual else set())
-    if len(marks) == 1:
-        return marks.pop()
-    if not unclear:
-        return None
+        for cells in (cells for cells in table.columns[:50] if cells.dtype == object):
+            sample = [_parse(cell)[0] for cell in set(cells[:200])]
+            marks |= {min(each) for each in sample if len(each) == 1 and 2 * sample.count({}) < len(sample)}
+        marks = marks or set(usual or "")
+    if len(marks) == 1 or not unclear:
+        return marks.pop() if len(marks) == 1 else None
     # 1.234 is what it seems, unless it stands among whole numbers as 1.234 would among 987 and 65.
     has_hundreds = any(
-        w.with_point == w.with_comma and 100 <= abs(w.with_point or 0) < 1000 for w in parsed.values()
+        100 <= abs(each["."]) < 1000 for each in parsed.values() if each.get(".") == each.get(",")
     )
     if not marks and not any("," in cell for cell in unclear) and not (has_hundreds and len(unclear) > 2):
         return None
-    row = table.texts(column).index(unclear[0])
     raise ValueError(
-        f"{table.point_at(column, row)}, which is {parsed[unclear[0]].with_point:g} with a decimal point and "
-        f"{parsed[unclear[0]].with_comma:g} with a decimal comma. Add --decimal point or --decimal comma."
+        f"{table.point_to(column, unclear[0])}, which is {parsed[unclear[0]]['.']:g} with a decimal point and "
+        f"{parsed[unclear[0]][',']:g} with a decimal comma. Add --decimal point or --decimal comma."
     )
-
-
-def _marks_in(table: Table) -> set[str]:
-    """The decimal marks of the columns of numbers, going by a sample of each."""
-    marks = set()
-    for cells in table.columns[:50]:
-        if cells.dtype == object:
-            sample = [_parse(cell) for cell in set(cells[:200].tolist())]
-            if 2 * sample.count(None) < len(sample):
-                marks |= {written.mark for written in sample if written and written.mark}
-    return marks

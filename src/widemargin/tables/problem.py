@@ -57,7 +57,7 @@ def set_problem(data: Data, wishes: Wishes) -> Problem:
     if wishes.group and wishes.task == "outliers":
         raise ValueError("outlier detection has no folds for --group to shape. --ignore leaves a column out.")
     if isinstance(data, Table):
-        return _from_table(data, wishes)
+        return _from_table(data.blanked(), wishes)
     if wishes.target or wishes.group or wishes.kinds:
         raise ValueError(
             "this is LIBSVM text, whose label comes first. Options that name a column are for tables."
@@ -79,6 +79,8 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
         raise ValueError(
             f"{quoted(table.names[column])} is the target, so it can be nothing else. See --target."
         )
+    if column is not None and not wishes.target and column in table.parts(table.names[-1].partition("[")[0]):
+        raise ValueError(f"the last column, {quoted(table.names[-1])}, is the end of a list. Add --target.")
     decided: dict[int, Decision] = {}
     target, y, groups = Target("outliers"), None, None
     if column is not None and wishes.task == "outliers":
@@ -87,7 +89,10 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
         target, y, decided[column] = _target(table, column, wishes)
         if len(blanks := np.flatnonzero(~(filled := is_filled(y)))):
             warnings.warn(
-                f"left out {counted(len(blanks), 'row')} with no target. {table.point_at(column, blanks[0])}.",
+                f"left out {counted(len(blanks), 'row')} with no target: {table.place(table.lines[blanks])}. "
+                f"{table.point_at(column, blanks[0])}."
+                + " See --blank."
+                * bool(table.texts(column)[blanks[0]]),
                 stacklevel=2,
             )
             table, y = table.take(filled), y[filled]
@@ -98,9 +103,11 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
                 table.names[group], "group", f"{groups.max() + 1:,} groups, each within one fold"
             )
     others = [other for other in range(len(table.names)) if other not in decided]
+    classes = y if y is not None and target.task == "classification" else np.empty(0)
+    is_sorted = np.count_nonzero(classes[1:] != classes[:-1]) + 1 == len(set(classes.tolist()))
     for other in others:
         decided[other] = decide(
-            table, other, kinds.get(other), wishes.scaled, wishes.match_case, len(others) == 1
+            table, other, kinds.get(other), wishes.scaled, wishes.match_case, len(others) == 1, is_sorted
         )
     decisions = [decided[position] for position in sorted(decided)]
     features = [decision.feature for decision in decisions if decision.feature]
@@ -112,9 +119,8 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
         ]
         cause = ", ".join(reasons[:3]) or "found no other column. If there are more, add --separator"
         raise ValueError(f"no column is left to learn from: {cause}.")
-    encoding = TableEncoding(
-        features, table.names, table.has_header, None if column is None else table.names[column]
-    )
+    target_name = None if column is None else table.names[column]
+    encoding = TableEncoding(features, table.names, table.has_header, target_name, table.reading)
     return Problem(encoding.encode(table), y, groups, table.lines, encoding, target, decisions, table)
 
 
@@ -123,9 +129,10 @@ def _chosen_kinds(table: Table, wishes: Wishes) -> dict[int, str]:
     kinds: dict[int, str] = {}
     for names, kind in wishes.kinds:
         for name in [names] if table.find(names) is not None else names.split(","):
-            column = table.choose(name.strip(), "--ignore" if kind == LEFT_OUT else f"--{kind}")
-            if kinds.setdefault(column, kind) != kind:
-                raise ValueError(f"{quoted(name)} cannot be both {kinds[column]} and {kind}.")
+            option = "--ignore" if kind == LEFT_OUT else f"--{kind}"
+            for column in table.parts(name.strip()) or [table.choose(name.strip(), option)]:
+                if kinds.setdefault(column, kind) != kind:
+                    raise ValueError(f"{quoted(name)} cannot be both {kinds[column]} and {kind}.")
     return kinds
 
 

@@ -1,48 +1,103 @@
 """One reader for data files, whichever format they are in."""
 
+import bz2
+import contextlib
+import gzip
 import io
+import lzma
 import re
-import warnings
+import sys
+import zipfile
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from widemargin.arrays import Rows, Vector
-from widemargin.files import FilePath, naming, read_text
+from widemargin.files import FilePath, naming
 from widemargin.libsvm.data import SparseExamples, looks_like_libsvm, parse_libsvm
-from widemargin.tables.cells import spell
-from widemargin.tables.delimited import Row, split_rows
+from widemargin.tables import formats
+from widemargin.tables.cells import name_key
+from widemargin.tables.delimited import split_rows
 from widemargin.tables.layout import Expected, find_table
 from widemargin.tables.numbers import read_numbers
-from widemargin.tables.table import Reading, Table, check_size, listed, table_from
+from widemargin.tables.table import Reading, Table, listed
 
 Data: TypeAlias = Table | SparseExamples
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _LIKE_LIBSVM = re.compile(r"[-+]?([\w.:+]+([eE]-\d+)?|[\d,]+(?=\s))(\s+[^\s:]+:[^\s:;|]*)*")
-_NAME_THE_ENCODING = "Name its encoding, as in --encoding cp1252 or --encoding utf-16,"
 
 
 def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
-    """Workbooks and Parquet files are told by their names, and the kinds of text by their contents."""
-    suffix = Path(path).suffix.lower()
-    if reading.sheet and suffix not in _WORKBOOKS:
-        raise ValueError(f"{path} is not a workbook, so --sheet does not apply.")
-    if suffix in (*_WORKBOOKS, ".parquet", ".pq"):
-        stored = Path(path).read_bytes()
-        with naming(path):
-            if suffix in _WORKBOOKS:
-                return find_table(_sheet_rows(stored, reading.sheet), reading, expected, None)
-            return _read_parquet(stored, reading)
-    text = read_text(path, reading.encoding, _NAME_THE_ENCODING)
+    """From a file, a folder of Parquet files, or "-" for standard input."""
+    file = Path(path)
+    stored = sys.stdin.buffer.read() if str(path) == "-" else file if file.is_dir() else file.read_bytes()
     with naming(path):
-        if "\0" in text[:2]:
-            raise ValueError(f"this is not {reading.encoding} text. {_NAME_THE_ENCODING[:-1]}.")
-        if not reading.separator and _is_libsvm(text):
+        try:
+            data = _read(stored, file.name.lower(), reading, expected)
+        except Exception as error:
+            # On a damaged file the libraries raise a dozen types of their own.
+            if type(error) in (ValueError, MemoryError) or isinstance(error, Warning):
+                raise
+            raise ValueError(
+                f"this is damaged, or is not what its name says: {str(error).rstrip('.')}."
+            ) from error
+        if isinstance(data, Table) and not len(data):
+            raise ValueError("found no rows.")
+    return data
+
+
+def _read(stored: bytes | Path, name: str, reading: Reading, expected: Expected) -> Data:
+    suffix, start = Path(name).suffix, stored[:6] if isinstance(stored, bytes) else b""
+    if (
+        isinstance(stored, Path)
+        or suffix in (".parquet", ".pq")
+        or start.startswith((b"PAR1\x15", b"ARROW1"))
+    ):
+        return formats.read_arrow(stored, reading)
+    if suffix in _COMPRESSORS:
+        return _read(_COMPRESSORS[suffix].decompress(stored), Path(name).stem, reading, expected)
+    if suffix in _WORKBOOKS or (
+        start.startswith(b"PK\3\4") and b"[Content_Types].xml" in stored and suffix != ".zip"
+    ):
+        rows = formats.sheet_rows(stored, reading.sheet, expected.usual.sheet)
+        return find_table(rows, replace(reading, separator=None), expected)
+    if start.startswith(b"PK\3\4"):
+        archive = zipfile.ZipFile(io.BytesIO(stored))
+        # macOS adds hidden files of its own.
+        if len(names := [each for each in archive.namelist() if not re.search(r"/$|(^|/)\.\w", each)]) != 1:
+            raise ValueError(f"a zip must hold one file, but this has {len(names)}: {listed(names)}.")
+        return _read(archive.read(names[0]), names[0].lower(), reading, expected)
+    if reading.sheet:
+        raise ValueError("this is not a workbook, so --sheet does not apply.")
+    text = _decoded(stored, reading.encoding, expected.usual.encoding)
+    if not reading.separator:
+        if re.match(r'\s*(\{\s*"|\[\s*[\[{])', text):
+            return formats.read_json(text, reading)
+        if re.match(r"(?i)(\s*%.*\n)*\s*@relation\s", text):
+            return formats.read_arff(text, reading)
+        if _is_libsvm(text):
             return parse_libsvm(text, reading.first_index)
-        rows, separator = split_rows(text, reading.separator, expected.is_prose)
-        return find_table(rows, reading, expected, separator)
+    # Under a header that is one column's whole name, a comma or a space is part of a value.
+    is_one_column = name_key(text[:500].partition("\n")[0].strip('"')) in map(name_key, expected.names)
+    separator = reading.separator or ("\n" if expected.width and is_one_column else None)
+    rows, separator = split_rows(text, separator, expected.is_prose, expected.usual.separator or "")
+    return find_table(rows, replace(reading, separator=separator), expected)
+
+
+def _decoded(stored: bytes, encoding: str, usual: str) -> str:
+    """The training file's encoding serves only for what is not UTF-8, which it would garble."""
+    for name in ["utf-16"] if stored.startswith((b"\xff\xfe", b"\xfe\xff")) else [encoding, usual]:
+        with contextlib.suppress(UnicodeError):
+            if "\0" not in (text := io.TextIOWrapper(io.BytesIO(stored), name).read())[:2]:
+                return text.removeprefix("\ufeff")
+    raise ValueError(
+        f"this is not {encoding} text. Name its encoding, as in --encoding cp1252, gbk or cp932 or, "
+        "if it is compressed, end its name in .gz, .bz2 or .xz."
+    )
 
 
 def read_examples(path: FilePath) -> tuple[Rows, Vector]:
@@ -73,51 +128,3 @@ def _is_libsvm(text: str) -> bool:
     lines = [row for line in text[:1_000_000].split("\n")[:50] if (row := line.partition("#")[0].strip())]
     n_fitting = sum(_LIKE_LIBSVM.fullmatch(line) is not None for line in lines)
     return 2 * n_fitting >= len(lines) and looks_like_libsvm(text)
-
-
-def _sheet_rows(stored: bytes, name: str | None) -> list[Row]:
-    """The rows of the named sheet, or else of the largest one that is not hidden."""
-    import python_calamine as calamine
-
-    try:
-        workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(stored))
-        names = [
-            sheet.name
-            for sheet in workbook.sheets_metadata
-            if (
-                sheet.name.casefold() == name.casefold()
-                if name
-                else sheet.visible == calamine.SheetVisibleEnum.Visible
-            )
-        ]
-        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    except calamine.CalamineError as error:
-        raise ValueError(
-            f"this workbook is damaged, locked, too large or not what its name says: {error}."
-        ) from None
-    if not sheets:
-        raise ValueError(f"found no such sheet. Give --sheet one of {listed(workbook.sheet_names)}.")
-    sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    if sum(other.height > 1 and other.width > 1 for other in sheets) > 1:
-        warnings.warn(f"read the largest sheet, {sheet.name!r}. --sheet chooses another.", stacklevel=2)
-    check_size(sheet.height, sheet.width)
-    top = sheet.start[0] + 1 if sheet.start else 1
-    return [Row(at, list(map(spell, values))) for at, values in enumerate(sheet.to_python(), top)]
-
-
-def _read_parquet(stored: bytes, reading: Reading) -> Table:
-    import pyarrow
-    from pyarrow import parquet
-
-    try:
-        file = parquet.ParquetFile(pyarrow.BufferReader(stored))
-        check_size(file.metadata.num_rows, file.metadata.num_columns)
-        # pandas stores its index after the last column, where it would be taken for the target.
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
-        names = sorted(file.schema_arrow.names, key=lambda name: name not in index)
-        table = table_from(file.read().select(names), reading)
-    except (pyarrow.ArrowException, OSError, KeyError) as error:
-        raise ValueError(f"this Parquet file is damaged, or is not what its name says: {error}") from None
-    if not len(table):
-        raise ValueError("found no rows.")
-    return table

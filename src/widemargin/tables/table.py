@@ -1,8 +1,11 @@
 """A table as it was read: named columns of cells that have not been interpreted yet."""
 
+import re
+import warnings
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +29,9 @@ class Reading:
     decimal: str | None = None
     day_first: bool | None = None
     first_index: int | None = None
+    blanks: tuple[str, ...] | None = None
+    # The rows between the header and the data, such as units. These are only ever worked out.
+    headings: list[list[str]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +44,39 @@ class Table:
     line_word: str = "line"
     has_header: bool = True
     reading: Reading = Reading()
+    # The lines that are in the table but hold no usable record, and why.
+    faults: dict[int, str] = field(default_factory=dict)
+    # The Arrow table that this came from, if any, which still has the columns' types.
+    source: Any = None
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def take(self, rows: Array) -> Self:
         return replace(self, columns=[column[rows] for column in self.columns], lines=self.lines[rows])
+
+    def blanked(self, more: tuple[str, ...] | None = None) -> Self:
+        """With the cells emptied that the user's markers, or these, name. -200 also names -200.0."""
+        if not (blanks := (self.reading.blanks or ()) + (more or ())):
+            return self
+        is_blank = re.compile("|".join(re.escape(each) + r"([.,]0*)?" for each in blanks)).fullmatch
+        columns = list(self.columns)
+        for at, cells in enumerate(columns):
+            if any(found := [bool(cell and is_blank(cell)) for cell in self.texts(at)]):
+                columns[at] = np.where(found, "" if cells.dtype == object else np.nan, cells)
+        return replace(self, columns=columns, reading=replace(self.reading, blanks=blanks))
+
+    def mention(self, outcome: str, reasons: dict[int, str]) -> None:
+        """Warn once for each reason that is not empty, with its lines."""
+        for reason in filter(None, dict.fromkeys(reasons.values())):
+            lines = sorted(line for line in reasons if reasons[line] == reason)
+            warnings.warn(f"{outcome} {self.place(lines)}, {reason}.", stacklevel=2)
+
+    def place(self, lines: Any) -> str:
+        return f"{self.line_word}{'s' * (len(lines) > 1)} {listed(lines, 20, str)}"
+
+    def point_to(self, column: int, cell: str) -> str:
+        return self.point_at(column, self.texts(column).index(cell))
 
     def texts(self, column: int) -> list[str]:
         cells = self.columns[column]
@@ -59,6 +92,11 @@ class Table:
         if name in self._by_name:
             return self._by_name[name]
         return self._by_key.get(name_key(name))
+
+    def parts(self, name: str) -> list[int]:
+        """The columns that a column of lists became."""
+        is_list = f"{name}[1]" in self._by_name and name not in self._by_name
+        return [at for at, each in enumerate(self.names) if is_list and each.startswith(f"{name}[")]
 
     def choose(self, name_or_position: str, option: str) -> int:
         """The column that a user means. Positions count from 1, or back from -1."""
@@ -84,9 +122,9 @@ class Table:
         return {key: column for column, key in enumerate(keys) if counts[key] == 1}
 
 
-def listed(texts: Sequence[Any], limit: int = 12) -> str:
+def listed(texts: Sequence[Any], limit: int = 12, show: Any = quoted) -> str:
     more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
-    return ", ".join(quoted(str(text)) for text in texts[:limit]) + more
+    return ", ".join(show(str(text)) for text in texts[:limit]) + more
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
@@ -125,14 +163,40 @@ def table_from(frame: Any, reading: Reading = Reading()) -> Table:
     lengths = set(map(len, columns))
     if len(lengths) != 1:
         raise ValueError("the columns differ in length." if lengths else "found no columns.")
-    names = distinct_names(list(map(str, labels)) if has_header else [""] * len(columns))
-    return Table(names, list(map(_cells, columns)), np.arange(lengths.pop()) + 1, "row", has_header, reading)
+    names = map(str, labels) if has_header else [""] * len(columns)
+    flat = [part for name, column in zip(names, columns, strict=True) for part in _flattened(name, column)]
+    names, cells = (
+        distinct_names([name if has_header else "" for name, _ in flat]),
+        [part for _, part in flat],
+    )
+    return Table(names, cells, np.arange(lengths.pop()) + 1, "row", has_header, reading)
 
 
-def _cells(column: Any) -> Array:
-    values = np.array(column, object) if isinstance(column, list | tuple) else np.asarray(column)
+def _flattened(name: str, column: Any) -> Iterator[tuple[str, Array]]:
+    """A column's cells. Lists of numbers give a column for each place, and records one for each key."""
+    # On the way from Arrow to NumPy a null among categories is lost, as are a long integer's last digits.
+    kind = str(column.type) if hasattr(column, "combine_chunks") else ""
+    if kind.startswith(("dict", "time64")) or ("int64" in kind and column.null_count):
+        column = (column.cast("time64[us]", safe=False) if kind == "time64[ns]" else column).to_pylist()
+    is_mixed = isinstance(column, list | tuple) and not all(isinstance(cell, float) for cell in column)
+    values = np.fromiter(column, object) if is_mixed else np.asarray(column)
     if values.ndim == 1 and values.dtype.kind in "iuf":
-        return values
-    if values.dtype.kind in "Mm":
-        values = values.astype(f"{values.dtype.kind}8[us]")
-    return np.array(list(map(spell, values.tolist())), object)
+        yield name, values
+        return
+    cells = (values.astype(f"{values.dtype.kind}8[us]") if values.dtype.kind in "Mm" else values).tolist()
+    parts = list(map(_parts, cells))
+    check_size(len(cells), len(keys := dict.fromkeys(chain.from_iterable(parts))))
+    if set(keys) <= {""}:
+        yield name, np.array(list(map(spell, cells)), object)
+    else:
+        yield from chain.from_iterable(
+            _flattened(name + key, [each.get(key) for each in parts]) for key in keys
+        )
+
+
+def _parts(cell: Any) -> dict[str, Any]:
+    if isinstance(cell, list | np.ndarray) and not any(isinstance(part, str) for part in cell):
+        return {f"[{at}]": part for at, part in enumerate(cell, 1)}
+    if isinstance(cell, dict):
+        return {f".{key}": part for key, part in cell.items()}
+    return {"": cell} if spell(cell) else {}

@@ -2,18 +2,34 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from widemargin.arrays import Array, Vector
 from widemargin.libsvm.fields import quoted
-from widemargin.tables.cells import category_key, spell, tidy
-from widemargin.tables.decisions import counts_rows, holds_numbers
-from widemargin.tables.features import count_categories, counted, positions_among, standard_scale
-from widemargin.tables.numbers import in_training_unit, is_number, read_numbers
+from widemargin.tables.cells import (
+    category_key,
+    is_sure_blank,
+    spell,
+    spelling_key,
+    stands_for_no_number,
+    tidy,
+)
+from widemargin.tables.decisions import are_codes, counts_rows, holds_numbers
+from widemargin.tables.features import (
+    case_matters,
+    count_categories,
+    counted,
+    mention_merging,
+    positions_among,
+    standard_scale,
+)
+from widemargin.tables.numbers import BOUND, is_number, read_numbers
 from widemargin.tables.table import Table, listed
+from widemargin.tables.units import in_training_unit, mention_stand_ins
 
 Task = Literal["classification", "regression", "outliers"]
 
@@ -47,17 +63,13 @@ def fit_target(
             _check_classes(name, len(spellings), len(table), spellings)
     numbers = read_numbers(table, column)
     values = numbers.values[~np.isnan(numbers.values)]
-    is_numeric = holds_numbers(table, column, numbers)
+    is_numeric = holds_numbers(table, column, numbers) and not are_codes(table, column)
     if len(numbers.strays) and (task == "regression" or (is_numeric and not task)):
-        fix = (
-            "Correct it, or add --task classification."
-            if is_numeric and not task
-            else "Choose another --target."
-        )
+        fix = "Choose another --target." if task else "Correct it, or add --task classification or --blank."
         raise ValueError(
             f"{table.point_at(column, numbers.strays[0])}, but this target must be a number. {fix}"
         )
-    if not len(values) and not len(numbers.strays):
+    if not len(values) and not len(numbers.strays) and len(set(table.texts(column)) - {""}) < 2:
         raise ValueError(f"the target {quoted(name)} is empty. Choose another with --target.")
     task = task or (_task_for(values, name) if is_numeric else "classification")
     if task == "regression":
@@ -65,23 +77,48 @@ def fit_target(
             raise ValueError(
                 f"the target {quoted(name)} is {values[0]:g} in every row. Choose another with --target."
             )
+        mention_stand_ins(table, column, numbers.values)
         centre, scale = standard_scale(values) if scaled else (0, 1)
         target = Target(task, name, float(centre), float(scale), numbers.decimal, unit=numbers.unit)
         return target, numbers.values
 
     cells = table.texts(column)
+    if table.reading.blanks is None:
+        cells = _without_blanks(table, column, among_numbers=len(values) > 0 == len(numbers.strays))
+        table = replace(table, columns=[np.array(cells, object)] * len(table.names))
     # As numbers, 007 and 5 kg would lose their spelling, and a long code its last digits.
     is_plain = is_numeric and not len(numbers.strays) and not numbers.unit and np.abs(values).max() < 1e15
-    if is_plain and not any(re.fullmatch(r"0\d+", cell) for cell in set(cells)):
+    if is_plain and not any(re.fullmatch(r"0\d+", cell) or BOUND.match(cell) for cell in set(cells)):
         labels, classes = numbers.values, list(map(spell, np.unique(values)[: MAX_CLASSES + 1].tolist()))
         _check_classes(name, len(np.unique(values)), len(values), classes)
     else:
+        match_case = match_case or case_matters(table, column)
         counts = count_categories(table, column, match_case)
         classes = [value for value in counts if value]
         _check_classes(name, len(classes), len(cells) - counts[""], classes)
-        labels = np.array([*classes, ""], object)[positions_among(classes, cells, match_case)]
-        _mention_respelling(table, column, labels, "which is taken as the class")
+        labels = np.array(["", *classes], object)[positions_among(["", *classes], cells, match_case)]
+        mention_merging(table, column, labels, "which is taken as the class")
     return Target(task, name, decimal=numbers.decimal, match_case=match_case), labels
+
+
+def _without_blanks(table: Table, column: int, among_numbers: bool) -> list[str]:
+    """A column of classes. A marker that may be a class of its own is left to the user."""
+    counts = Counter(cells := table.texts(column))
+    blanks = {
+        cell for cell in counts if (stands_for_no_number(cell) if among_numbers else not category_key(cell))
+    }
+    others = {cell: count for cell, count in counts.items() if cell not in blanks}
+    has_abbreviations = any(
+        len(cell) < 3 or (cell.isupper() and len(cell) < 6) for cell in others if cell.lower() != "no"
+    )
+    for cell in (cell for cell in counts if cell in blanks and not is_sure_blank(cell)):
+        is_rare = counts[cell] < min([len(cells) / 10, *others.values()])
+        if cell not in ("NA", "NULL", "null") or not (among_numbers or (is_rare and not has_abbreviations)):
+            raise ValueError(
+                f"{table.point_to(column, cell)}, which may be a class or mark a blank. Add --blank={cell} to "
+                'leave such rows out, or --blank="" to keep them as a class.'
+            )
+    return ["" if cell in blanks else cell for cell in cells]
 
 
 def is_filled(values: Array) -> Array:
@@ -141,10 +178,10 @@ def read_truth(target: Target, classes: Array | None, table: Table, column: int)
             cell if np.isnan(value) else spell(value)
             for cell, value in zip(cells, numbers.values.tolist(), strict=True)
         ]
-    positions = positions_among(
-        names, cells, target.match_case or len(set(map(category_key, names))) < len(names)
-    )
-    truth = np.array(names, object)[positions]
+    match_case = target.match_case or len({spelling_key(name, False) for name in names}) < len(names)
+    # A blank comes first, so that it is not taken for a class such as NA.
+    positions = positions_among(["", *names], cells, match_case) - 1
+    truth = np.array(names, object)[positions.clip(0)]
     for row in np.flatnonzero(positions < 0):
         truth[row] = tidy(cells[row]) if category_key(cells[row]) else ""
     if unknown := sorted(set(truth[positions < 0]) - {""}):
@@ -154,18 +191,5 @@ def read_truth(target: Target, classes: Array | None, table: Table, column: int)
         n_wrong = int(np.sum(truth[positions < 0] != ""))
         warnings.warn(f"{fault} That makes {counted(n_wrong, 'row')} wrong.", stacklevel=2)
     if classes.dtype.kind not in "iuf":
-        _mention_respelling(table, column, truth, "which is not one of the model's labels. It is taken as")
+        mention_merging(table, column, truth, "which is not one of the model's labels. It is taken as")
     return truth
-
-
-def _mention_respelling(table: Table, column: int, labels: Array, outcome: str) -> None:
-    cells = table.texts(column)
-    respelled = {
-        cell for cell, label in set(zip(cells, labels, strict=True)) if label and tidy(cell) != label
-    }
-    if rows := [row for row, cell in enumerate(cells) if cell in respelled]:
-        warnings.warn(
-            f"{table.point_at(column, rows[0])}, {outcome} {quoted(labels[rows[0]])}. Labels that differ only in "
-            f"letter case or a final full stop were matched in {counted(len(rows), 'row')}.",
-            stacklevel=2,
-        )
