@@ -166,6 +166,8 @@ def test_a_curved_forecast_is_scored_as_it_will_be_used(train, evaluate):
         reference = svm.SVR(C=10, gamma=2, epsilon=summary["epsilon"] / model.target.scale)
         scores.append(reference.fit(X[:start], y[:start]).score(later, y[start : start + N // 10]))
     assert summary["cv_score"] == pytest.approx(np.mean(scores), abs=0.03)
+    counted = frame.rename(columns={"date": "t"}).assign(t=np.arange(N))
+    assert cautions(train(counted, options)) == [("time", "t")]
     shuffled = frame.sample(frac=1, random_state=0)
     assert cautions(train(shuffled, options)) == [("time", "date")]
     assert train(shuffled, f"{options} --time date")["cv_score"] == pytest.approx(
@@ -289,7 +291,7 @@ def test_a_column_that_gives_a_quantity_away_is_named(train):
 
 
 @pytest.mark.parametrize(
-    "y", [rng.choice(2, N), rng.random(N) < 0.08, rng.choice(list("pqr"), N), rng.gamma(1, size=N)]
+    "y", [rng.choice(2, N), rng.random(N) < 0.08, rng.gamma(1, size=N), rng.choice(list("pqr"), N)]
 )
 def test_a_model_of_noise_says_so(train, y):
     assert cautions(train(BASE.assign(y=y))) == [("guessing", None)]

@@ -84,7 +84,7 @@ def of_target(model: TableModel, record: Record | None, of_file: Record | None, 
             which = (
                 f"new values of {quoted(caution['column'])}"
                 if caution["kind"] == "subjects"
-                else "later dates"
+                else "later rows"
             )
             headline += f" For {which}, expect only {_in_brief(model, caution)}."
     return Outlook(headline, cautions, details, basis)

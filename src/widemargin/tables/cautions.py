@@ -69,9 +69,7 @@ class Inspection:
             dates = [
                 name
                 for name, loss in record["importance"]
-                if loss > 0
-                and isinstance(self._columns[name][0], Date)
-                and all(name != each["column"] for each in found)
+                if loss > 0 and self._may_be_time(name) and all(name != each["column"] for each in found)
             ]
             found += filter(None, map(self._later_rows, dates[:_MOST_SUSPECTS]))
         named = {caution["column"] for caution in found}
@@ -192,15 +190,24 @@ class Inspection:
         )
         return {"kind": "subjects", "column": name, "score": fall[0], "message": message}
 
+    def _may_be_time(self, name: str) -> bool:
+        """A date, or a long count of the rows."""
+        if type(feature := self._columns[name][0]) is not Number or len(self.tuner.y) < 100:
+            return isinstance(feature, Date)
+        return self.problem.table is not None and np.allclose(np.diff(self._values(name)) * feature.scale, 1)
+
     def _later_rows(self, name: str) -> Caution | None:
         if self.labels and (caution := self._tells_all(name, self.splitting.units)):
             return caution
         splitting = replace(self.splitting, chronology=Chronology(name, self._values(name)))
-        if not (fall := self._fall(replace(self.tuner, clipped=[self._columns[name][1]]), splitting)):
+        feature, span = self._columns[name]
+        if not (
+            fall := self._fall(replace(self.tuner, clipped=[span] * isinstance(feature, Date)), splitting)
+        ):
             return None
         message = (
-            f"the model leans on {quoted(name)}, and the score is for dates among those of training. "
-            f"For later dates, {fall[1]}. To forecast, add --time {shlex.quote(name)}."
+            f"the model leans on {quoted(name)}, and the score is for rows in between those of training. "
+            f"For later ones, {fall[1]}. To forecast, add --time {shlex.quote(name)}."
         )
         return {"kind": "time", "column": name, "score": fall[0], "message": message}
 
