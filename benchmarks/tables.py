@@ -54,6 +54,7 @@ def measure(case: Case, file: Path, model: Path) -> str:
         if not compiled:
             break
     score, scored_on = summary["cv_score"], "5 folds"
+    weighted = f"{summary['held_out']['balanced_accuracy']:.3f}" if summary["class_weights"] else ""
     if case.test_file:
         score, scored_on = (
             _widemargin("evaluate", model, file.with_name(case.test_file))[0]["score"],
@@ -61,7 +62,7 @@ def measure(case: Case, file: Path, model: Path) -> str:
         )
     return (
         f"| {case.file} | {summary['rows']:,} | {summary['kernel']} | {scored_on} | {score:.3f} "
-        f"| {case.reference:.3f} | {seconds:.1f} |"
+        f"| {case.reference:.3f} | {weighted} | {seconds:.1f} |"
     )
 
 
@@ -70,7 +71,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the files, at any depth")
     parser.add_argument("files", nargs="*", help="default: all")
     options = parser.parse_args()
-    print("| File | Rows | Kernel | Scored on | Score | Reference | Seconds |\n|---|---|---|---|---|---|---|")
+    print(
+        "| File | Rows | Kernel | Scored on | Score | Reference | Balanced | Seconds |\n|---|---|---|---|---|---|---|---|"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         for case in CASES:
             if options.files and case.file not in options.files:

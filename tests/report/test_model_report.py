@@ -135,13 +135,24 @@ def test_the_lead_tells_of_a_rare_class_and_of_doubts(show):
     assert page.inner_text(".headline").startswith("This model is no better than guessing.")
 
 
+def test_a_file_with_little_to_show_does_not_condemn_the_model(show):
+    frame = noisy(2000, 3)
+    frame["y"] = np.where((frame["y"] == "high") & (frame["signal"] + frame["hum"] / 2 > 1.6), "fraud", "ok")
+    of_folds, new = matrix(show(frame[:1000], "--kernel linear")), frame[1000:]
+    for few in new[new["y"] == "ok"], new[:40]:
+        page = show(few, None)
+        assert matrix(page) == of_folds
+        assert "no better" not in page.inner_text("#outlook")
+    assert "no better" in show(new.assign(y=new["y"].to_numpy()[::-1]), None).inner_text(".headline")
+
+
 def test_regression(show):
     page = show(FRAME.assign(y=(FRAME["signal"] ** 2).round().astype(str) + " kg"), "--kernel rbf")
     assert sections(page) == "outlook residuals importance boundary columns technical"
     assert re.fullmatch(
-        r"On new rows, expect 'y' to be off by [\d.]+ kg on average.*", page.inner_text(".headline")
+        r"On new rows, expect predictions to be off by [\d.]+ kg on average.*", page.inner_text(".headline")
     )
-    assert "y (kg)" in set(svg_of(page.locator("#residuals img").first).itertext())
+    assert "true y (kg)" in set(svg_of(page.locator("#residuals img").first).itertext())
     assert not re.search(
         "kernel|gamma|support vector|KKT|fold|R\N{SUPERSCRIPT TWO}", page.inner_text("#outlook")
     )

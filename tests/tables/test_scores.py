@@ -134,6 +134,14 @@ def test_each_metric_is_scikit_learns(seed):
         assert Goal(name).score(truth, values) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("factor", "options"), [(1e-3, "--no-scale"), (1e5, "--no-scale"), (1e200, "")])
+def test_held_out_errors_are_in_the_targets_units(train, factor, options):
+    y = factor * (BASE["a"] + 0.1 * normal(N, 7)["a"])
+    summary = train(BASE.assign(y=y), f"--kernel linear {options}")
+    assert summary["held_out"]["score"] == pytest.approx(0.99, abs=0.01)
+    assert summary["held_out"]["mae"] == pytest.approx(0.08 * factor, rel=0.2)
+
+
 def sales(level):
     days = pd.date_range("2022-01-01", periods=len(level))
     noise = np.random.default_rng(2).normal(0, 5, len(level))

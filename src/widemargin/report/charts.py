@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -15,7 +16,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.report.search_plot import plot_search
@@ -54,9 +55,15 @@ def _image(ax: Any) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
-def _short(text: str) -> str:
-    """What fits along an axis, where a Chinese character takes the room of two letters."""
-    return text if cell_len(text) <= 30 else set_cell_size(text, 29) + "\N{HORIZONTAL ELLIPSIS}"
+def _wrapped(text: str) -> str:
+    """In lines that fit along an axis, where a Chinese character takes the room of two letters."""
+    lines = textwrap.wrap(
+        text,
+        30 * len(text) // max(cell_len(text), 1) or 1,
+        max_lines=3,
+        placeholder="\N{HORIZONTAL ELLIPSIS}",
+    )
+    return "\n".join(lines)
 
 
 def with_unit(name: str, unit: str) -> str:
@@ -78,7 +85,7 @@ def tuning_surface(trials: list[dict[str, Any]], metric: str) -> str:
         scores, label = 100 * scores, f"{label}, %"
     elif metric != "r2":
         label = f"negative {label}, scaled"
-    results = {"params": [trial["params"] for trial in trials], f"mean_test_{label}": scores}
+    results = {"params": [trial["params"] for trial in trials], f"mean_test_\n{label}": scores}
     search = SimpleNamespace(
         cv_results_=results, best_index_=np.nanargmax(scores), best_score_=np.nanmax(scores)
     )
@@ -108,7 +115,7 @@ def predicted_against_true(predictions: Vector, truth: Vector, name: str) -> str
     with _axes() as ax:
         _dots(ax, truth, predictions)
         ax.axline((truth[0], truth[0]), slope=1, color=_INK, linewidth=1)
-        ax.set(xlabel=f"true\n{_short(name)}", ylabel=f"predicted\n{_short(name)}")
+        ax.set(xlabel=_wrapped(f"true {name}"), ylabel=_wrapped(f"predicted {name}"))
         return _image(ax)
 
 
@@ -116,7 +123,7 @@ def residuals(predictions: Vector, truth: Vector, name: str) -> str:
     with _axes() as ax:
         _dots(ax, predictions, predictions - truth)
         ax.axhline(0, color=_INK, linewidth=1)
-        ax.set(xlabel=f"predicted\n{_short(name)}", ylabel=f"error in\n{_short(name)}")
+        ax.set(xlabel=_wrapped(f"predicted {name}"), ylabel=_wrapped(f"error in {name}"))
         return _image(ax)
 
 
@@ -179,7 +186,7 @@ def boundary(model: TableModel, X: Rows, truth: Array | None) -> str:
             colours = {"vmin": truth.min(), "vmax": truth.max(), "cmap": "viridis"}
             ax.pcolormesh(*placed(mesh), predictions.reshape(shape), rasterized=True, **colours)
             dots = ax.scatter(*placed(points), c=truth[rows], **marks, **colours)
-            ax.figure.colorbar(dots, label=_short(target_label(model)))
+            ax.figure.colorbar(dots, label=_wrapped(target_label(model)))
         else:
             names, palette = zip(*legend(model), strict=True)
             labels = model.predict_encoded(points) if truth is None else truth[rows]
@@ -212,7 +219,7 @@ def boundary(model: TableModel, X: Rows, truth: Array | None) -> str:
         ax.scatter(*rings, s=32, facecolors="none", edgecolors=_INK, linewidths=0.4, zorder=2.5)
         _plain_numbers(ax)
         for axis, feature in zip((ax.xaxis, ax.yaxis), features, strict=True):
-            axis.set_label_text(_short(with_unit(feature.name, feature.unit)))
+            axis.set_label_text(_wrapped(with_unit(feature.name, feature.unit)))
             if isinstance(feature, Date):
                 axis.set_major_locator(days := AutoDateLocator(minticks=2, maxticks=5))
                 axis.set_major_formatter(ConciseDateFormatter(days))

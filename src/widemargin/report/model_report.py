@@ -21,8 +21,6 @@ from widemargin.tables.training import describe_estimator
 _LISTED_VECTORS, _LISTED_COLUMNS = 10, 12
 # About how many characters fit across a table on a phone.
 _PHONE_WIDTH = 44
-# Fewer new rows than this say less about the model than its folds do.
-_FEWEST_NEW_ROWS = 30
 
 
 def model_report(
@@ -75,7 +73,9 @@ def _errors(model: TableModel, X: Rows, truth: Array, n_rows: int) -> dict[str, 
     """From the file's new rows, which are `X`, or else from the folds."""
     of_file = held_out.of_rows(model, X, truth) if len(truth) else None
     of_folds = model.held_out if "figures" in model.held_out else None
-    record = of_folds if of_folds and len(truth) < _FEWEST_NEW_ROWS else of_file
+    record = (
+        of_file if not of_folds or (of_file and held_out.is_enough(model, of_file["figures"])) else of_folds
+    )
     parts: dict[str, Any] = {"outlook": outlook.of_target(model, record, of_file, n_rows)}
     if record is None:
         return parts

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from widemargin.libsvm.fields import quoted
+from widemargin.report.wording import sought_class
 from widemargin.tables.cautions import guessing
 from widemargin.tables.features import counted
-from widemargin.tables.goals import FEWEST_OF_A_CLASS
 from widemargin.tables.model import TableModel
 from widemargin.tables.table import listed
 
@@ -74,7 +74,7 @@ def of_target(model: TableModel, record: Record | None, of_file: Record | None, 
             )
         if of_file:
             few = _in_brief(model, of_file["figures"])
-            basis.append(f"This file has {counted(n_new, 'new row')}, too few to go by: {few}.")
+            basis.append(f"This file has {counted(n_new, 'new row')}, too few or too alike to go by: {few}.")
     if not record["beats_guessing"]:
         headline = f"This model is no better than guessing. {headline}"
     for caution in summary.get("cautions", []):
@@ -130,9 +130,7 @@ def _of_quantity(model: TableModel, figures: Record, guess: str) -> tuple[str, l
     typical, most, guessed = (
         amount(figures[key], model.target.unit) for key in ("mae", "error_90", "baseline_mae")
     )
-    headline = (
-        f"On new rows, expect {quoted(model.target.name or 'the target')} to be off by {typical} on average."
-    )
+    headline = f"On new rows, expect predictions to be off by {typical} on average."
     details = [f"Nine predictions in ten are within {most}. Always guessing {guess} is off by {guessed}."]
     if (figures["score"] or 0) > 0:
         details.append(f"The model explains {share(figures['score'])} of the variation from row to row.")
@@ -145,16 +143,12 @@ def _of_classes(model: TableModel, figures: Record) -> tuple[str, list[str]]:
     right, guessed = share(figures["score"]), share(figures["baseline_score"])
     headline = f"On new rows, expect about {right} of predictions to be right."
     details = [f"Always guessing {quoted(commonest['label'])}, the commonest class, gets {guessed} right."]
-    weights = dict(
-        zip(
-            (each["label"] for each in figures["classes"]),
-            model.summary.get("class_weights") or [],
-            strict=False,
-        )
-    )
-    favoured = [each for each in classes if weights.get(each["label"], 0) > min(weights.values(), default=0)]
-    if favoured:
-        sought = max(favoured, key=lambda each: (each["rows"] >= FEWEST_OF_A_CLASS, weights[each["label"]]))
+    weights = model.summary.get("class_weights")
+    if (
+        weights
+        and (sought := sought_class(figures, weights))["rows"]
+        and sought["label"] != commonest["label"]
+    ):
         label = quoted(sought["label"])
         headline = (
             f"On new rows, expect it to find about {share(sought['recall'])} of those that are {label}. "
@@ -162,8 +156,8 @@ def _of_classes(model: TableModel, figures: Record) -> tuple[str, list[str]]:
         )
         details = [
             f"{label} is {share(sought['rows'] / figures['rows'])} of the rows, {sought['rows']:,} of "
-            f"{figures['rows']:,}. The model leans towards it, so as to miss few: it may say {label} where the "
-            "chance is well under a half. To see the likeliest rows first, sort by predict --probabilities.",
+            f"{figures['rows']:,}. The model leans towards it, so as to miss few, and may say {label} where the "
+            "chance is under a half. To see the likeliest rows first, sort by predict --probabilities.",
             f"Over all rows {right} of predictions are right. Always guessing {quoted(commonest['label'])} "
             f"gets {guessed}, but finds no other class.",
         ]

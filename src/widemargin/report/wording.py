@@ -5,6 +5,7 @@ from typing import Any
 
 from widemargin.libsvm.fields import quoted
 from widemargin.tables.features import counted
+from widemargin.tables.goals import FEWEST_OF_A_CLASS
 
 SHARES = "accuracy", "weighted_accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"
 _FIGURES = {
@@ -64,9 +65,9 @@ def _describe_validation(summary: dict[str, Any]) -> dict[str, str]:
     elif summary.get("copies"):
         facts["Copies"] = f"{counted(summary['copies'], 'row')}, each kept in one fold with its original"
     if weights := summary.get("class_weights"):
-        heaviest = figures["classes"][weights.index(max(weights))]
+        heaviest = sought_class(figures, weights)
         facts["Class weights"] = (
-            f"a row of {quoted(heaviest['label'])} counts up to {max(weights) / min(weights):.3g} times "
+            f"a row of {quoted(heaviest['label'])} counts up to {heaviest['weight'] / min(weights):.3g} times "
             "as much as another (see --class-weight)"
         )
         facts["Found"] = (
@@ -80,6 +81,15 @@ def _describe_validation(summary: dict[str, Any]) -> dict[str, str]:
             facts["Tuned for"] += f", against {1 / n_classes:.2%} for guessing"
     score = _beside_baseline(summary["metric"], summary["cv_score"], summary["baseline_score"])
     return facts | {f"{summary['folds']}-fold {metric_name(summary['metric'])}": score}
+
+
+def sought_class(figures: dict[str, Any], weights: list[float]) -> dict[str, Any]:
+    """The figures and the weight of the class that counts most. One of a few stray rows comes last."""
+    classes = [each | {"weight": weight} for each, weight in zip(figures["classes"], weights, strict=False)]
+    return max(
+        classes,
+        key=lambda each: (each["weight"] > min(weights), each["rows"] >= FEWEST_OF_A_CLASS, each["weight"]),
+    )
 
 
 def describe_columns(columns: list[dict[str, str]]) -> list[list[str]]:

@@ -85,7 +85,8 @@ def choose_goal(labels: list[str], sizes: Indices, metric: str | None, class_wei
             weights[position] = class_weight[name]
         return Goal(metric or "weighted_accuracy", weights, sizes)
     if class_weight is None:
-        has_rare = ((sizes >= FEWEST_OF_A_CLASS) & (_RARE_RATIO * sizes < sizes.max())).any()
+        fewest = FEWEST_OF_A_CLASS if len(sizes) > 2 else 2
+        has_rare = ((sizes >= fewest) & (_RARE_RATIO * sizes < sizes.max())).any()
         needs_weights = has_rare and not is_a_scale(labels, sizes)
         is_balanced = metric == "balanced_accuracy" or (needs_weights and metric != "accuracy")
     else:

@@ -25,6 +25,8 @@ from widemargin.tables.splitting import Splitting
 from widemargin.tables.tuning import Tuned
 
 MAX_POINTS = 2000
+# Fewer new rows than this, in all or of the second commonest class, say less about a model than its folds do.
+_FEWEST_ROWS, _FEWEST_OF_THE_SECOND = 30, 10
 
 
 def of_folds(model: TableModel, tuned: Tuned, y: Array, splitting: Splitting) -> dict[str, Any]:
@@ -80,9 +82,26 @@ def of_rows(model: TableModel, X: Rows, truth: Array) -> dict[str, Any]:
         truth = class_codes(model, truth)
         values = np.ravel(model.estimator.decision_function(X)) if len(model.classes_) == 2 else None
         record = _of_classes(model, predict(X), truth, values, units)
+    # A small file cannot prove a lead, so the folds' verdict stands unless the file shows none at all.
+    if model.held_out.get("beats_guessing", True):
+        record["beats_guessing"] |= not is_enough(model, record["figures"]) or _is_ahead(record["figures"])
     sample, weights = _sample(model, truth)
     importance = column_importance(model, [Unseen(predict, X[sample], truth[sample], weights)], _donors(X))
     return record | {"importance": importance}
+
+
+def is_enough(model: TableModel, figures: dict[str, Any]) -> bool:
+    """Whether a file's new rows can stand in for the folds."""
+    if model.task == "regression":
+        return figures["rows"] >= _FEWEST_ROWS and figures["score"] is not None
+    second = sorted(each["rows"] for each in figures["classes"])[-2]
+    return figures["rows"] >= _FEWEST_ROWS and second >= (_FEWEST_OF_THE_SECOND if is_weighted(model) else 1)
+
+
+def _is_ahead(figures: dict[str, Any]) -> bool:
+    if "classes" not in figures:
+        return figures["score"] > 0
+    return figures["balanced_accuracy"] > 1.15 / sum(each["rows"] > 0 for each in figures["classes"])
 
 
 def verdict_importance(model: TableModel, X: Rows) -> list[tuple[str, float]]:

@@ -37,7 +37,8 @@ def main_score(task: str, predictions: Array, truth: Array) -> float | None:
     """Accuracy, or R² if the answers vary."""
     if task != "regression":
         return float(np.mean(as_labels(predictions) == truth))
-    return float(metrics.r2_score(truth, predictions)) if np.ptp(truth) else None
+    # Squares of very large values would overflow.
+    return float(metrics.r2_score(truth / size, predictions / size)) if (size := np.ptp(truth)) else None
 
 
 def score_model(model: TableModel, X: Rows, predictions: Array, truth: Array | None) -> dict[str, Any]:

@@ -56,13 +56,13 @@ class Tuned:
 class _Judge:
     """Scores each fit of a search, and keeps the results of the settings that may yet be the best."""
 
-    def __init__(self, goal: Goal, tol: float) -> None:
-        self._goal, self._tol, self._turn = goal, tol, threading.Lock()
+    def __init__(self, goal: Goal) -> None:
+        self._goal, self._turn = goal, threading.Lock()
         self.trials: list[Trial] = []
         self.kept: dict[tuple[Any, ...], dict[int, FoldResult]] = {}
 
     def of_fold(self, fit: Fit, trial: Trial, parameters: dict[str, Any]) -> dict[str, float]:
-        functions, chunks = fit.outline.functions, fit.values_at(trial.fold.test, self._tol / 2)
+        functions, chunks = fit.outline.functions, fit.values_at(trial.fold.test, fit.trainer.limits.tol / 2)
         if functions.count > 1:
             values, predictions = None, np.concatenate([functions.winners(part) for _, part in chunks])
         else:
@@ -141,7 +141,7 @@ class Tuner:
             verbose=self.verbose,
             **options,
         )
-        search.judge = _Judge(goal, search.tol)
+        search.judge = _Judge(goal)
         scores = search.fit(for_device(X, self.device), y).cv_results_["mean_test_score"].tolist()
         trials = [
             {"kernel": kernel, "params": params, "score": score}
