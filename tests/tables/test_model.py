@@ -1,7 +1,5 @@
 """From `train` to `predict`, `evaluate` and `widemargin.load`, on a table of every kind of column."""
 
-import csv
-import io
 import json
 from pathlib import Path
 

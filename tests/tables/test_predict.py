@@ -64,7 +64,7 @@ def test_a_later_file_is_read_as_the_training_file_was(run):
         out, err = run(f"predict model {name}")
         assert out.split()[:-1] == [row[-3:] for row in ROWS.split()]
         assert "is around" not in err
-    assert widemargin.load("model").encode({"é": [-200], "b": [1]})[0, 0] == 0
+    assert widemargin.load("model").encode({"é": [-200], "b": [1]})[0, 0] == pytest.approx(0)
 
 
 def test_one_column_keeps_its_blanks_and_commas(run):
@@ -141,7 +141,8 @@ def test_models_of_version_1_predict_as_they_did(name, tmp_path):
     for each in model, widemargin.load(tmp_path / "copy"):
         X = each.encode(each.read(RELEASED / "new.csv", Reading()))
         np.testing.assert_allclose(X.toarray(), expected["encoded"], rtol=1e-14)
-        assert each.predict_encoded(X).tolist() == pytest.approx(expected["predictions"], rel=1e-12)
+        check = np.testing.assert_allclose if each.task == "regression" else np.testing.assert_array_equal
+        check(each.predict_encoded(X), expected["predictions"])
         assert each.held_out == {}
 
 

@@ -9,11 +9,9 @@ import numpy as np
 
 from widemargin.libsvm.fields import NUMBER
 
-_BLANKS = frozenset(["", "?", "na", "n/a", "n.a", "nan", "nat", "null", "<na>", "\\n"])
+_BLANKS = {"", "?", "na", "n/a", "n.a", "nan", "nat", "null", "<na>", "\\n"}
 # Among words these can be values, as in the classes "+" and "-".
-_BLANKS_AMONG_NUMBERS = frozenset(
-    ["-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "nil", "missing", "unknown"]
-)
+_BLANKS_AMONG_NUMBERS = {"", "-", "--", "---", "\u2013", "\u2014", ".", "none", "nil", "missing", "unknown"}
 _SPREADSHEET_ERROR = re.compile(r"#(n/?[av]|[a-z/0]+[!?])")
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 _WHOLE_NUMBER = re.compile(r"^\+?(-?\d+)(\.0*)?$")
@@ -37,11 +35,8 @@ def category_key(cell: str, match_case: bool = False) -> str:
     key = unicodedata.normalize("NFKC", tidy(cell))
     if len(key) < 28 and NUMBER.fullmatch(key) and len(key.lower().partition("e")[2]) < 5:
         return str(Decimal(key).normalize() + 0)
-    key = key.removesuffix(".") or key
-    folded = key.casefold()
-    if folded in _BLANKS or _SPREADSHEET_ERROR.fullmatch(folded):
-        return ""
-    return key if match_case else folded
+    folded = (key := key.removesuffix(".") or key).casefold()
+    return "" if folded in _BLANKS or _SPREADSHEET_ERROR.fullmatch(folded) else key if match_case else folded
 
 
 def is_sure_blank(cell: str) -> bool:
@@ -50,8 +45,7 @@ def is_sure_blank(cell: str) -> bool:
 
 
 def stands_for_no_number(cell: str) -> bool:
-    key = category_key(cell)
-    return not key or key in _BLANKS_AMONG_NUMBERS
+    return category_key(cell) in _BLANKS_AMONG_NUMBERS
 
 
 def name_key(name: str) -> str:
@@ -62,9 +56,7 @@ def name_key(name: str) -> str:
 def spell(value: object) -> str:
     """A value from a workbook or a data frame as a cell's text, with nothing lost."""
     match value:
-        case None:
-            return ""
-        case float() if value != value:
+        case None | float() if value is None or value != value:
             return ""
         case float() if value.is_integer() and abs(value) < 1e16:
             return str(int(value))

@@ -13,6 +13,7 @@ from widemargin.tables.table import Table
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 
+_AS_ASKED = f"{MONTH_FIRST}, as asked"
 _EPOCH = "1970-01-01"
 _IN_FIGURES = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 _PARTS = re.compile(r"(.*?)(?:(?:^|,? |T)(\d\d?:\d\d.*|(?<=\dT)\d.*|(?<=-\d\d-\d\d )\d.*))?")
@@ -43,17 +44,16 @@ def read_dates(table: Table, column: int, usual_order: str | None = None) -> tup
 
 def _order(table: Table, column: int, cells: list[str], usual: str | None) -> str | None:
     if table.reading.day_first is not None:
-        return DAY_FIRST if table.reading.day_first else MONTH_FIRST
-    dates = [found for cell in cells if (found := _IN_FIGURES.match(cell)) and is_date(found[0])]
-    proved = {DAY_FIRST for found in dates if int(found[1]) > 12 or found[2] == "."}
+        return DAY_FIRST if table.reading.day_first else _AS_ASKED
+    by_day = {found[0]: found for cell in cells if (found := _IN_FIGURES.match(cell))}
+    dates = [found for day, found in by_day.items() if is_date(day)]
+    proved = {DAY_FIRST for found in dates if int(found[1]) > 12 or (found[2] == "." and usual != _AS_ASKED)}
     proved |= {MONTH_FIRST for found in dates if int(found[3]) > 12}
     unclear = [found for found in dates if int(found[1]) != int(found[3])]
-    if len(proved) == 1:
-        return proved.pop()
-    if not unclear or (usual and not proved):
-        return usual
+    if len(proved) == 1 or not unclear or (usual and not proved):
+        return proved.pop() if len(proved) == 1 else usual
     raise ValueError(
-        f"{table.point_to(column, unclear[0].string)}, and the column does not settle "
+        f"{table.point_at(column, unclear[0].string)}, and the column does not settle "
         "whether the day or the month comes first. Add --day-first or --month-first."
     )
 
@@ -62,19 +62,18 @@ def _days(cell: str, order: str | None) -> float | None:
     parts = _PARTS.fullmatch(tidy(cell)) if 0 < len(cell) <= 50 else None
     with contextlib.suppress(ValueError, OverflowError):
         if parts and (_DAY.fullmatch(parts[1]) or (parts[2] and not parts[1])):
-            day = _seconds(parts[1] or _EPOCH, order)
-            return (day + _seconds(f"{_EPOCH} {parts[2] or '00:00'}", None)) / 86400
+            return (_seconds(parts[1] or _EPOCH, order) + _seconds(f"{_EPOCH} {parts[2] or '00'}")) / 86400
     return None
 
 
 @functools.lru_cache(2**14)
-def _seconds(text: str, order: str | None) -> float:
+def _seconds(text: str, order: str | None = None) -> float:
     """Since 1970. dateutil is slow, so a day and a clock are read apart, as each repeats more than the pair."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         figures, start = _IN_FIGURES.fullmatch(text), datetime.fromisoformat(_EPOCH)
-        day_first = bool(figures) and order != MONTH_FIRST
+        day_first = bool(figures) and order not in (MONTH_FIRST, _AS_ASKED)
         moment = parser.parse(text, _Calendar(day_first), default=start, tzinfos=lambda _, offset: offset)
         if figures and moment.day != int(figures[1 if day_first else 3]):
             raise  # dateutil swaps a day and a month that do not fit.

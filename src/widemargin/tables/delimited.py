@@ -1,5 +1,6 @@
 """Splitting text into rows of cells."""
 
+import contextlib
 import csv
 import re
 from collections import Counter
@@ -11,7 +12,6 @@ from widemargin.tables.table import check_size
 
 # In order of preference: a comma is the likeliest to be part of a value.
 _SEPARATORS = "\t;|,"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 _WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _LINED_UP = re.compile(r"\d  +-?\d|\.\d+ -?\d+\.\d")
 _SAMPLE_LINES = 200
@@ -24,23 +24,16 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def split_rows(
-    text: str, separator: str | None, is_prose: bool = False, usual: str = ""
-) -> tuple[list[Row], str]:
-    """The rows, and the separator: a space for any run of spaces, or a line end for a single column.
-
-    A line with nothing on it gives no row. `usual` is the training file's separator.
-    """
-    if hint := _EXCEL_HINT.match(text):
-        separator, text = separator or hint[1], text[hint.end() - 1 :]
+def split_rows(text: str, given: str | None, prose: bool = False, usual: str = "") -> tuple[list[Row], str]:
+    """The lines that have something on them, and the separator: " " for any spaces, or "\\n" for one column."""
     lines = text.split("\n")
-    separator = separator or _find_separator(lines, is_prose, usual)
+    separator = given or _find_separator(lines, prose, usual)
     check_size(len(lines), text.count(separator) // len(lines) + 1 if separator != " " else 1)
     return [row for row in _split(lines, separator) if lines[row.line - 1].strip(" ")], separator
 
 
 def _find_separator(lines: list[str], is_prose: bool, usual: str) -> str:
-    """The one that gives the most rows the same number of cells."""
+    """The one that gives the most rows the same number of cells. `usual` is the training file's."""
     sample = [line for line in lines[:_SAMPLE_LINES] if line.strip() and not line.startswith(("# ", "```"))]
 
     def regularity(separator: str) -> float:
@@ -64,22 +57,20 @@ def _find_separator(lines: list[str], is_prose: bool, usual: str) -> str:
 
 
 def _split(lines: list[str], separator: str) -> list[Row]:
-    if separator == "\n":
-        return _line_by_line(lines, separator)
-    try:
-        rows = list(_records(lines, separator, strict=True))
-    except csv.Error:
-        # Tab-separated files often have no quoting, so that a quotation mark is just text.
-        if separator == "\t":
-            return _line_by_line(lines, separator)
-        rows = list(_records(lines, separator, strict=False))
-        for row in (row for row in rows if any("\n" in cell for cell in row.cells)):
-            try:
-                next(_records(lines[row.line - 1 :], separator, strict=True))
-            except csv.Error:
-                raise ValueError(f"line {row.line} opens a quotation mark that is not closed.") from None
-    if separator == "\t" and any("\n" in cell and "\t" in cell for row in rows for cell in row.cells):
-        return _line_by_line(lines, separator)
+    with contextlib.suppress(csv.Error):
+        rows = [] if separator == "\n" else list(_records(lines, separator, strict=True))
+        cells = (cell for row in rows for cell in row.cells)
+        if rows and not (separator == "\t" and any("\n" in cell and "\t" in cell for cell in cells)):
+            return rows
+    # Tab-separated files often have no quoting, so that a quotation mark is just text.
+    if separator in "\t\n":
+        return [Row(at, list(map(_unquoted, line.split(separator)))) for at, line in enumerate(lines, 1)]
+    rows = list(_records(lines, separator, strict=False))
+    for row in (row for row in rows if any("\n" in cell for cell in row.cells)):
+        try:
+            next(_records(lines[row.line - 1 :], separator, strict=True))
+        except csv.Error:
+            raise ValueError(f"line {row.line} opens a quotation mark that is not closed.") from None
     return rows
 
 
@@ -92,11 +83,6 @@ def _records(lines: list[str], separator: str, strict: bool) -> Iterator[Row]:
         start = reader.line_num + 1
 
 
-def _line_by_line(lines: list[str], separator: str) -> list[Row]:
-    def unquote(cell: str) -> str:
-        found = _WHOLLY_QUOTED.fullmatch(cell)
-        return found[1].replace('""', '"').strip() if found else cell
-
-    return [
-        Row(at, [unquote(cell.strip()) for cell in line.split(separator)]) for at, line in enumerate(lines, 1)
-    ]
+def _unquoted(cell: str) -> str:
+    found = _WHOLLY_QUOTED.fullmatch(cell.strip())
+    return (found[1].replace('""', '"') if found else cell).strip()

@@ -145,14 +145,15 @@ class Category:
         return len(self.values)
 
     @classmethod
-    def fit(cls, table: Table, column: int, match_case: bool) -> Self:
+    def fit(cls, table: Table, column: int, match_case: bool) -> tuple[Self, Counter[str]]:
+        """The feature, and the rows that have each value."""
         match_case = match_case or case_matters(table, column)
         counts = count_categories(table, column, match_case)
         kept = [value for value, _ in counts.most_common(MAX_CATEGORIES)]
         kept.sort(key=lambda value: (category_key(value, match_case), value))
         found = np.array([*kept, ""], object)[positions_among(kept, table.texts(column), match_case)]
         mention_merging(table, column, found, "which is taken as")
-        return cls(table.names[column], kept, match_case, len(kept) < len(counts))
+        return cls(table.names[column], kept, match_case, len(kept) < len(counts)), counts
 
     def encode(self, table: Table, column: int) -> Rows:
         cells = table.texts(column)

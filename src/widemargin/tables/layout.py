@@ -17,7 +17,7 @@ from widemargin.tables.delimited import Row
 from widemargin.tables.numbers import is_number, read_numbers
 from widemargin.tables.table import Reading, Table, distinct_names
 
-_TOTAL = re.compile(r"(?i)(\S+ ){0,2}(sub-?)?totals?:?( \S+){0,2}|(sum(me)?|mean|average|gesamt|.[计計]):?")
+_TOTAL = re.compile(r"(?i)(\S++ ){0,2}(sub-?)?totals?:?( \S+){0,2}|(sum(me)?|mean|average|gesamt|.[计計]):?")
 _COMMENT = re.compile(r"#[ #]|```")
 _TOP_ROWS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 50, 200, 40
 
@@ -48,7 +48,8 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
     least = len(names) if header and all(names) else max(expected.width * (not header), 1)
     while width > least and not any(any(row.cells[width - 1 :]) for row in filled):
         width -= 1
-    if not (rows := [row for row in rows if (top[-1].line if top else 0) < row.line <= filled[-1].line]):
+    start, end = top[-1].line if top else 0, filled[-1].line
+    if not (rows := [row for row in rows if start < row.line <= end]):
         raise ValueError("found a header but no rows. If that is the only row of data, add --no-header.")
     names = ["", *names] if header and _lacks_row_names(header, rows, width) else names or [""] * width
     if header and (any(names[width:]) or len(names) < width):
@@ -56,11 +57,9 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
     skipped = {line: f"above the data: {quoted(' '.join(cells).strip())}" for line, cells in top}
     skipped.pop(header.line if header else 0, None)
     faults, closed_up = {}, {}
-    for line, cells in rows:
+    for line, cells in (row for row in rows if len(row[1]) != width or "" in row[1] or row[1] == names):
         n_filled, fits = len(cells) - cells.count(""), len(cells) >= width and not any(cells[width:])
-        is_footnote = (
-            n_filled == 1 and line > filled[-1].line - 3 and not expected.width and _is_word(max(cells))
-        )
+        is_footnote = n_filled == 1 and not expected.width and line > end - 3 and _is_word(max(cells))
         if width > 1 and (is_footnote or ((n_filled == 1 or not fits) and _COMMENT.match(cells[0]))):
             skipped[line] = "as a note"
         elif n_filled == width and not fits and reading.separator == "\t":
@@ -71,9 +70,9 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
             raise ValueError(f"{word} {line}: the number of columns is {len(cells)}, not {width}.")
         elif not fits:
             faults[line] = f"where the number of columns is {len(cells)}, not {width}"
-    grid = np.array([(cells + [""] * (width - len(cells)))[:width] for _, cells in rows], object)
+        cells[:] = (cells + [""] * width)[:width]
     reading = replace(reading, headings=[row.cells for row in top if header and row.line > header.line])
-    lines = np.array([row.line for row in rows])
+    lines, grid = np.array([row.line for row in rows]), np.array([row.cells for row in rows], object)
     table = Table(distinct_names(names[:width]), list(grid.T), lines, word, bool(header), reading, faults)
     faults |= dict.fromkeys(_totals(table, trusts_the_last=not expected.width), "as totals of other rows")
     table.mention("skipped", skipped := skipped if expected.every_record else skipped | faults)
@@ -160,23 +159,20 @@ def _lacks_row_names(header: Row, rows: list[Row], width: int) -> bool:
 
 def _totals(table: Table, trusts_the_last: bool) -> list[int]:
     """The lines that are labelled as totals, and that either add up or have no other word."""
-    labels = {
-        at: cell
-        for cells in table.columns[:-1][:3]
-        for at, cell in enumerate(cells)
-        if _TOTAL.fullmatch(cell)
-    }
+    worded = [cells for cells in table.columns[:-1][:3] if re.search(r"[^-\d.,]", "".join(cells))]
+    labels = {row: cell for cells in worded for row, cell in enumerate(cells) if _TOTAL.fullmatch(cell)}
     rows, counts = sorted(labels), Counter(labels.values())
-    adds_up = np.zeros(len(rows), bool)
+    n_sums, n_numbers = np.zeros((2, len(rows)))
     for column in range(min(len(table.names), _SAMPLE_COLUMNS) if rows else 0):
         with contextlib.suppress(ValueError):
             values = np.nan_to_num(read_numbers(table, column).values)
             stated, values[rows] = values[rows], 0
             running = np.cumsum([values, values != 0], axis=1)[:, rows]
-            for sums, sizes in running, np.diff(running, prepend=0):
-                adds_up |= np.isclose(stated, sums, rtol=1e-3, atol=0) & (sizes > 1)
-    # Where few of them add up, Total is a name and the sums are chance.
-    adds_up &= 2 * adds_up.sum() >= len(rows)
+            sums, sizes = np.stack([running, np.diff(running, prepend=0)], axis=1)
+            n_sums += (np.isclose(stated, sums, rtol=1e-3, atol=0) & (sizes > 1)).any(axis=0)
+            n_numbers += stated != 0
+    adds_up = (n_sums > 1) | (2 * n_sums > n_numbers)
+    adds_up &= 2 * adds_up.sum() >= len(rows)  # Or else Total is a name, and the sums are chance.
     for at, row in enumerate(rows):
         is_last = trusts_the_last and counts[labels[row]] == 1 and len(table) - row == len(rows) - at
         if re.match("(?i)sub-?total|grand", labels[row]) or (is_last and " " not in labels[row]):

@@ -50,11 +50,14 @@ def read_numbers(table: Table, column: int, usual_decimal: str | None = None, bo
     cells = table.columns[column]
     if cells.dtype != object:
         return _finite(cells.astype(np.float64))
+    # Most columns have only digits, and one mark that cannot be a thousands separator.
     joined = "\n".join(cells)
+    comma = "," if "," in joined and "." not in joined and table.reading.decimal != "." else None
+    joined = joined.replace(comma or ".", ".")
     if _ONLY_PLAIN.fullmatch(joined) and ("." not in joined or _DECIMAL_POINT.search(joined)):
         with contextlib.suppress(ValueError):
-            return _finite(np.where(cells == "", np.nan, cells).astype(np.float64))
-
+            plain = np.array([float(cell or "nan") for cell in joined.split("\n")]).reshape(len(cells))
+            return _finite(plain)._replace(decimal=comma)
     written = {cell: _parse(BOUND.sub("", cell) if bounds else cell) for cell in dict.fromkeys(cells)}
     units = Counter(written[cell][1] for cell in cells if written[cell][0])
     unit = units.most_common(1)[0][0] if units else ""
@@ -78,26 +81,18 @@ def _finite(values: Vector) -> Numbers:
 
 def _parse(cell: str) -> tuple[dict[str, float], str]:
     """A cell's value by each decimal mark that fits it, and its unit."""
-    text = (
-        unicodedata.normalize("NFKC", tidy(cell)).replace("\N{MINUS SIGN}", "-") if len(cell) <= 400 else ""
-    )
+    text = unicodedata.normalize("NFKC", tidy(cell)).replace("\u2212", "-") if len(cell) <= 400 else ""
     if not (found := _WRITTEN.fullmatch(f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text)):
         return {}, ""
-    sign, by_mark = found["before"] + found["sign"] + found["after"], {}
+    sign, digits, by_mark = found["before"] + found["sign"] + found["after"], found["digits"], {}
     for mark, grouped in _GROUPED.items():
-        digits = (
-            re.sub(rf"[^\d{mark}]", "", found["digits"])
-            if grouped.fullmatch(found["digits"])
-            else found["digits"]
-        )
-        if (mark == "." or "." not in digits) and NUMBER.fullmatch(plain := sign + digits.replace(mark, ".")):
+        bare = re.sub(rf"[^\d{mark}]", "", digits) if grouped.fullmatch(digits) else digits
+        if (mark == "." or "." not in bare) and NUMBER.fullmatch(plain := sign + bare.replace(mark, ".")):
             by_mark[mark] = float(plain)
     return by_mark, found["currency"] + (found["unit"] or "")
 
 
-def _decimal_mark(
-    table: Table, column: int, parsed: dict[str, dict[str, float]], usual: str | None
-) -> str | None:
+def _decimal_mark(table: Table, column: int, parsed: dict[str, dict], usual: str | None) -> str | None:
     """The user's word counts first, then the column's other cells, then a sample of the other columns."""
     if table.reading.decimal:
         return table.reading.decimal
@@ -111,12 +106,10 @@ def _decimal_mark(
     if len(marks) == 1 or not unclear:
         return marks.pop() if len(marks) == 1 else None
     # 1.234 is what it seems, unless it stands among whole numbers as 1.234 would among 987 and 65.
-    has_hundreds = any(
-        100 <= abs(each["."]) < 1000 for each in parsed.values() if each.get(".") == each.get(",")
-    )
+    has_hundreds = any(100 <= abs(by["."]) < 1000 for by in parsed.values() if by.get(".") == by.get(","))
     if not marks and not any("," in cell for cell in unclear) and not (has_hundreds and len(unclear) > 2):
         return None
     raise ValueError(
-        f"{table.point_to(column, unclear[0])}, which is {parsed[unclear[0]]['.']:g} with a decimal point and "
+        f"{table.point_at(column, unclear[0])}, which is {parsed[unclear[0]]['.']:g} with a decimal point and "
         f"{parsed[unclear[0]][',']:g} with a decimal comma. Add --decimal point or --decimal comma."
     )

@@ -37,40 +37,32 @@ def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
     stored = sys.stdin.buffer.read() if str(path) == "-" else file if file.is_dir() else file.read_bytes()
     with naming(path):
         try:
-            data = _read(stored, file.name.lower(), reading, expected)
+            data = _read(stored, Path(file.name.lower()), reading, expected)
         except Exception as error:
             # On a damaged file the libraries raise a dozen types of their own.
-            if type(error) in (ValueError, MemoryError) or isinstance(error, Warning):
+            if type(error) is ValueError or isinstance(error, MemoryError | Warning):
                 raise
-            raise ValueError(
-                f"this is damaged, or is not what its name says: {str(error).rstrip('.')}."
-            ) from error
+            raise ValueError(f"this is damaged, or is not what its name says ({error}).") from error
         if isinstance(data, Table) and not len(data):
             raise ValueError("found no rows.")
     return data
 
 
-def _read(stored: bytes | Path, name: str, reading: Reading, expected: Expected) -> Data:
-    suffix, start = Path(name).suffix, stored[:6] if isinstance(stored, bytes) else b""
-    if (
-        isinstance(stored, Path)
-        or suffix in (".parquet", ".pq")
-        or start.startswith((b"PAR1\x15", b"ARROW1"))
-    ):
-        return formats.read_arrow(stored, reading)
-    if suffix in _COMPRESSORS:
-        return _read(_COMPRESSORS[suffix].decompress(stored), Path(name).stem, reading, expected)
-    if suffix in _WORKBOOKS or (
-        start.startswith(b"PK\3\4") and b"[Content_Types].xml" in stored and suffix != ".zip"
-    ):
+def _read(stored: bytes | Path, name: Path, reading: Reading, expected: Expected) -> Data:
+    if isinstance(stored, Path) or name.suffix in (".parquet", ".pq") or stored.startswith(b"PAR1\x15"):
+        return formats.read_parquet(stored, reading)
+    if name.suffix in _COMPRESSORS:
+        return _read(_COMPRESSORS[name.suffix].decompress(stored), Path(name.stem), reading, expected)
+    members = zipfile.ZipFile(io.BytesIO(stored)).namelist() if stored.startswith(b"PK\3\4") else []
+    if name.suffix in _WORKBOOKS or "[Content_Types].xml" in members:
         rows = formats.sheet_rows(stored, reading.sheet, expected.usual.sheet)
         return find_table(rows, replace(reading, separator=None), expected)
-    if start.startswith(b"PK\3\4"):
-        archive = zipfile.ZipFile(io.BytesIO(stored))
-        # macOS adds hidden files of its own.
-        if len(names := [each for each in archive.namelist() if not re.search(r"/$|(^|/)\.\w", each)]) != 1:
-            raise ValueError(f"a zip must hold one file, but this has {len(names)}: {listed(names)}.")
-        return _read(archive.read(names[0]), names[0].lower(), reading, expected)
+    # Folders do not count, nor do the hidden files that macOS adds.
+    if files := [each for each in members if not re.search(r"/$|(^|/)\.\w", each)]:
+        if len(files) > 1:
+            raise ValueError(f"a zip must hold one file, but this has {len(files)}: {listed(files)}.")
+        stored = zipfile.ZipFile(io.BytesIO(stored)).read(files[0])
+        return _read(stored, Path(files[0].lower()), reading, expected)
     if reading.sheet:
         raise ValueError("this is not a workbook, so --sheet does not apply.")
     text = _decoded(stored, reading.encoding, expected.usual.encoding)
@@ -94,10 +86,7 @@ def _decoded(stored: bytes, encoding: str, usual: str) -> str:
         with contextlib.suppress(UnicodeError):
             if "\0" not in (text := io.TextIOWrapper(io.BytesIO(stored), name).read())[:2]:
                 return text.removeprefix("\ufeff")
-    raise ValueError(
-        f"this is not {encoding} text. Name its encoding, as in --encoding cp1252, gbk or cp932 or, "
-        "if it is compressed, end its name in .gz, .bz2 or .xz."
-    )
+    raise ValueError(f"this is not {encoding} text. Add --encoding cp1252, gbk, cp932 or another.")
 
 
 def read_examples(path: FilePath) -> tuple[Rows, Vector]:

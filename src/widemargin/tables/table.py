@@ -3,9 +3,8 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -75,23 +74,19 @@ class Table:
     def place(self, lines: Any) -> str:
         return f"{self.line_word}{'s' * (len(lines) > 1)} {listed(lines, 20, str)}"
 
-    def point_to(self, column: int, cell: str) -> str:
-        return self.point_at(column, self.texts(column).index(cell))
-
     def texts(self, column: int) -> list[str]:
         cells = self.columns[column]
         return cells.tolist() if cells.dtype == object else list(map(spell, cells.tolist()))
 
-    def point_at(self, column: int, row: int) -> str:
-        """The start of a message about one cell."""
+    def point_at(self, column: int, where: int | str) -> str:
+        """The start of a message about one cell: that in a row, or the first with this text."""
+        row = self.texts(column).index(where) if isinstance(where, str) else where
         cell = spell(self.columns[column][row : row + 1].tolist()[0])
         return f"{self.line_word} {self.lines[row]}: {quoted(self.names[column])} has {quoted(cell)}"
 
     def find(self, name: str) -> int | None:
         """The column of this name or, failing that, the only one that is spelled much like it."""
-        if name in self._by_name:
-            return self._by_name[name]
-        return self._by_key.get(name_key(name))
+        return self._by_name.get(name, self._by_name.get(f" {name_key(name)}"))
 
     def parts(self, name: str) -> list[int]:
         """The columns that a column of lists became."""
@@ -113,13 +108,10 @@ class Table:
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
-        return {name: column for column, name in enumerate(self.names)}
-
-    @cached_property
-    def _by_key(self) -> dict[str, int]:
-        keys = list(map(name_key, self.names))
-        counts = Counter(keys)
-        return {key: column for column, key in enumerate(keys) if counts[key] == 1}
+        """Also by each key that only one column has, after a space, which begins no name."""
+        counts = Counter(keys := [f" {name_key(name)}" for name in self.names])
+        by_key = {key: column for column, key in enumerate(keys) if counts[key] == 1}
+        return by_key | {name: column for column, name in enumerate(self.names)}
 
 
 def listed(texts: Sequence[Any], limit: int = 12, show: Any = quoted) -> str:
@@ -139,63 +131,47 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 def check_size(n_rows: int, n_columns: int) -> None:
     if n_rows * n_columns > MAX_CELLS:
-        raise ValueError(
-            f"{n_rows:,} rows of {n_columns:,} columns are past the limit of {MAX_CELLS:,} cells."
-        )
+        raise ValueError(f"{n_rows:,} rows by {n_columns:,} are past the limit of {MAX_CELLS:,} cells.")
 
 
 def table_from(frame: Any, reading: Reading = Reading()) -> Table:
     """From a pandas, Polars or Arrow frame, a dict of columns, or rows that have no column names."""
-    if isinstance(frame, dict) or hasattr(frame, "columns"):
-        labels = list(frame if isinstance(frame, dict) else getattr(frame, "column_names", frame.columns))
-        if len(set(labels)) < len(labels):
-            raise ValueError(f"two columns have the name {Counter(labels).most_common(1)[0][0]!r}.")
-        columns = [frame[label] for label in labels]
-        for label, column in zip(labels, columns, strict=True):
-            if np.isscalar(column) or column is None:
-                raise ValueError(f"{label!r} must be a column of values. For one row, give [{column!r}].")
-        has_header = labels != list(range(len(labels)))
-    else:
-        rows = frame if isinstance(frame, np.ndarray) else np.array(frame, object)
-        if rows.ndim != 2:
+    if not isinstance(frame, dict) and not hasattr(frame, "columns"):
+        if (rows := frame if isinstance(frame, np.ndarray) else np.array(frame, object)).ndim != 2:
             raise ValueError(f"expected a data frame or rows of values, but got the shape {rows.shape}.")
-        columns, has_header = list(rows.T), False
-    lengths = set(map(len, columns))
-    if len(lengths) != 1:
+        frame = dict(enumerate(rows.T))
+    labels = list(frame if isinstance(frame, dict) else getattr(frame, "column_names", frame.columns))
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"two columns have the name {Counter(labels).most_common(1)[0][0]!r}.")
+    flat = [part for label in labels for part in _flattened(str(label), frame[label])]
+    if len(lengths := {len(cells) for _, cells in flat}) != 1:
         raise ValueError("the columns differ in length." if lengths else "found no columns.")
-    names = map(str, labels) if has_header else [""] * len(columns)
-    flat = [part for name, column in zip(names, columns, strict=True) for part in _flattened(name, column)]
-    names, cells = (
-        distinct_names([name if has_header else "" for name, _ in flat]),
-        [part for _, part in flat],
-    )
-    return Table(names, cells, np.arange(lengths.pop()) + 1, "row", has_header, reading)
+    has_header = labels != list(range(len(labels)))
+    names = distinct_names([name if has_header else "" for name, _ in flat])
+    return Table(names, [part[1] for part in flat], np.arange(lengths.pop()) + 1, "row", has_header, reading)
 
 
-def _flattened(name: str, column: Any) -> Iterator[tuple[str, Array]]:
+def _flattened(name: str, column: Any) -> list[tuple[str, Array]]:
     """A column's cells. Lists of numbers give a column for each place, and records one for each key."""
+    if np.isscalar(column) or column is None:
+        raise ValueError(f"{name!r} must be a column of values. For one row, give [{column!r}].")
     # On the way from Arrow to NumPy a null among categories is lost, as are a long integer's last digits.
     kind = str(column.type) if hasattr(column, "combine_chunks") else ""
     if kind.startswith(("dict", "time64")) or ("int64" in kind and column.null_count):
         column = (column.cast("time64[us]", safe=False) if kind == "time64[ns]" else column).to_pylist()
     is_mixed = isinstance(column, list | tuple) and not all(isinstance(cell, float) for cell in column)
-    values = np.fromiter(column, object) if is_mixed else np.asarray(column)
-    if values.ndim == 1 and values.dtype.kind in "iuf":
-        yield name, values
-        return
+    if (values := np.fromiter(column, object) if is_mixed else np.asarray(column)).dtype.kind in "iuf":
+        return [(name, values)] if values.ndim == 1 else _flattened(name, list(values))
     cells = (values.astype(f"{values.dtype.kind}8[us]") if values.dtype.kind in "Mm" else values).tolist()
-    parts = list(map(_parts, cells))
-    check_size(len(cells), len(keys := dict.fromkeys(chain.from_iterable(parts))))
+    parts = list(map(_parts, cells)) if {dict, list, np.ndarray} & set(map(type, cells)) else []
+    check_size(len(cells), len(keys := dict.fromkeys(key for each in parts for key in each)))
     if set(keys) <= {""}:
-        yield name, np.array(list(map(spell, cells)), object)
-    else:
-        yield from chain.from_iterable(
-            _flattened(name + key, [each.get(key) for each in parts]) for key in keys
-        )
+        return [(name, np.array(list(map(spell, cells)), object))]
+    return [part for key in keys for part in _flattened(name + key, [each.get(key) for each in parts])]
 
 
 def _parts(cell: Any) -> dict[str, Any]:
-    if isinstance(cell, list | np.ndarray) and not any(isinstance(part, str) for part in cell):
+    if isinstance(cell, list | np.ndarray) and not any(isinstance(part, str | dict) for part in cell):
         return {f"[{at}]": part for at, part in enumerate(cell, 1)}
     if isinstance(cell, dict):
         return {f".{key}": part for key, part in cell.items()}

@@ -18,7 +18,7 @@ from widemargin.tables.cells import (
     stands_for_no_number,
     tidy,
 )
-from widemargin.tables.decisions import are_codes, counts_rows, holds_numbers
+from widemargin.tables.decisions import holds_numbers
 from widemargin.tables.features import (
     case_matters,
     count_categories,
@@ -63,7 +63,7 @@ def fit_target(
             _check_classes(name, len(spellings), len(table), spellings)
     numbers = read_numbers(table, column)
     values = numbers.values[~np.isnan(numbers.values)]
-    is_numeric = holds_numbers(table, column, numbers) and not are_codes(table, column)
+    is_numeric = holds_numbers(table, column, numbers)
     if len(numbers.strays) and (task == "regression" or (is_numeric and not task)):
         fix = "Choose another --target." if task else "Correct it, or add --task classification or --blank."
         raise ValueError(
@@ -115,7 +115,7 @@ def _without_blanks(table: Table, column: int, among_numbers: bool) -> list[str]
         is_rare = counts[cell] < min([len(cells) / 10, *others.values()])
         if cell not in ("NA", "NULL", "null") or not (among_numbers or (is_rare and not has_abbreviations)):
             raise ValueError(
-                f"{table.point_to(column, cell)}, which may be a class or mark a blank. Add --blank={cell} to "
+                f"{table.point_at(column, cell)}, which may be a class or mark a blank. Add --blank={cell} to "
                 'leave such rows out, or --blank="" to keep them as a class.'
             )
     return ["" if cell in blanks else cell for cell in cells]
@@ -129,7 +129,7 @@ def _task_for(values: Vector, name: str) -> Task:
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= 2:
         return "classification"
-    if len(values) > MAX_CLASSES and counts_rows(values):
+    if len(values) > MAX_CLASSES and (np.diff(np.sort(values)) == 1).all():
         raise ValueError(
             f"the target {quoted(name)} numbers the rows: {len(values):,} classes are past the limit of "
             f"{MAX_CLASSES:,}. Choose another with --target, or add --task regression."
