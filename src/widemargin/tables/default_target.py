@@ -2,9 +2,10 @@
 
 import re
 
+import numpy as np
+
 from widemargin.libsvm.fields import quoted
 from widemargin.tables.dates import is_date
-from widemargin.tables.decisions import counts_rows
 from widemargin.tables.features import count_categories
 from widemargin.tables.numbers import is_number, read_numbers
 from widemargin.tables.problem import Wishes
@@ -41,7 +42,8 @@ def _unlikely(table: Table, column: int, wishes: Wishes) -> str | None:
     if all(map(is_date, values[:10])) and len(values) > _FEW_VALUES:
         return "is a date"
     if any(map(is_number, values[:10])):
-        return "numbers the rows" if counts_rows(read_numbers(table, column).values) else None
+        steps = np.diff(np.sort(read_numbers(table, column).values))
+        return "numbers the rows" if len(table) >= _FEW_VALUES and (steps == 1).all() else None
     if len(values) > max(_FEW_VALUES, (len(table) - counts[""]) / 2):
         return "is an identifier or free text"
     return None
