@@ -255,6 +255,16 @@ def test_subjects_that_give_nothing_away_are_not_named(train):
     assert cautions(train(BASE.assign(patient_id=PATIENT, y=ANSWER))) == []
 
 
+def test_what_is_ordinary_raises_no_alarm(train):
+    city, noise = np.arange(1000) % 30, normal(1000, 8)["a"]
+    frame = normal(1000).assign(city=np.char.add("c", city.astype(str)))
+    assert cautions(train(frame.assign(y=np.sin(city * 7) + frame["a"] + 0.3 * noise), QUICK)) == []
+    assert (
+        cautions(train(frame.assign(city=city % 2, y=frame["a"] > frame["b"]), f"{QUICK} --group city")) == []
+    )
+    assert cautions(train(frame.assign(y=(frame["a"] > 1.3) * np.exp(noise / 2)), "-C 1")) == []
+
+
 def test_copies_share_a_fold_but_rows_alike_by_chance_do_not(train, evaluate):
     summary = train(pd.concat([BASE.assign(y=rng.permutation(ANSWER))] * 2), "-C 100 --gamma 30")
     assert (summary["copies"], cautions(summary)) == (N, [("guessing", None)])

@@ -28,7 +28,7 @@ _NAMES_A_SUBJECT = re.compile(
 )
 # Each suspect costs a fit for each fold.
 _MOST_SUSPECTS = 2
-# The share of its lead over guessing that a model must lose on stricter folds.
+# The share of its lead over guessing that a model must lose on stricter folds. A small lead counts as a half.
 _MARKED_FALL = 0.2
 # The likeness at which one column gives away a class, and a quantity. Iris's petal width has about 0.9.
 _GIVES_CLASS, _GIVES_QUANTITY = 0.95, 0.99
@@ -137,6 +137,9 @@ class Inspection:
         feature, chronology = self._columns[name][0], self.splitting.chronology
         if isinstance(feature, Text) or (chronology and chronology.column == name):
             return None
+        # Ranks hide how far off the largest quantities are.
+        if not self.labels and self.tuned.mean_score(self.tuned.goal.usual, self.tuner.y) < 0.8:
+            return None
         values = self._values(name)
         # What a subject's rows have in common counts once.
         once = np.unique(np.column_stack([units, values])[self._shuffled], axis=0, return_index=True)[1]
@@ -176,7 +179,15 @@ class Inspection:
             if isinstance(feature, Number):
                 # Near values of a true quantity have like answers too.
                 likeness -= max(self._likeness(first[~equal], second[~equal]), 0)
-            if is_named or (count >= 20 and likeness > 0.3) or (count >= 8 and likeness > _GIVES_CLASS):
+            # An ordinary category, such as a city, has many rows to a value and tells only part of the answer.
+            bar = (
+                _GIVES_CLASS
+                if count < 20
+                else 0.75
+                if len(groups) > 15 * count
+                else 0.2 + 3 / equal.sum() ** 0.5
+            )
+            if is_named or (count >= 8 and likeness > min(bar, _GIVES_CLASS)):
                 suspects.append((is_named + (feature is None) / 2 + likeness, name, groups))
         for _, name, groups in sorted(suspects, key=lambda suspect: -suspect[0])[:_MOST_SUSPECTS]:
             yield name, groups
@@ -226,7 +237,7 @@ class Inspection:
             guessed = len(np.unique(truth)) - 1.0
         else:
             before, after, guessed = (usual - truth) ** 2, (strict - truth) ** 2, len(rows) * truth.var()
-        is_marked = (after - before).sum() > _MARKED_FALL * abs(guessed - before.sum())
+        is_marked = (after - before).sum() > _MARKED_FALL * max(guessed - before.sum(), guessed / 2)
         if not is_marked or not is_clear_gain(after - before, np.arange(len(rows))):
             return None
         score = stricter.mean_score(goal.usual, y)

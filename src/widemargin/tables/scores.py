@@ -114,20 +114,30 @@ def is_clear_gain(gains: Vector, units: Indices) -> bool:
     return bool(sums.sum() > _CLEAR_LEAD * np.hypot.reduce(sums))
 
 
+def _is_far_ahead(errors: Vector, guessed: Vector) -> bool:
+    """A few groups, or a few rows of a class, can prove nothing. But a model that is nearly right is no guess."""
+    return len(errors) >= 10 and bool(errors.sum() < 0.35 * guessed.sum())
+
+
 def beats_the_commonest(predictions: Indices, truth: Indices, units: Indices) -> bool:
     """Whether these classes are clearly better than a guess, by accuracy or with each class counting equally."""
     sizes, right = np.bincount(truth), (predictions == truth).astype(float)
     # A blind guess names a row's class as often as it names that class for any row.
     blind = np.bincount(predictions, minlength=len(sizes))[truth] / len(truth)
     gains = right - (truth == sizes.argmax()), (right - blind) / sizes[truth]
-    return any(is_clear_gain(each, units) for each in gains)
+    is_far_ahead = _is_far_ahead((1 - right) / sizes[truth], (1 - blind) / sizes[truth])
+    return is_far_ahead or any(is_clear_gain(each, units) for each in gains)
 
 
 def beats_the_average(predictions: Vector, truth: Vector, guesses: Vector, units: Indices) -> bool:
     """Whether these numbers are clearly better than the guesses, by squared or by absolute error."""
     size = np.ptp(truth) or 1
     errors, guessed = np.abs(predictions - truth) / size, np.abs(guesses - truth) / size
-    return is_clear_gain(guessed**2 - errors**2, units) or (
-        # On a skewed quantity, a constant below the mean has the smaller absolute error.
-        is_clear_gain(guessed - errors, units) and bool((errors**2).sum() < 0.98 * (guessed**2).sum())
+    return (
+        _is_far_ahead(errors**2, guessed**2)
+        or is_clear_gain(guessed**2 - errors**2, units)
+        or (
+            # On a skewed quantity, a constant below the mean has the smaller absolute error.
+            is_clear_gain(guessed - errors, units) and bool((errors**2).sum() < 0.98 * (guessed**2).sum())
+        )
     )
