@@ -10,6 +10,7 @@ from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search import Search
+from widemargin.sparse_input import checked_if_sparse
 from widemargin.training import formulations
 from widemargin.training.study import Cell
 
@@ -19,6 +20,7 @@ class SVCCV(ClassifierMixin, Search):
 
     `Cs` and `gammas` list the values to try; one left as None is searched automatically. `cv`, `scoring` and
     `refit` are `GridSearchCV`'s. `transformer` is fitted within each fold. `max_time` bounds the search.
+    The default score is accuracy in which each row counts by its class weight.
     """
 
     _plain = SVC
@@ -58,19 +60,19 @@ class SVCCV(ClassifierMixin, Search):
     @lazy_for_dask
     def decision_function(self, X: Any) -> Vector:
         """The best model's decision values."""
-        return self._best().decision_function(X)
+        return self._best().decision_function(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
     def predict_proba(self, X: Any) -> Vector:
         """The best model's probabilities."""
-        return self._best().predict_proba(X)
+        return self._best().predict_proba(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
     def predict_log_proba(self, X: Any) -> Vector:
         """The logarithm of `predict_proba`."""
-        return self._best().predict_log_proba(X)
+        return self._best().predict_log_proba(checked_if_sparse(X))
 
 
 class SVRCV(RegressorMixin, Search):

@@ -23,6 +23,9 @@ LARGEST_BLOCK = 2560
 _BLOCK_GAIN = 0.2
 # A float32 solve would spend a stricter tolerance on checks.
 _STRICTEST_FAST_TOL = 1e-5
+# Once the gap is small, a margin must show within this multiple of the work so far, or this many nanoseconds.
+# One that takes longer is so thin that it stands for a C in the tens of thousands or more.
+_MARGIN_PATIENCE, _LEAST_MARGIN_PATIENCE = 4, 200e6
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class Limits:
     largest_block: int = LARGEST_BLOCK
     # If set, rounds work on this many violators at a time, and the other rows catch up in between.
     most_active: int | None = None
+
+    def has_time_for(self, cost: float) -> bool:
+        """Whether work of this many nanoseconds on one core, by the cost model, could end before the deadline.
+
+        It takes a quick machine for granted, so that a limit which is not reached changes nothing.
+        """
+        return time.monotonic() + cost / 4e9 < self.deadline
 
 
 class _Patience:
@@ -79,31 +89,40 @@ class _Solve:
         )
         self.patience = _Patience(count)
         # However late it is, going on from an earlier solution must gain more than it takes to set that up.
-        self.least_spent = 2 * self.shard.spent if problem.is_resumed else 0.0
+        # Any other start but zero is a guess, which takes some rounds to become a sensible model.
+        self.least_spent = self.shard.spent * (2 if problem.is_resumed else 1.3)
         self.steps = self.rounds = 0
         self.most_moved = 64 if count > SMALL and not problem.is_resumed else count
-        self.noise = self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
+        # The likely error in the gap, and the bound on it that the last check gave.
+        self.noise = self.error = 0.0
+        self.spent_at_waking = self.waking_gap = self.waking_cost = 0.0
+        self.margin_due = math.inf
 
     def run(self) -> Solution:
         shard, checked_gap = self.shard, math.inf
         while True:
             stop = self.descend()
-            shard.check()
+            self.error = shard.check()
             self.report()
             self.noise = shard.noise(precise=True)
-            if shard.gap + self.noise <= self.tolerance() and self.noise <= self.tolerance() / 2:
+            if shard.gap + self.error <= self.tolerance():
                 stop = Stop.CONVERGED
             elif stop in (None, Stop.STALLED) and not shard.precise:
                 # A check corrects the gradient, so float32 can go on for as long as each check finds a gain.
-                shard.precise = stop is Stop.STALLED or shard.gap > checked_gap / 3
+                shard.precise = stop is Stop.STALLED or not shard.gap < checked_gap / 3
                 self.patience, checked_gap, stop = _Patience(len(shard.coef)), shard.gap, None
             elif stop is None and not shard.gap > self.goal():
                 stop = Stop.ROUNDING
-            if stop is not None:
-                return Solution(
-                    shard.coef, shard.offsets, shard.gap, self.noise, self.steps, stop, shard.products()
-                )
             self.patience.note_failed_check()
+            # `descend` may find nothing to do, and return before it has looked at the limits.
+            if stop := stop or self.reason_to_stop():
+                return self.solution(stop)
+
+    def solution(self, stop: Stop) -> Solution:
+        shard, tolerance = self.shard, self.tolerance()
+        likely = shard.gap + self.noise <= tolerance and self.noise <= tolerance / 2
+        unproven = tolerance if likely and stop not in (Stop.CONVERGED, Stop.MAX_TIME) else None
+        return Solution(shard.coef, shard.offsets, shard.gap, unproven, self.steps, stop, shard.products())
 
     def report(self) -> None:
         if self.listener is not None:
@@ -118,7 +137,9 @@ class _Solve:
         tolerance = self.tolerance()
         if not self.shard.precise:
             return max(0.9 * tolerance, self.noise)
-        return 0.99 * tolerance - self.noise if self.noise <= tolerance / 2 else self.noise / 2
+        if self.noise > tolerance / 2:
+            return self.noise / 2
+        return 0.99 * tolerance - max(self.noise, min(self.error, tolerance / 2))
 
     def descend(self) -> Stop | None:
         """Solve blocks until a check is due, or until there is a reason to stop."""
@@ -162,7 +183,27 @@ class _Solve:
             and np.isinf(self.problem.upper).any()
         ):
             return Stop.ROUNDING
-        return self.patience.verdict()
+        return Stop.NO_MARGIN if self.has_no_margin() else self.patience.verdict()
+
+    def has_no_margin(self) -> bool:
+        """Where classes overlap, the margin of a nu problem falls along with the gap, and may never stop falling."""
+        problem, gap = self.problem, self.shard.gap
+        # While some variables are parked, the gap is only that of the others.
+        if (
+            problem.groups is None
+            or problem.unit is None
+            or not self.rounds
+            or self.shard.n_active < len(problem.linear)
+        ):
+            return False
+        if gap < problem.unit(self.shard.offsets):
+            self.margin_due = math.inf
+        elif self.margin_due == math.inf:
+            # This is about where LIBSVM stops, whose tolerance is not in units of the margin.
+            small = min(self.limits.tol, 1e-3) * float((problem.upper - problem.lower).mean())
+            if gap < small and gap < small * self.blocks.spread():
+                self.margin_due = max(_MARGIN_PATIENCE * self.spent(), _LEAST_MARGIN_PATIENCE)
+        return self.spent() > self.margin_due
 
     def solve_one_block(self) -> int:
         shard, limits = self.shard, self.limits
@@ -177,6 +218,9 @@ class _Solve:
         block = shard.worst_violators(size)
         gain = 1e-5 if shard.n_active <= min(SMALL, size) else _BLOCK_GAIN
         target = max(0.9 * self.goal(), gain * shard.gap)
+        if self.problem.tie_width and len(shard.coef) <= SMALL:
+            # Here it costs little to solve so closely that the tilt alone orders the boundary's rows.
+            target = max(self.goal() / 100, self.noise / 2)
         remaining = 1 << 62 if limits.max_steps is None else limits.max_steps - self.steps
         steps = self.blocks.solve(block, target, remaining, shard.precise)
         moved = shard.apply(block)
