@@ -62,7 +62,11 @@ class _Judge:
         self.kept: dict[tuple[Any, ...], dict[int, FoldResult]] = {}
 
     def of_fold(self, fit: Fit, trial: Trial, parameters: dict[str, Any]) -> dict[str, float]:
-        functions, chunks = fit.outline.functions, fit.values_at(trial.fold.test, fit.trainer.limits.tol / 2)
+        fit = replace(fit, outline=trial.units.restored(fit.outline))
+        functions, chunks = (
+            fit.outline.functions,
+            fit.values_at(trial.fold.test, trial.units.scale * fit.trainer.limits.tol / 2),
+        )
         if functions.count > 1:
             values, predictions = None, np.concatenate([functions.winners(part) for _, part in chunks])
         else:
