@@ -56,6 +56,7 @@ def problem_of(columns, **wishes):
         ("x", ["1.1", "1.10", "1.2", "1.2"] * 10, "category"),
         ("x", ["None", "1", "2", "2"] * 10, "category"),
         ("x", ["<1", "1", "2", ">2"] * 10, "category"),
+        ("x", ["0", "1", "2", "2+"] * 10, "category"),
         (
             "name",
             [f"{a} {b} {n}" for n in range(10) for a in ("red", "soft") for b in ("hat", "cup")],
@@ -63,6 +64,9 @@ def problem_of(columns, **wishes):
         ),
         ("x", [*(f"A-{n}" for n in range(25)), *["shop"] * 15], "category"),
         ("x", ["3rd March 2024", "Mon, 04 Mar 2024 10:00:00 GMT", "05MAR2024", "06-Mar-24"] * 10, "date"),
+        ("x", ["2010-11", "2011-12", "2018-19", "2019-20"] * 10, "category"),
+        ("x", [f"R$ {cell}" for cell in MEASURES], "number"),
+        ("x", ["2023Q4", "2024-Q1"] * 20, "date"),
         ("x", ["May", "June"] * 20, "category"),
         ("x", [f"A-{n * 7}" for n in range(N)], "left out"),
         ("CustomerId", np.arange(N) * 37, "left out"),
@@ -84,7 +88,7 @@ def test_what_a_column_is_taken_for(name, cells, kind):
         (["about 5", *MEASURES[1:]], "number", "row 1: 'x' has 'about 5', which is not a number"),
         (["not weighed"] * 30 + MEASURES[30:], "number", "30 such cells"),
         (["5 lb"] + [f"{cell} kg" for cell in MEASURES[1:]], "number", "not a number in kg"),
-        (["0", "1", "2", "3+"] * 10, "category", r"'3\+', so the column is read as category.*--number"),
+        ([*"0123456", "many"] * 5, "category", r"'many', so the column is not read as numbers.*--number"),
     ],
 )
 def test_words_among_numbers_are_never_silent(cells, kind, message):
@@ -142,6 +146,11 @@ def test_day_or_month_is_not_guessed():
         read_dates(column(["01/02/1970"]), 0)
     assert read_dates(column(["01/02/1970"], day_first=True), 0)[0].values == 31
     assert read_dates(column(["01/02/1970"], day_first=False), 0)[0].values == 1
+
+
+def test_the_users_order_of_day_and_month_is_kept_for_later_files():
+    table = table_from({"x": ["01.02.1970", "03.01.1970"], "y": ["a", "b"]}, Reading(day_first=False))
+    assert set_problem(table, Wishes(scaled=False)).encoding.encode(column(["02.01.1970"])) == 31
 
 
 def test_a_later_file_is_read_as_the_training_file_was():

@@ -82,6 +82,14 @@ def test_an_estimator_from_python_skips_rows_with_blanks(run):
     assert run("predict model new")[0] == "1\n\n0\n"
 
 
+def test_a_header_that_training_did_not_have_is_mentioned(run):
+    Path("train").write_text(ROWS)
+    Path("new").write_text("ND,ND\n2,0\n")
+    run(f"train train {FIXED}")
+    assert "--no-header" in run("predict model new")[1]
+    assert run("predict model new --no-header")[0] == "\n+ve\n"
+
+
 def test_with_input(predict):
     text = "zip,day,a,b,prediction\n02134,2024-01-05,2,0,=1+1\n,,,,\n10001,2024-01-06,-2.5,0,x\n"
     assert predict(text, "--with-input")[0] == [

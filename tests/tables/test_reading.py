@@ -4,6 +4,7 @@ import csv
 import datetime
 import gzip
 import io
+import json
 import warnings
 import zipfile
 
@@ -22,7 +23,7 @@ from widemargin.tables.problem import Wishes, set_problem
 from widemargin.tables.reading import read_data
 from widemargin.tables.table import Reading
 
-pytestmark = pytest.mark.filterwarnings("ignore:skipped", "ignore:took doubled", "ignore:.*merged")
+pytestmark = pytest.mark.filterwarnings("ignore:skipped", "ignore:read line", "ignore:.*merged")
 
 BARE = "1.5\t-2\t1\n0.25\t3e2\t-1\n"
 BARE_CSV = BARE.replace("\t", ",")
@@ -85,6 +86,8 @@ SAME_TABLE = {
     "ARFF": "% A survey\n@RELATION r\n@attribute 'a town' string\n@attribute size real\n@attribute price real\n"
     + "@attribute kind {red, blue}\n@data\n"
     + ROWS.replace(",,", ",?,"),
+    "JSON in a code fence": f"```json\n// A survey\n{FRAME.to_json(orient='records', indent=1)}\n```\n",
+    "JSON rows": json.dumps([list(FRAME), *FRAME.to_numpy().tolist()]),
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
     **{
         f"JSON {form}": FRAME.to_json(orient=form)
@@ -190,6 +193,8 @@ def test_json_records_may_nest_and_differ(write):
 def test_numbers_lined_up_before_a_tab(write):
     found = read(write('18.0   8   307.0\t"ford torino"\n15.0   8   ?    \t"plymouth fury iii"\n'))
     assert [found.texts(at)[1] for at in range(4)] == ["15.0", "8", "?", "plymouth fury iii"]
+    with pytest.raises(ValueError, match="--separator"):
+        read(write("18.0   8   307.0\tford torino\n15.0   8   350.0\tplymouth fury iii\n"))
 
 
 def test_a_name_that_looks_like_a_total_is_data(write):

@@ -90,6 +90,9 @@ def _usable(model: "TableModel", data: "Data") -> tuple["Data", "Array"]:
 
     if not isinstance(data, Table):
         return data, np.ones(data.X.shape[0], bool)
+    had_header = getattr(model.encoding, "has_header", False)
+    if data.has_header and not had_header and data.reading.headings is not None and not data.reading.header:
+        tell("warning: the first row is taken as a header. If it is a record, add --no-header.")
     faults = {line: reason or "where every cell is empty" for line, reason in data.faults.items()}
     faults |= model.encoding.unusable(data.take(~np.isin(data.lines, list(faults))))
     if not (is_usable := ~np.isin(data.lines, list(faults))).any():

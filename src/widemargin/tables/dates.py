@@ -16,6 +16,7 @@ DAY_FIRST, MONTH_FIRST = "day first", "month first"
 _AS_ASKED = f"{MONTH_FIRST}, as asked"
 _EPOCH = "1970-01-01"
 _IN_FIGURES = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
+_QUARTER = re.compile(r"^(\d{4})[- ]?Q([1-4])$")
 _PARTS = re.compile(r"(.*?)(?:(?:^|,? |T)(\d\d?:\d\d.*|(?<=\dT)\d.*|(?<=-\d\d-\d\d )\d.*))?")
 # dateutil would also make dates of "1.5", "3rd" and "May", so a day must show its year and its month.
 _DAY = re.compile(
@@ -59,7 +60,8 @@ def _order(table: Table, column: int, cells: list[str], usual: str | None) -> st
 
 
 def _days(cell: str, order: str | None) -> float | None:
-    parts = _PARTS.fullmatch(tidy(cell)) if 0 < len(cell) <= 50 else None
+    text = _QUARTER.sub(lambda found: f"{found[1]}-{3 * int(found[2]) - 2}", tidy(cell[:51]))
+    parts = _PARTS.fullmatch(text) if len(cell) <= 50 else None
     with contextlib.suppress(ValueError, OverflowError):
         if parts and (_DAY.fullmatch(parts[1]) or (parts[2] and not parts[1])):
             return (_seconds(parts[1] or _EPOCH, order) + _seconds(f"{_EPOCH} {parts[2] or '00'}")) / 86400

@@ -50,8 +50,9 @@ def decide(
             notes = [numbers.unit and f"in {numbers.unit}", "decimal commas" * (numbers.decimal == ",")]
             return _quantity(Number.fit(table, at, numbers, numbers.decimal, scaled), numbers, notes, kind)
     decision = _words(table, at, kind or _kind_of_words(table, at, alone), match_case, kind)
-    if numbers and 0 < len(numbers.strays) <= np.isfinite(numbers.values).sum():
-        cause = f"{table.point_at(at, numbers.strays[0])}, so the column is read as {decision.kind}"
+    known = numbers.values[~np.isnan(numbers.values)] if numbers else []
+    if numbers and 0 < len(numbers.strays) <= len(known) and len(set(known)) > 2:
+        cause = f"{table.point_at(at, numbers.strays[0])}, so the column is not read as numbers"
         warnings.warn(f"{cause}. --number would take such cells as blanks.", stacklevel=2)
     return decision
 
@@ -62,15 +63,12 @@ def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
     n_values = len(np.unique(numbers.values[is_number]))
     if cells.dtype != object or not n_values:
         return n_values > 0
-    # Where they recur, 02134 is a code, 1.10 is not 1.1, and <1 is not 1.
-    distinct = set(cells[:10_000]) if 2 * n_values <= len(cells) else set()
-    few = distinct if len(distinct) <= _FEW_VALUES else set()
+    # Where they recur, 02134 is a code, 1.10 is not 1.1, <1 is not 1, and a word is one more value.
+    distinct = set(cells[:10_000]) if 2 * n_values <= is_number.sum() else set()
+    few = distinct if n_values <= _FEW_VALUES else set()
     has_twins = any(re.search(r"\.\d*[1-9]0+$", cell) and cell.rstrip("0") in few for cell in few)
-    if (
-        has_twins
-        or re.search(r"(?m)^0\d\d+$", "\n".join(distinct))
-        or (n_values < 5 and any(map(BOUND.match, few)))
-    ):
+    has_words = 19 * len(numbers.strays) > is_number.sum() or (n_values < 5 and any(map(BOUND.search, few)))
+    if has_twins or (few and has_words) or re.search(r"(?m)^0\d\d+$", "\n".join(distinct)):
         return False
     words = [count for cell, count in Counter(cells[~is_number]).items() if category_key(cell)]
     return bool(is_number.sum() >= 19 * sum(words)) or n_values >= 5 * len(words)
@@ -92,7 +90,7 @@ def _numbers_the_rows(table: Table, name: str, values: Vector, is_sorted: bool) 
 def _holds_dates(table: Table, column: int) -> bool:
     cells = table.columns[column] if table.columns[column].dtype == object else []
     sample = set(islice(filterfalse(stands_for_no_number, cells), 30))
-    return 3 * sum(map(is_date, sample)) >= 2 * len(sample) > 0
+    return 5 * sum(map(is_date, sample)) >= 4 * len(sample) > 0
 
 
 def _quantity(number: Number, numbers: Numbers, notes: list[str], asked: str | None) -> Decision:

@@ -13,7 +13,7 @@ from widemargin.tables.table import check_size
 # In order of preference: a comma is the likeliest to be part of a value.
 _SEPARATORS = "\t;|,"
 _WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_LINED_UP = re.compile(r"\d  +-?\d|\.\d+ -?\d+\.\d")
+_LINED_UP = re.compile(r" *(?=[^\t]*(\.|  ))([-\d.e?]+ +){2,}[-\d.e?]+ *(?=\t)")
 _SAMPLE_LINES = 200
 
 csv.field_size_limit(2**31 - 1)
@@ -46,12 +46,11 @@ def _find_separator(lines: list[str], is_prose: bool, usual: str) -> str:
         # A sentence has a space after its comma, and a row of cells has none.
         is_table = regularity(best) >= 0.9 and not sample[0].partition(best)[2].startswith(" ")
         return best if is_table else "\n"
-    # In "1,5 2,5" the spaces separate, and in "1.5, 2.5" the commas do.
+    # In "1,5 2,5" the spaces separate, and in "1.5, 2.5" the commas do. Numbers may be lined up before a tab.
+    if sample and (numbers := _LINED_UP.match(sample[-1])) and not is_number(numbers[0]):
+        return " "
     words = sample[-1].split() if sample else []
-    is_lined_up = best == "," and len(words) > 1 and all(map(is_number, words))
-    if best == "\t" and regularity(" ") >= regularity(best) > 0:
-        is_lined_up = _LINED_UP.search(sample[-1]) is not None
-    if regularity(best) >= 0.5 and not is_lined_up:
+    if regularity(best) >= 0.5 and not (best == "," and len(words) > 1 and all(map(is_number, words))):
         return best
     return " " if regularity(" ") >= 0.5 and (usual == " " or any(map(is_number, words))) else "\n"
 

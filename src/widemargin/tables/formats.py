@@ -12,6 +12,7 @@ import numpy as np
 
 from widemargin.tables.cells import spell
 from widemargin.tables.delimited import Row
+from widemargin.tables.layout import Expected, find_table
 from widemargin.tables.table import Reading, Table, check_size, listed, table_from
 
 _UNCOMPUTED = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
@@ -68,9 +69,9 @@ def read_parquet(source: bytes | Path, reading: Reading) -> Table:
     return replace(table_from(columns, reading), source=stored)
 
 
-def read_json(text: str, reading: Reading) -> Table:
+def read_json(text: str, reading: Reading, expected: Expected) -> Table:
     """From records, one a line or in a list, or from columns."""
-    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
+    if re.match(r"\s*(\{.*\}\s*\n\s*\{|\[[^[].*\]\s*\n\s*\[)", text):
         # Each record stays on its own line, so that a fault is reported there.
         text = "[" + re.sub(r"(?<=\S)(?=[ \t]*\n\s*\S)", ",", text) + "]"
     if isinstance(data := json.loads(text), dict):
@@ -84,10 +85,12 @@ def read_json(text: str, reading: Reading) -> Table:
             data = {name: list(map(each.get, rows)) for name, each in data.items()}
         elif not all(type(each) is list for each in data.values()):
             data = [data]
-    if isinstance(data, list) and all(type(each) is dict for each in data):
-        check_size(len(data), len(names := dict.fromkeys(name for record in data for name in record)))
-        data = {name: [record.get(name) for record in data] for name in names}
-    return table_from(data, reading)
+    if isinstance(data, dict):
+        return table_from(data, reading)
+    if all(type(each) is list for each in data):
+        return find_table([Row(at, [*map(spell, row)]) for at, row in enumerate(data, 1)], reading, expected)
+    check_size(len(data), len(names := dict.fromkeys(name for record in data for name in record)))
+    return table_from({name: [record.get(name) for record in data] for name in names}, reading)
 
 
 def read_arff(text: str, reading: Reading) -> Table:

@@ -56,27 +56,30 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
         raise ValueError(f"{word} {header.line} names {len(names)} columns, but the rows below have {width}.")
     skipped = {line: f"above the data: {quoted(' '.join(cells).strip())}" for line, cells in top}
     skipped.pop(header.line if header else 0, None)
-    faults, closed_up = {}, {}
+    faults, mended = (
+        {},
+        {header.line: "a name short, as over row names"} if header and names != header[1] else {},
+    )
     for line, cells in (row for row in rows if len(row[1]) != width or "" in row[1] or row[1] == names):
         n_filled, fits = len(cells) - cells.count(""), len(cells) >= width and not any(cells[width:])
         is_footnote = n_filled == 1 and not expected.width and line > end - 3 and _is_word(max(cells))
         if width > 1 and (is_footnote or ((n_filled == 1 or not fits) and _COMMENT.match(cells[0]))):
             skipped[line] = "as a note"
         elif n_filled == width and not fits and reading.separator == "\t":
-            cells[:], closed_up[line] = filter(None, cells), "to fit the other rows"
+            cells[:], mended[line] = filter(None, cells), "with doubled tabs as single"
         elif not n_filled or cells == names:
             faults[line] = "as the header again" if n_filled else ""
-        elif not fits and not expected.every_record:
-            raise ValueError(f"{word} {line}: the number of columns is {len(cells)}, not {width}.")
         elif not fits:
-            faults[line] = f"where the number of columns is {len(cells)}, not {width}"
+            faults[line] = f"the number of columns is {len(cells)}, not {width}"
+            if not expected.every_record:
+                raise ValueError(f"{word} {line}: {faults[line]}. Correct it, or see --separator.")
         cells[:] = (cells + [""] * width)[:width]
     reading = replace(reading, headings=[row.cells for row in top if header and row.line > header.line])
     lines, grid = np.array([row.line for row in rows]), np.array([row.cells for row in rows], object)
     table = Table(distinct_names(names[:width]), list(grid.T), lines, word, bool(header), reading, faults)
     faults |= dict.fromkeys(_totals(table, trusts_the_last=not expected.width), "as totals of other rows")
     table.mention("skipped", skipped := skipped if expected.every_record else skipped | faults)
-    table.mention("took doubled tabs as single in", closed_up)
+    table.mention("read", mended)
     return table.take(~np.isin(lines, list(skipped)))
 
 

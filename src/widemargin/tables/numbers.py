@@ -13,10 +13,10 @@ from widemargin.libsvm.fields import NUMBER
 from widemargin.tables.cells import stands_for_no_number, tidy
 from widemargin.tables.table import Table
 
-BOUND = re.compile(r"^([<>]=?|[≤≥]) ?")
+BOUND = re.compile(r"^([<>]=?|[≤≥]) ?|(?<=\d)\+$")
 
 _WRITTEN = re.compile(
-    r"(?P<before>[-+]?) ?(?P<currency>[$€£¥₹]?) ?(?P<sign>[-+]?)"
+    r"(?P<before>[-+]?) ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|CHF)(?= )|) ?(?P<sign>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)"
     r"(?P<after>-?) ?(?P<unit>[%$€£¥₹]|°?[^\W\d_]{1,8}(?:/[^\W\d_]{1,4})?(?:(?<=m)[23])?|°)?",
     re.IGNORECASE,

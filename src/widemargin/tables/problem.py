@@ -12,7 +12,7 @@ from widemargin.tables.decisions import LEFT_OUT, Decision, decide
 from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
 from widemargin.tables.features import count_categories, counted, positions_among
 from widemargin.tables.reading import Data
-from widemargin.tables.table import Table, table_from
+from widemargin.tables.table import Table, listed, table_from
 from widemargin.tables.target import Target, Task, fit_target, is_filled
 
 
@@ -88,11 +88,10 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
     elif column is not None:
         target, y, decided[column] = _target(table, column, wishes)
         if len(blanks := np.flatnonzero(~(filled := is_filled(y)))):
+            markers = sorted(set(table.take(blanks).texts(column)) - {""})
             warnings.warn(
-                f"left out {counted(len(blanks), 'row')} with no target: {table.place(table.lines[blanks])}. "
-                f"{table.point_at(column, blanks[0])}."
-                + " See --blank."
-                * bool(table.texts(column)[blanks[0]]),
+                f"left out {counted(len(blanks), 'row')} with no target: {table.place(table.lines[blanks])}."
+                + f" {listed(markers)} is taken as a blank. See --blank." * bool(markers),
                 stacklevel=2,
             )
             table, y = table.take(filled), y[filled]

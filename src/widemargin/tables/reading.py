@@ -28,6 +28,7 @@ Data: TypeAlias = Table | SparseExamples
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_COMMENT = "(#|%|//|```).*"
 _LIKE_LIBSVM = re.compile(r"[-+]?([\w.:+]+([eE]-\d+)?|[\d,]+(?=\s))(\s+[^\s:]+:[^\s:;|]*)*")
 
 
@@ -67,9 +68,11 @@ def _read(stored: bytes | Path, name: Path, reading: Reading, expected: Expected
         raise ValueError("this is not a workbook, so --sheet does not apply.")
     text = _decoded(stored, reading.encoding, expected.usual.encoding)
     if not reading.separator:
-        if re.match(r'\s*(\{\s*"|\[\s*[\[{])', text):
-            return formats.read_json(text, reading)
-        if re.match(r"(?i)(\s*%.*\n)*\s*@relation\s", text):
+        if name.suffix in (".json", ".jsonl") or re.match(
+            rf'(\s*+{_COMMENT}\n)*\s*(\{{\s*"|\[\s*[\[{{])', text
+        ):
+            return formats.read_json(re.sub(f"(?m)^ *{_COMMENT}", "", text), reading, expected)
+        if re.match(rf"(?i)(\s*+{_COMMENT}\n)*\s*@relation\s", text):
             return formats.read_arff(text, reading)
         if _is_libsvm(text):
             return parse_libsvm(text, reading.first_index)

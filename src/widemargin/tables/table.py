@@ -156,7 +156,8 @@ def _flattened(name: str, column: Any) -> list[tuple[str, Array]]:
     if np.isscalar(column) or column is None:
         raise ValueError(f"{name!r} must be a column of values. For one row, give [{column!r}].")
     # On the way from Arrow to NumPy a null among categories is lost, as are a long integer's last digits.
-    kind = str(column.type) if hasattr(column, "combine_chunks") else ""
+    column = column.to_arrow() if hasattr(column, "to_arrow") else column
+    kind = str(column.type) if hasattr(column, "to_pylist") else ""
     if kind.startswith(("dict", "time64")) or ("int64" in kind and column.null_count):
         column = (column.cast("time64[us]", safe=False) if kind == "time64[ns]" else column).to_pylist()
     is_mixed = isinstance(column, list | tuple) and not all(isinstance(cell, float) for cell in column)

@@ -88,7 +88,7 @@ def fit_target(
         table = replace(table, columns=[np.array(cells, object)] * len(table.names))
     # As numbers, 007 and 5 kg would lose their spelling, and a long code its last digits.
     is_plain = is_numeric and not len(numbers.strays) and not numbers.unit and np.abs(values).max() < 1e15
-    if is_plain and not any(re.fullmatch(r"0\d+", cell) or BOUND.match(cell) for cell in set(cells)):
+    if is_plain and not any(re.fullmatch(r"0\d+", cell) or BOUND.search(cell) for cell in set(cells)):
         labels, classes = numbers.values, list(map(spell, np.unique(values)[: MAX_CLASSES + 1].tolist()))
         _check_classes(name, len(np.unique(values)), len(values), classes)
     else:
