@@ -63,7 +63,9 @@ def _describe_validation(summary: dict[str, Any]) -> dict[str, str]:
             f"later rows by {quoted(summary['time_column'])}, each predicted from earlier ones (see --shuffle)"
         )
     elif summary.get("copies"):
-        facts["Copies"] = f"{counted(summary['copies'], 'row')}, each kept in one fold with its original"
+        facts["Copies"] = (
+            f"{counted(summary['copies'], 'row')}, each kept in one fold with its original, as by --group"
+        )
     if weights := summary.get("class_weights"):
         heaviest = sought_class(figures, weights)
         facts["Class weights"] = (

@@ -23,7 +23,8 @@ from widemargin.tables.tuning import Tuned, Tuner
 Caution = dict[str, Any]
 
 _NAMES_A_SUBJECT = re.compile(
-    r"(^|[\W_])(id|patient|subject|participant|person|user|customer|speaker)s?$|(?-i:[a-z]I[dD])$",
+    r"(^|[\W_])(id|patient|subject|participant|person|user|customer|speaker)s?([ _]?(no\.?|number|code|name))?$"
+    r"|(?-i:[a-z]I[dD])$",
     re.IGNORECASE,
 )
 # Each suspect costs a fit for each fold.
@@ -168,7 +169,7 @@ class Inspection:
         cleared = cleared | {self.problem.target.name or "", chronology.column if chronology else ""}
         for column, name in enumerate(table.names):
             feature = self._columns.get(name, [None])[0]
-            if name in cleared or isinstance(feature, Text | Date):
+            if name in cleared or isinstance(feature, Date):
                 continue
             groups = _numbered(self._values(name) if isinstance(feature, Number) else table.texts(column))
             count, is_named = groups.max() + 1, bool(_NAMES_A_SUBJECT.search(name))
@@ -179,15 +180,7 @@ class Inspection:
             if isinstance(feature, Number):
                 # Near values of a true quantity have like answers too.
                 likeness -= max(self._likeness(first[~equal], second[~equal]), 0)
-            # An ordinary category, such as a city, has many rows to a value and tells only part of the answer.
-            bar = (
-                _GIVES_CLASS
-                if count < 20
-                else 0.75
-                if len(groups) > 15 * count
-                else 0.2 + 3 / equal.sum() ** 0.5
-            )
-            if is_named or (count >= 8 and likeness > min(bar, _GIVES_CLASS)):
+            if is_named or likeness > _likeness_of_subjects(count, len(groups)):
                 suspects.append((is_named + (feature is None) / 2 + likeness, name, groups))
         for _, name, groups in sorted(suspects, key=lambda suspect: -suspect[0])[:_MOST_SUSPECTS]:
             yield name, groups
@@ -256,6 +249,14 @@ def guessing(has_classes: bool, is_forward: bool = False) -> Caution:
         f"{guess}, as far as these rows can show. Check --target, or add rows or more telling columns."
     )
     return {"kind": "guessing", "column": None, "message": message}
+
+
+def _likeness_of_subjects(n_values: int, n_rows: int) -> float:
+    """An ordinary category, such as a city, has few values or many rows to each, and tells part of the answer."""
+    if n_values < 20:
+        return _GIVES_CLASS if n_values >= 8 else np.inf
+    # With few pairs of rows, chance gives some likeness.
+    return 0.75 if n_rows > 15 * n_values else min(0.2 + 3 / (n_rows - n_values) ** 0.5, _GIVES_CLASS)
 
 
 def _numbered(values: Any) -> Indices:
