@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", help="default: all")
     options = parser.parse_args()
     print(
-        "| File | Rows | Kernel | Scored on | Score | Reference | Balanced | Seconds |\n|---|---|---|---|---|---|---|---|"
+        "| File | Rows | Kernel | Scored on | Score | Reference | Balanced | Seconds |\n" + "|---" * 8 + "|"
     )
     with tempfile.TemporaryDirectory() as scratch:
         for case in CASES:
