@@ -141,6 +141,19 @@ def test_dates_in_any_notation(moment, pattern):
     )
 
 
+@pytest.mark.parametrize(
+    ("cell", "hours"),
+    [
+        ("1970-01-01 24:00", 24),
+        ("2 Jan 70, 12:30 a.m.", 24.5),
+        ("1970-01-02T03:00+02:00", 25),
+        ("1:30PM", 13.5),
+    ],
+)
+def test_clocks_and_zones(cell, hours):
+    assert read_dates(column([cell]), 0)[0].values == hours / 24
+
+
 def test_day_or_month_is_not_guessed():
     with pytest.raises(ValueError, match=r"'01/02/1970'.*--day-first"):
         read_dates(column(["01/02/1970"]), 0)
@@ -286,6 +299,12 @@ def test_a_number_that_stands_for_a_blank(marker):
     problem = set_problem(table_from(columns, Reading(blanks=(marker,))), Wishes(scaled=False))
     median = np.median(np.array(MEASURES[6:], float))
     assert problem.X[0, 0] == problem.encoding.encode(table_from({"x": [int(marker)]})) == median
+
+
+def test_a_marker_blanks_only_itself():
+    cells = ["9", "9.0", "9,000", "90", "."]
+    assert column(cells, blanks=("9",)).blanked().texts(0) == ["", "", "9,000", "90", "."]
+    assert column(cells, blanks=("",)).blanked().texts(0) == cells
 
 
 def test_a_counter_does_not_give_sorted_classes_away():

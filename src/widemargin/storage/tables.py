@@ -38,4 +38,5 @@ def table_from_record(record: dict[str, Any], estimator: Any) -> TableModel:
     target = Target(**record["target"])
     require(encoding.width == estimator.n_features_in_, "the encoding does not fit the model")
     require(target.task == task_of(estimator), "the task does not fit the model")
-    return TableModel(**record | {"encoding": encoding, "target": target, "estimator": estimator})
+    record |= {"encoding": encoding, "target": target, "estimator": estimator}
+    return TableModel(**record)

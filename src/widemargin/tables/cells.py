@@ -26,8 +26,7 @@ def tidy(cell: str) -> str:
 def spelling_key(cell: str, match_case: bool) -> str:
     """Equal for spellings that differ in spaces, case or a final full stop, and for 1, +1 and 1.0."""
     key = _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFKC", tidy(cell)))
-    key = key.removesuffix(".") or key
-    return key if match_case else key.casefold()
+    return (key if match_case else key.casefold()).removesuffix(".") or key
 
 
 def category_key(cell: str, match_case: bool = False) -> str:

@@ -17,12 +17,11 @@ _AS_ASKED = f"{MONTH_FIRST}, as asked"
 _EPOCH = "1970-01-01"
 _IN_FIGURES = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 _QUARTER = re.compile(r"^(\d{4})[- ]?Q([1-4])$")
-_PARTS = re.compile(r"(.*?)(?:(?:^|,? |T)(\d\d?:\d\d.*|(?<=\dT)\d.*|(?<=-\d\d-\d\d )\d.*))?")
+_CLOCK = re.compile(r"(?:^(?!.*-)|,? |[tT_])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(\D*(?:[-+][\d:]+)?)$")
 # dateutil would also make dates of "1.5", "3rd" and "May", so a day must show its year and its month.
 _DAY = re.compile(
-    rf"{_IN_FIGURES.pattern}|\d{{4}}([-/., ]+\d\d?){{2}}\.?|\d{{4}}[-/](0?[1-9]|1[0-2])|(0?[1-9]|1[0-2])/\d{{4}}"
-    r"|(?=.*(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))(\D*(1[6-9]|2[01])\d\d\D*|(\D*\d{1,4}(?!\d)){2}\D*)",
-    re.IGNORECASE,
+    r"(?i)\d{4}([-/., ]+\d\d?){2}(\.|[T ]\d\d+Z?)?|\d{4}[-/](0?[1-9]|1[0-2])|(0?[1-9]|1[0-2])/\d{4}"
+    r"|(?=.*(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec))(\D*(1[6-9]|2[01])\d\d\D*|(\D*\d{1,4}+(?!\d)){2}\D*)"
 )
 
 
@@ -38,8 +37,7 @@ def is_date(cell: str) -> bool:
 
 def read_dates(table: Table, column: int, usual_order: str | None = None) -> tuple[Numbers, str | None]:
     """The days, and the order of day and month if it mattered. `usual_order` is the last resort for 01/02/2024."""
-    cells = list(dict.fromkeys(table.texts(column)))
-    order = _order(table, column, cells, usual_order)
+    order = _order(table, column, cells := list(dict.fromkeys(table.texts(column))), usual_order)
     return look_up(table, column, {cell: _days(cell, order) for cell in cells}), order
 
 
@@ -61,16 +59,19 @@ def _order(table: Table, column: int, cells: list[str], usual: str | None) -> st
 
 def _days(cell: str, order: str | None) -> float | None:
     text = _QUARTER.sub(lambda found: f"{found[1]}-{3 * int(found[2]) - 2}", tidy(cell[:51]))
-    parts = _PARTS.fullmatch(text) if len(cell) <= 50 else None
+    day = text[: clock.start()] or _EPOCH if (clock := _CLOCK.search(text)) else text
+    hour, minute, second, rest = clock.groups("0") if clock else ("0", "0", "0", "")
+    hours = int(hour) % 12 if re.match(r"(?i) ?[ap]\.?m", rest) else int(hour)
+    seconds = 3600 * hours + 60 * int(minute) + float(second.replace(",", "."))
     with contextlib.suppress(ValueError, OverflowError):
-        if parts and (_DAY.fullmatch(parts[1]) or (parts[2] and not parts[1])):
-            return (_seconds(parts[1] or _EPOCH, order) + _seconds(f"{_EPOCH} {parts[2] or '00'}")) / 86400
+        if len(cell) <= 50 and (_IN_FIGURES.fullmatch(day) or _DAY.fullmatch(day)):
+            return (_seconds(day, order) + _seconds(f"{_EPOCH} 00:00{rest}", None) + seconds) / 86400
     return None
 
 
 @functools.lru_cache(2**14)
-def _seconds(text: str, order: str | None = None) -> float:
-    """Since 1970. dateutil is slow, so a day and a clock are read apart, as each repeats more than the pair."""
+def _seconds(text: str, order: str | None) -> float:
+    """Since 1970. dateutil is slow, so it gets only what repeats: a day, or a zone and PM after midnight."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Vector
+from widemargin.arrays import Array, Vector
 from widemargin.tables.cells import category_key, stands_for_no_number
 from widemargin.tables.dates import is_date, read_dates
 from widemargin.tables.features import Category, Date, Feature, Number, Text, counted, words_of
@@ -39,7 +39,7 @@ def decide(
     """`kind` is the user's choice. A column `alone` is all there is to learn from. The class `sorts` the rows."""
     if kind == LEFT_OUT:
         return Decision(table.names[at], LEFT_OUT, "as asked")
-    if kind == "date" or (kind is None and _holds_dates(table, at)):
+    if kind == "date" or (kind is None and _holds_dates(table.columns[at])):
         days, order = read_dates(table, at)
         return _quantity(Date.fit(table, at, days, order, scaled), days, [order or ""], kind)
     name, numbers = table.names[at], read_numbers(table, at) if kind in (None, "number") else None
@@ -50,7 +50,7 @@ def decide(
             notes = [numbers.unit and f"in {numbers.unit}", "decimal commas" * (numbers.decimal == ",")]
             return _quantity(Number.fit(table, at, numbers, numbers.decimal, scaled), numbers, notes, kind)
     decision = _words(table, at, kind or _kind_of_words(table, at, alone), match_case, kind)
-    known = numbers.values[~np.isnan(numbers.values)] if numbers else []
+    known = numbers.values[~np.isnan(numbers.values)] if numbers else np.empty(0)
     if numbers and 0 < len(numbers.strays) <= len(known) and len(set(known)) > 2:
         cause = f"{table.point_at(at, numbers.strays[0])}, so the column is not read as numbers"
         warnings.warn(f"{cause}. --number would take such cells as blanks.", stacklevel=2)
@@ -87,9 +87,8 @@ def _numbers_the_rows(table: Table, name: str, values: Vector, is_sorted: bool) 
     return may_number and is_sorted  # There it would give the class away.
 
 
-def _holds_dates(table: Table, column: int) -> bool:
-    cells = table.columns[column] if table.columns[column].dtype == object else []
-    sample = set(islice(filterfalse(stands_for_no_number, cells), 30))
+def _holds_dates(cells: Array) -> bool:
+    sample = set(islice(filterfalse(stands_for_no_number, cells), 30)) if cells.dtype == object else set()
     return 5 * sum(map(is_date, sample)) >= 4 * len(sample) > 0
 
 

@@ -47,9 +47,9 @@ def _find_separator(lines: list[str], is_prose: bool, usual: str) -> str:
         is_table = regularity(best) >= 0.9 and not sample[0].partition(best)[2].startswith(" ")
         return best if is_table else "\n"
     # In "1,5 2,5" the spaces separate, and in "1.5, 2.5" the commas do. Numbers may be lined up before a tab.
-    if sample and (numbers := _LINED_UP.match(sample[-1])) and not is_number(numbers[0]):
+    if (numbers := _LINED_UP.match(last := "".join(sample[-1:]))) and not is_number(numbers[0]):
         return " "
-    words = sample[-1].split() if sample else []
+    words = last.split()
     if regularity(best) >= 0.5 and not (best == "," and len(words) > 1 and all(map(is_number, words))):
         return best
     return " " if regularity(" ") >= 0.5 and (usual == " " or any(map(is_number, words))) else "\n"

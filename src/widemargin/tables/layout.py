@@ -25,16 +25,11 @@ _TOP_ROWS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 50, 200, 40
 class Expected(NamedTuple):
     """What is known of a file before it is read, from the options or from the model."""
 
-    # Names that mark a row as the header.
-    names: Sequence[str] = ()
-    # The number of columns in the training file, or 0 if this is the training file.
-    width: int = 0
-    # Whether the model takes just one column, of free text.
-    is_prose: bool = False
-    # How the training file was read.
-    usual: Reading = Reading()
-    # Whether a row that is no usable record stays in the table, among its `faults`.
-    every_record: bool = False
+    names: Sequence[str] = ()  # They mark a row as the header.
+    width: int = 0  # The training file's, or 0 if this is the training file.
+    is_prose: bool = False  # Whether the model takes just one column, of free text.
+    usual: Reading = Reading()  # How the training file was read.
+    every_record: bool = False  # Whether a row that is no usable record stays, among the table's `faults`.
 
 
 def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
@@ -43,7 +38,7 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
     widths = Counter(len(row.cells) for row in filled if len(row.cells) > 1)
     width = max(widths, key=lambda count: (widths[count], count), default=1)
     top, header = _top(filled, width, reading, expected)
-    names, word = header.cells if header else [], "line" if reading.separator else "row"
+    names, word = header.cells if header else [""] * width, "line" if reading.separator else "row"
     width = len(names) if widths[len(names)] > 1 and expected.width else width
     least = len(names) if header and all(names) else max(expected.width * (not header), 1)
     while width > least and not any(any(row.cells[width - 1 :]) for row in filled):
@@ -51,15 +46,12 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
     start, end = top[-1].line if top else 0, filled[-1].line
     if not (rows := [row for row in rows if start < row.line <= end]):
         raise ValueError("found a header but no rows. If that is the only row of data, add --no-header.")
-    names = ["", *names] if header and _lacks_row_names(header, rows, width) else names or [""] * width
+    skipped = {at: f"above the data: {quoted(' '.join(row).strip())}" for at, row in top if row != names}
+    faults, mended = dict[int, str](), dict[int, str]()
+    if header and _lacks_row_names(header, rows, width):
+        names, mended[header.line] = ["", *names], "as a header that has no name for the first column"
     if header and (any(names[width:]) or len(names) < width):
         raise ValueError(f"{word} {header.line} names {len(names)} columns, but the rows below have {width}.")
-    skipped = {line: f"above the data: {quoted(' '.join(cells).strip())}" for line, cells in top}
-    skipped.pop(header.line if header else 0, None)
-    faults, mended = (
-        {},
-        {header.line: "a name short, as over row names"} if header and names != header[1] else {},
-    )
     for line, cells in (row for row in rows if len(row[1]) != width or "" in row[1] or row[1] == names):
         n_filled, fits = len(cells) - cells.count(""), len(cells) >= width and not any(cells[width:])
         is_footnote = n_filled == 1 and not expected.width and line > end - 3 and _is_word(max(cells))

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import unicodedata
-from collections import Counter
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -51,16 +51,15 @@ def read_numbers(table: Table, column: int, usual_decimal: str | None = None, bo
     if cells.dtype != object:
         return _finite(cells.astype(np.float64))
     # Most columns have only digits, and one mark that cannot be a thousands separator.
-    joined = "\n".join(cells)
-    comma = "," if "," in joined and "." not in joined and table.reading.decimal != "." else None
+    has_commas = "," in (joined := "\n".join(cells)) and not re.search(r"\.|,(?!\d)", joined)
+    comma = "," if has_commas and table.reading.decimal != "." else None
     joined = joined.replace(comma or ".", ".")
     if _ONLY_PLAIN.fullmatch(joined) and ("." not in joined or _DECIMAL_POINT.search(joined)):
         with contextlib.suppress(ValueError):
             plain = np.array([float(cell or "nan") for cell in joined.split("\n")]).reshape(len(cells))
             return _finite(plain)._replace(decimal=comma)
     written = {cell: _parse(BOUND.sub("", cell) if bounds else cell) for cell in dict.fromkeys(cells)}
-    units = Counter(written[cell][1] for cell in cells if written[cell][0])
-    unit = units.most_common(1)[0][0] if units else ""
+    unit = mode([written[cell][1] for cell in cells if written[cell][0]] or [""])
     accepted = {unit} if unit in _MULTIPLIERS else {unit, ""}
     parsed = {cell: by_mark for cell, (by_mark, its) in written.items() if by_mark and its in accepted}
     decimal = _decimal_mark(table, column, parsed, usual_decimal) if 2 * len(parsed) >= len(written) else None

@@ -1,21 +1,18 @@
 """One reader for data files, whichever format they are in."""
 
-import bz2
 import contextlib
-import gzip
 import io
-import lzma
 import re
 import sys
-import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
+from zipfile import ZipFile
 
 import numpy as np
 
 from widemargin.arrays import Rows, Vector
-from widemargin.files import FilePath, naming
+from widemargin.files import _OPENERS, FilePath, naming
 from widemargin.libsvm.data import SparseExamples, looks_like_libsvm, parse_libsvm
 from widemargin.tables import formats
 from widemargin.tables.cells import name_key
@@ -27,8 +24,7 @@ from widemargin.tables.table import Reading, Table, listed
 Data: TypeAlias = Table | SparseExamples
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_COMMENT = "(#|%|//|```).*"
+_COMMENT = "(?:#|%|//|```).*"
 _LIKE_LIBSVM = re.compile(r"[-+]?([\w.:+]+([eE]-\d+)?|[\d,]+(?=\s))(\s+[^\s:]+:[^\s:;|]*)*")
 
 
@@ -52,28 +48,26 @@ def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
 def _read(stored: bytes | Path, name: Path, reading: Reading, expected: Expected) -> Data:
     if isinstance(stored, Path) or name.suffix in (".parquet", ".pq") or stored.startswith(b"PAR1\x15"):
         return formats.read_parquet(stored, reading)
-    if name.suffix in _COMPRESSORS:
-        return _read(_COMPRESSORS[name.suffix].decompress(stored), Path(name.stem), reading, expected)
-    members = zipfile.ZipFile(io.BytesIO(stored)).namelist() if stored.startswith(b"PK\3\4") else []
+    if name.suffix in _OPENERS:
+        return _read(_OPENERS[name.suffix](io.BytesIO(stored)).read(), Path(name.stem), reading, expected)
+    members = ZipFile(io.BytesIO(stored)).namelist() if stored.startswith(b"PK\3\4") else []
     if name.suffix in _WORKBOOKS or "[Content_Types].xml" in members:
         rows = formats.sheet_rows(stored, reading.sheet, expected.usual.sheet)
         return find_table(rows, replace(reading, separator=None), expected)
     # Folders do not count, nor do the hidden files that macOS adds.
-    if files := [each for each in members if not re.search(r"/$|(^|/)\.\w", each)]:
-        if len(files) > 1:
-            raise ValueError(f"a zip must hold one file, but this has {len(files)}: {listed(files)}.")
-        stored = zipfile.ZipFile(io.BytesIO(stored)).read(files[0])
-        return _read(stored, Path(files[0].lower()), reading, expected)
+    if len(files := [each for each in members if not re.search(r"/$|(^|/)\.\w", each)]) > 1:
+        raise ValueError(f"a zip must hold one file, but this has {len(files)}: {listed(files)}.")
+    if files:
+        return _read(ZipFile(io.BytesIO(stored)).read(files[0]), Path(files[0].lower()), reading, expected)
     if reading.sheet:
         raise ValueError("this is not a workbook, so --sheet does not apply.")
     text = _decoded(stored, reading.encoding, expected.usual.encoding)
     if not reading.separator:
-        if name.suffix in (".json", ".jsonl") or re.match(
-            rf'(\s*+{_COMMENT}\n)*\s*(\{{\s*"|\[\s*[\[{{])', text
-        ):
-            return formats.read_json(re.sub(f"(?m)^ *{_COMMENT}", "", text), reading, expected)
-        if re.match(rf"(?i)(\s*+{_COMMENT}\n)*\s*@relation\s", text):
+        start = re.match(rf'(?i)(?:\s*+{_COMMENT}\n)*\s*(\{{\s*"|\[\s*[\[{{]|@relation\s)', text)
+        if start and start[1].startswith("@"):
             return formats.read_arff(text, reading)
+        if start or name.suffix in (".json", ".jsonl"):
+            return formats.read_json(re.sub(f"(?m)^ *{_COMMENT}", "", text), reading, expected)
         if _is_libsvm(text):
             return parse_libsvm(text, reading.first_index)
     # Under a header that is one column's whole name, a comma or a space is part of a value.

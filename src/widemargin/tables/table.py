@@ -58,7 +58,9 @@ class Table:
         """With the cells emptied that the user's markers, or these, name. -200 also names -200.0."""
         if not (blanks := (self.reading.blanks or ()) + (more or ())):
             return self
-        is_blank = re.compile("|".join(re.escape(each) + r"([.,]0*)?" for each in blanks)).fullmatch
+        is_blank = re.compile(
+            "|".join(re.escape(each) + r"(\.0*|,00?)?" for each in blanks if each)
+        ).fullmatch
         columns = list(self.columns)
         for at, cells in enumerate(columns):
             if any(found := [bool(cell and is_blank(cell)) for cell in self.texts(at)]):
@@ -93,18 +95,15 @@ class Table:
         is_list = f"{name}[1]" in self._by_name and name not in self._by_name
         return [at for at, each in enumerate(self.names) if is_list and each.startswith(f"{name}[")]
 
-    def choose(self, name_or_position: str, option: str) -> int:
+    def choose(self, given: str, option: str) -> int:
         """The column that a user means. Positions count from 1, or back from -1."""
-        if (found := self.find(name_or_position)) is not None:
+        if (found := self.find(given)) is not None:
             return found
-        count = len(self.names)
-        position = int(name_or_position) if name_or_position.removeprefix("-").isdecimal() else 0
-        if 0 < abs(position) <= count:
+        position = int(given) if given.removeprefix("-").isdecimal() else 0
+        if 0 < abs(position) <= (count := len(self.names)):
             return position - 1 if position > 0 else count + position
-        names = f"one of {listed(self.names)}, or " if self.has_header else ""
-        raise ValueError(
-            f"there is no column {quoted(name_or_position)}. Give {option} {names}a position from 1 to {count}."
-        )
+        choices = f"one of {listed(self.names)}, or " * self.has_header + f"a position from 1 to {count}"
+        raise ValueError(f"there is no column {quoted(given)}. Give {option} {choices}.")
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
@@ -123,8 +122,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     """A name for every column: a missing one is its position, and a repeated one is numbered."""
     names, seen = [], Counter[str]()
     for position, cell in enumerate(header, start=1):
-        name = tidy(cell) or f"column {position}"
-        seen[name] += 1
+        seen[name := tidy(cell) or f"column {position}"] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
 

@@ -85,7 +85,7 @@ def fit_target(
     cells = table.texts(column)
     if table.reading.blanks is None:
         cells = _without_blanks(table, column, among_numbers=len(values) > 0 == len(numbers.strays))
-        table = replace(table, columns=[np.array(cells, object)] * len(table.names))
+        table, column = replace(table, names=[name], columns=[np.array(cells, object)]), 0
     # As numbers, 007 and 5 kg would lose their spelling, and a long code its last digits.
     is_plain = is_numeric and not len(numbers.strays) and not numbers.unit and np.abs(values).max() < 1e15
     if is_plain and not any(re.fullmatch(r"0\d+", cell) or BOUND.search(cell) for cell in set(cells)):
@@ -108,9 +108,7 @@ def _without_blanks(table: Table, column: int, among_numbers: bool) -> list[str]
         cell for cell in counts if (stands_for_no_number(cell) if among_numbers else not category_key(cell))
     }
     others = {cell: count for cell, count in counts.items() if cell not in blanks}
-    has_abbreviations = any(
-        len(cell) < 3 or (cell.isupper() and len(cell) < 6) for cell in others if cell.lower() != "no"
-    )
+    has_abbreviations = any(re.fullmatch(r"(?![Nn]o$)(..?|[A-Z]{3,5})", cell) for cell in others)
     for cell in (cell for cell in counts if cell in blanks and not is_sure_blank(cell)):
         is_rare = counts[cell] < min([len(cells) / 10, *others.values()])
         if cell not in ("NA", "NULL", "null") or not (among_numbers or (is_rare and not has_abbreviations)):

@@ -98,7 +98,7 @@ def _workbook(names: list[str], columns: list[list[Any]]) -> bytes:
         )
     with xlsxwriter.Workbook(contents := io.BytesIO(), {"in_memory": True}) as book:
         sheet = book.add_worksheet("predictions")
-        styles = {
+        styles: dict[type, Any] = {
             datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
