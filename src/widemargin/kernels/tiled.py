@@ -48,8 +48,7 @@ class Tiled(Operator):
 
     @cached_property
     def has_fast_form(self) -> bool:  # type: ignore[override]
-        # Far from 1, float32's range gives out before its precision does.
-        if not (1e-12 < self._encoding.formula.gamma < 1e12 and 1e-9 < self.sizes.max() < 1e9):
+        if not self._encoding.suits_float32(self.sizes):
             return False
         norms = self._right.store(False).norms
         relative = self._right.rounding(False) < 1e-3 * self.sizes
@@ -61,6 +60,10 @@ class Tiled(Operator):
 
     def rounding(self, precise: bool) -> Vector:
         return self._left.rounding(precise)
+
+    def long_sums(self, columns: int) -> float:
+        # One for each panel, which holds a vector's worth of columns at the least.
+        return columns / PADDING + 1
 
     def block(self, rows: Indices, columns: Indices, precise: bool, buffer: Array | None = None) -> Array:
         out = shaped(buffer, len(rows), padded(len(columns)), precise)

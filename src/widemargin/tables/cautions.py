@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from widemargin.arrays import Array, Indices, Vector
+from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.lazy import cached_property
 from widemargin.libsvm.fields import quoted
+from widemargin.tables.blocks import by_columns, column_values
 from widemargin.tables.chronology import Chronology
 from widemargin.tables.features import Category, Date, Number, Text
-from widemargin.tables.fingerprints import column_values
 from widemargin.tables.problem import Problem
 from widemargin.tables.scores import is_clear_gain
 from widemargin.tables.splitting import Splitting
@@ -28,11 +28,11 @@ _NAMES_A_SUBJECT = re.compile(
 )
 # Each suspect costs a fit for each fold.
 _MOST_SUSPECTS = 2
-# The share of its lead over guessing that a model must lose on stricter folds.
+# The share of its lead over guessing that a model must lose on stricter folds. A small lead counts as a half.
 _MARKED_FALL = 0.2
 # The likeness at which one column gives away a class, and a quantity. Iris's petal width has about 0.9.
 _GIVES_CLASS, _GIVES_QUANTITY = 0.95, 0.99
-_FEWEST_ROWS, _LEADING_COLUMNS = 30, 10
+_FEWEST_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class Inspection:
                 "above 0: within a period, it is no better than guessing that period's average."
             )
             return [{"kind": "drift", "column": None, "message": message}]
-        leading = [name for name, loss in record["importance"][:_LEADING_COLUMNS] if loss > 0]
+        # Also those that seem to count for nothing, since two give-aways cover for each other.
+        leading = [name for name, _ in record["importance"]]
         if len(self.problem.encoding.spans) == 1 or len(self.tuner.y) < _FEWEST_ROWS:
             leading = []
         found = [caution for name in leading if (caution := self._marks_a_class(name))]
@@ -65,7 +66,12 @@ class Inspection:
                 found, units = [*found, caution], groups
                 break
         if may_be_dated and not is_forward:
-            found += filter(None, map(self._later_rows, leading[:_MOST_SUSPECTS]))
+            dates = [
+                name
+                for name, loss in record["importance"]
+                if loss > 0 and self._may_be_time(name) and all(name != each["column"] for each in found)
+            ]
+            found += filter(None, map(self._later_rows, dates[:_MOST_SUSPECTS]))
         named = {caution["column"] for caution in found}
         return found + [
             caution for name in leading if name not in named and (caution := self._tells_all(name, units))
@@ -78,8 +84,12 @@ class Inspection:
             name: (each, span) for each, (name, span) in zip(encoding.features, encoding.spans, strict=True)
         }
 
+    @cached_property
+    def _X(self) -> Rows:
+        return by_columns(self.problem.X)
+
     def _values(self, name: str) -> Vector:
-        return column_values(self.problem.X, self._columns[name][1])
+        return column_values(self._X, self._columns[name][1])
 
     @cached_property
     def _answers(self) -> Array:
@@ -127,6 +137,9 @@ class Inspection:
         feature, chronology = self._columns[name][0], self.splitting.chronology
         if isinstance(feature, Text) or (chronology and chronology.column == name):
             return None
+        # Ranks hide how far off the largest quantities are.
+        if not self.labels and self.tuned.mean_score(self.tuned.goal.usual, self.tuner.y) < 0.8:
+            return None
         values = self._values(name)
         # What a subject's rows have in common counts once.
         once = np.unique(np.column_stack([units, values])[self._shuffled], axis=0, return_index=True)[1]
@@ -166,7 +179,15 @@ class Inspection:
             if isinstance(feature, Number):
                 # Near values of a true quantity have like answers too.
                 likeness -= max(self._likeness(first[~equal], second[~equal]), 0)
-            if is_named or (count >= 20 and likeness > 0.3) or (count >= 8 and likeness > _GIVES_CLASS):
+            # An ordinary category, such as a city, has many rows to a value and tells only part of the answer.
+            bar = (
+                _GIVES_CLASS
+                if count < 20
+                else 0.75
+                if len(groups) > 15 * count
+                else 0.2 + 3 / equal.sum() ** 0.5
+            )
+            if is_named or (count >= 8 and likeness > min(bar, _GIVES_CLASS)):
                 suspects.append((is_named + (feature is None) / 2 + likeness, name, groups))
         for _, name, groups in sorted(suspects, key=lambda suspect: -suspect[0])[:_MOST_SUSPECTS]:
             yield name, groups
@@ -180,16 +201,24 @@ class Inspection:
         )
         return {"kind": "subjects", "column": name, "score": fall[0], "message": message}
 
+    def _may_be_time(self, name: str) -> bool:
+        """A date, or a long count of the rows."""
+        if type(feature := self._columns[name][0]) is not Number or len(self.tuner.y) < 100:
+            return isinstance(feature, Date)
+        return self.problem.table is not None and np.allclose(np.diff(self._values(name)) * feature.scale, 1)
+
     def _later_rows(self, name: str) -> Caution | None:
-        feature, span = self._columns[name]
-        if not isinstance(feature, Date):
-            return None
+        if self.labels and (caution := self._tells_all(name, self.splitting.units)):
+            return caution
         splitting = replace(self.splitting, chronology=Chronology(name, self._values(name)))
-        if not (fall := self._fall(replace(self.tuner, clipped=[span]), splitting)):
+        feature, span = self._columns[name]
+        if not (
+            fall := self._fall(replace(self.tuner, clipped=[span] * isinstance(feature, Date)), splitting)
+        ):
             return None
         message = (
-            f"the model leans on {quoted(name)}, and the score is for dates among those of training. "
-            f"For later dates, {fall[1]}. To forecast, add --time {shlex.quote(name)}."
+            f"the model leans on {quoted(name)}, and the score is for rows in between those of training. "
+            f"For later ones, {fall[1]}. To forecast, add --time {shlex.quote(name)}."
         )
         return {"kind": "time", "column": name, "score": fall[0], "message": message}
 
@@ -208,7 +237,7 @@ class Inspection:
             guessed = len(np.unique(truth)) - 1.0
         else:
             before, after, guessed = (usual - truth) ** 2, (strict - truth) ** 2, len(rows) * truth.var()
-        is_marked = (after - before).sum() > _MARKED_FALL * abs(guessed - before.sum())
+        is_marked = (after - before).sum() > _MARKED_FALL * max(guessed - before.sum(), guessed / 2)
         if not is_marked or not is_clear_gain(after - before, np.arange(len(rows))):
             return None
         score = stricter.mean_score(goal.usual, y)

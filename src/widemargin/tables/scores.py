@@ -14,7 +14,7 @@ from widemargin.tables.model import TableModel
 from widemargin.tables.target import is_filled
 
 # Standard errors by which a model must beat guessing. The best of many settings gains one or two by luck.
-_CLEAR_LEAD = 2.75
+_CLEAR_LEAD = 3
 
 
 def rows_with_answers(X: Rows, truth: Array) -> tuple[Rows, Array]:
@@ -37,7 +37,8 @@ def main_score(task: str, predictions: Array, truth: Array) -> float | None:
     """Accuracy, or R² if the answers vary."""
     if task != "regression":
         return float(np.mean(as_labels(predictions) == truth))
-    return float(metrics.r2_score(truth, predictions)) if np.ptp(truth) else None
+    # Squares of very large values would overflow.
+    return float(metrics.r2_score(truth / size, predictions / size)) if (size := np.ptp(truth)) else None
 
 
 def score_model(model: TableModel, X: Rows, predictions: Array, truth: Array | None) -> dict[str, Any]:
@@ -113,20 +114,30 @@ def is_clear_gain(gains: Vector, units: Indices) -> bool:
     return bool(sums.sum() > _CLEAR_LEAD * np.hypot.reduce(sums))
 
 
+def _is_far_ahead(errors: Vector, guessed: Vector) -> bool:
+    """A few groups, or a few rows of a class, can prove nothing. But a model that is nearly right is no guess."""
+    return len(errors) >= 10 and bool(errors.sum() < 0.35 * guessed.sum())
+
+
 def beats_the_commonest(predictions: Indices, truth: Indices, units: Indices) -> bool:
     """Whether these classes are clearly better than a guess, by accuracy or with each class counting equally."""
     sizes, right = np.bincount(truth), (predictions == truth).astype(float)
     # A blind guess names a row's class as often as it names that class for any row.
     blind = np.bincount(predictions, minlength=len(sizes))[truth] / len(truth)
     gains = right - (truth == sizes.argmax()), (right - blind) / sizes[truth]
-    return any(is_clear_gain(each, units) for each in gains)
+    is_far_ahead = _is_far_ahead((1 - right) / sizes[truth], (1 - blind) / sizes[truth])
+    return is_far_ahead or any(is_clear_gain(each, units) for each in gains)
 
 
 def beats_the_average(predictions: Vector, truth: Vector, guesses: Vector, units: Indices) -> bool:
     """Whether these numbers are clearly better than the guesses, by squared or by absolute error."""
     size = np.ptp(truth) or 1
     errors, guessed = np.abs(predictions - truth) / size, np.abs(guesses - truth) / size
-    return is_clear_gain(guessed**2 - errors**2, units) or (
-        # On a skewed quantity, a constant below the mean has the smaller absolute error.
-        is_clear_gain(guessed - errors, units) and bool((errors**2).sum() < 0.98 * (guessed**2).sum())
+    return (
+        _is_far_ahead(errors**2, guessed**2)
+        or is_clear_gain(guessed**2 - errors**2, units)
+        or (
+            # On a skewed quantity, a constant below the mean has the smaller absolute error.
+            is_clear_gain(guessed - errors, units) and bool((errors**2).sum() < 0.98 * (guessed**2).sum())
+        )
     )
