@@ -123,7 +123,9 @@ def test_models_saved_from_python(run):
         pytest.param(
             "train bad -o new", "".join(f"{n} 1:1\n" for n in range(1001)), 1, "limit", id="numbered"
         ),
-        pytest.param("train bad -o new --target 2", "".join(f"1,c{n}\n" for n in range(1001)), 1, "limit", id="classes"),
+        pytest.param(
+            "train bad -o new --target 2", "".join(f"1,c{n}\n" for n in range(1001)), 1, "limit", id="classes"
+        ),
         ("train table -o new --target 0", "", 1, "position from 1 to 4"),
         ("train table -o new --ignore 4", "", 1, "is the target"),
         ("train table -o new --ignore 1 --text 1", "", 1, "cannot be both"),

@@ -5,8 +5,6 @@ import unicodedata
 from datetime import date, time, timedelta
 from decimal import Decimal
 
-import numpy as np
-
 from widemargin.libsvm.fields import NUMBER
 
 _BLANKS = {"", "?", "na", "n/a", "n.a", "nan", "nat", "null", "<na>", "\\n"}
@@ -66,8 +64,6 @@ def spell(value: object) -> str:
             return value.isoformat()
         case timedelta():
             return spell(value.total_seconds())
-        case list() | np.ndarray():
-            return ", ".join(map(spell, value))
         case bytes():
             return value.decode(errors="replace")
     return str(value).strip()

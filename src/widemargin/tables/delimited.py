@@ -37,9 +37,8 @@ def _find_separator(lines: list[str], is_prose: bool, usual: str) -> str:
     sample = [line for line in lines[:_SAMPLE_LINES] if line.strip() and not line.startswith(("# ", "```"))]
 
     def regularity(separator: str) -> float:
-        widths = [len(row.cells) for row in _records(sample, separator, strict=False)]
-        counts = Counter(width for width in widths if width > 1)
-        return max(counts.values()) / len(widths) if counts else 0
+        widths = Counter(len(row.cells) for row in _records(sample, separator, strict=False))
+        return max((n / widths.total() for width, n in widths.items() if width > 1), default=0)
 
     best = max(_SEPARATORS + usual.strip(), key=regularity)
     if is_prose and not (best == "\t" and regularity(best)):

@@ -102,11 +102,11 @@ def _decimal_mark(table: Table, column: int, parsed: dict[str, dict], usual: str
             sample = [_parse(cell)[0] for cell in set(cells[:200])]
             marks |= {min(each) for each in sample if len(each) == 1 and 2 * sample.count({}) < len(sample)}
         marks = marks or set(usual or "")
-    if len(marks) == 1 or not unclear:
-        return marks.pop() if len(marks) == 1 else None
+    if len(marks) == 1:
+        return marks.pop()
     # 1.234 is what it seems, unless it stands among whole numbers as 1.234 would among 987 and 65.
     has_hundreds = any(100 <= abs(by["."]) < 1000 for by in parsed.values() if by.get(".") == by.get(","))
-    if not marks and not any("," in cell for cell in unclear) and not (has_hundreds and len(unclear) > 2):
+    if not unclear or not (marks or "," in "".join(unclear) or (has_hundreds and len(unclear) > 2)):
         return None
     raise ValueError(
         f"{table.point_at(column, unclear[0])}, which is {parsed[unclear[0]]['.']:g} with a decimal point and "

@@ -91,8 +91,7 @@ def read_examples(path: FilePath) -> tuple[Rows, Vector]:
 
     A fault in the file raises a ValueError that gives its line.
     """
-    data = read_data(path, Reading(), Expected())
-    if not isinstance(data, Table):
+    if not isinstance(data := read_data(path, Reading(), Expected()), Table):
         return data.X, data.y
     with naming(path):
         if len(data.columns) < 2:

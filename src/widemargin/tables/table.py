@@ -99,8 +99,8 @@ class Table:
         """The column that a user means. Positions count from 1, or back from -1."""
         if (found := self.find(given)) is not None:
             return found
-        position = int(given) if given.removeprefix("-").isdecimal() else 0
-        if 0 < abs(position) <= (count := len(self.names)):
+        count, position = len(self.names), int(given) if given.removeprefix("-").isdecimal() else 0
+        if 0 < abs(position) <= count:
             return position - 1 if position > 0 else count + position
         choices = f"one of {listed(self.names)}, or " * self.has_header + f"a position from 1 to {count}"
         raise ValueError(f"there is no column {quoted(given)}. Give {option} {choices}.")
@@ -165,7 +165,7 @@ def _flattened(name: str, column: Any) -> list[tuple[str, Array]]:
     parts = list(map(_parts, cells)) if {dict, list, np.ndarray} & set(map(type, cells)) else []
     check_size(len(cells), len(keys := dict.fromkeys(key for each in parts for key in each)))
     if set(keys) <= {""}:
-        return [(name, np.array(list(map(spell, cells)), object))]
+        return [(name, np.array(list(map(spell, [each.get("") for each in parts] or cells)), object))]
     return [part for key in keys for part in _flattened(name + key, [each.get(key) for each in parts])]
 
 
@@ -174,4 +174,5 @@ def _parts(cell: Any) -> dict[str, Any]:
         return {f"[{at}]": part for at, part in enumerate(cell, 1)}
     if isinstance(cell, dict):
         return {f".{key}": part for key, part in cell.items()}
-    return {"": cell} if spell(cell) else {}
+    text = ", ".join(map(spell, cell)) if isinstance(cell, list | np.ndarray) else spell(cell)
+    return {"": text} if text else {}

@@ -19,8 +19,8 @@ from widemargin.tables.table import Table, distinct_names
 
 # Excel's limits.
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
-# As a number, 02134 would lose its zero, and a long code its last digits.
-_CODE = re.compile(r"^[-+]?(0[\dx]|\d{16})|^\+", re.MULTILINE | re.IGNORECASE)
+# As a number, 02134 would lose its zero, 2E5 its letter, and a long code its last digits.
+_CODE = re.compile(r"^[-+]?(0[\dx]|\d{16}|\d+e\d)|^\+", re.MULTILINE | re.IGNORECASE)
 
 
 def write_predictions(
