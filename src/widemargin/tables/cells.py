@@ -5,8 +5,6 @@ import unicodedata
 from datetime import date, time, timedelta
 from decimal import Decimal
 
-import numpy as np
-
 from widemargin.libsvm.fields import NUMBER
 
 _BLANKS = {"", "?", "na", "n/a", "n.a", "nan", "nat", "null", "<na>", "\\n"}
@@ -26,8 +24,7 @@ def tidy(cell: str) -> str:
 def spelling_key(cell: str, match_case: bool) -> str:
     """Equal for spellings that differ in spaces, case or a final full stop, and for 1, +1 and 1.0."""
     key = _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFKC", tidy(cell)))
-    key = key.removesuffix(".") or key
-    return key if match_case else key.casefold()
+    return (key if match_case else key.casefold()).removesuffix(".") or key
 
 
 def category_key(cell: str, match_case: bool = False) -> str:
@@ -67,8 +64,6 @@ def spell(value: object) -> str:
             return value.isoformat()
         case timedelta():
             return spell(value.total_seconds())
-        case list() | np.ndarray():
-            return ", ".join(map(spell, value))
         case bytes():
             return value.decode(errors="replace")
     return str(value).strip()

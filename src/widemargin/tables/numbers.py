@@ -3,7 +3,7 @@
 import contextlib
 import re
 import unicodedata
-from collections import Counter
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -51,16 +51,15 @@ def read_numbers(table: Table, column: int, usual_decimal: str | None = None, bo
     if cells.dtype != object:
         return _finite(cells.astype(np.float64))
     # Most columns have only digits, and one mark that cannot be a thousands separator.
-    joined = "\n".join(cells)
-    comma = "," if "," in joined and "." not in joined and table.reading.decimal != "." else None
+    has_commas = "," in (joined := "\n".join(cells)) and not re.search(r"\.|,(?!\d)", joined)
+    comma = "," if has_commas and table.reading.decimal != "." else None
     joined = joined.replace(comma or ".", ".")
     if _ONLY_PLAIN.fullmatch(joined) and ("." not in joined or _DECIMAL_POINT.search(joined)):
         with contextlib.suppress(ValueError):
             plain = np.array([float(cell or "nan") for cell in joined.split("\n")]).reshape(len(cells))
             return _finite(plain)._replace(decimal=comma)
     written = {cell: _parse(BOUND.sub("", cell) if bounds else cell) for cell in dict.fromkeys(cells)}
-    units = Counter(written[cell][1] for cell in cells if written[cell][0])
-    unit = units.most_common(1)[0][0] if units else ""
+    unit = mode([written[cell][1] for cell in cells if written[cell][0]] or [""])
     accepted = {unit} if unit in _MULTIPLIERS else {unit, ""}
     parsed = {cell: by_mark for cell, (by_mark, its) in written.items() if by_mark and its in accepted}
     decimal = _decimal_mark(table, column, parsed, usual_decimal) if 2 * len(parsed) >= len(written) else None
@@ -103,11 +102,11 @@ def _decimal_mark(table: Table, column: int, parsed: dict[str, dict], usual: str
             sample = [_parse(cell)[0] for cell in set(cells[:200])]
             marks |= {min(each) for each in sample if len(each) == 1 and 2 * sample.count({}) < len(sample)}
         marks = marks or set(usual or "")
-    if len(marks) == 1 or not unclear:
-        return marks.pop() if len(marks) == 1 else None
+    if len(marks) == 1:
+        return marks.pop()
     # 1.234 is what it seems, unless it stands among whole numbers as 1.234 would among 987 and 65.
     has_hundreds = any(100 <= abs(by["."]) < 1000 for by in parsed.values() if by.get(".") == by.get(","))
-    if not marks and not any("," in cell for cell in unclear) and not (has_hundreds and len(unclear) > 2):
+    if not unclear or not (marks or "," in "".join(unclear) or (has_hundreds and len(unclear) > 2)):
         return None
     raise ValueError(
         f"{table.point_at(column, unclear[0])}, which is {parsed[unclear[0]]['.']:g} with a decimal point and "
