@@ -15,7 +15,7 @@ from matplotlib.colors import ListedColormap, hsv_to_rgb, to_hex, to_rgb
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 from rich.cells import cell_len
 
 from widemargin.arrays import Array, Rows, Vector
@@ -99,16 +99,16 @@ def tuning_surface(trials: list[dict[str, Any]], metric: str) -> str:
 
 def _dots(ax: Any, across: Vector, up: Vector) -> None:
     ax.scatter(across, up, s=9, alpha=0.5, color=_BLUE, linewidths=0, rasterized=True)
-    _plain_numbers(ax)
+    _plain_numbers(ax.xaxis, ax.yaxis)
 
 
-def _plain_numbers(ax: Any) -> None:
-    """Few ticks, written out in full where that fits: 1e6 in a corner is easily missed."""
-    for axis, (low, high) in (ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim()):
-        size = max(abs(low), abs(high))
-        axis.set_major_locator(MaxNLocator(3 if size >= 1e4 and axis is ax.xaxis else 5, steps=[1, 2, 5, 10]))
-        if 1e-4 < size < 1e10:
-            axis.set_major_formatter(lambda value, _: f"{round(value, 12):z,.10g}")
+def _plain_numbers(*axes: Any) -> None:
+    """Few ticks, which read as 200k or 3M where they are large: 1e6 in a corner is easily missed."""
+    for axis in axes:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        low, high = axis.get_view_interval()
+        if 1e4 < (size := max(abs(low), abs(high))) < 1e9 and high - low > size / 100:
+            axis.set_major_formatter(EngFormatter(sep=""))
 
 
 def predicted_against_true(predictions: Vector, truth: Vector, name: str) -> str:
@@ -132,9 +132,9 @@ def decision_histogram(values: Vector) -> str:
         step = max(np.ptp(values), np.abs(values).max(), 1e-9) / 40
         edges = step * np.arange(np.floor(values.min() / step), np.floor(values.max() / step) + 2)
         parts = [values[values >= 0], values[values < 0]]
-        ax.hist(parts, edges, stacked=True, color=[_BLUE, _ORANGE], label=["ordinary", "outlier"])
+        ax.hist(parts, edges, stacked=True, color=[_BLUE, _ORANGE], label=["inlier", "outlier"])
         ax.set(xlabel="how usual (decision value)", ylabel="rows")
-        _plain_numbers(ax)
+        _plain_numbers(ax.xaxis, ax.yaxis)
         ax.legend(frameon=False)
         return _image(ax)
 
@@ -186,7 +186,7 @@ def boundary(model: TableModel, X: Rows, truth: Array | None) -> str:
             colours = {"vmin": truth.min(), "vmax": truth.max(), "cmap": "viridis"}
             ax.pcolormesh(*placed(mesh), predictions.reshape(shape), rasterized=True, **colours)
             dots = ax.scatter(*placed(points), c=truth[rows], **marks, **colours)
-            ax.figure.colorbar(dots, label=_wrapped(target_label(model)))
+            _plain_numbers(ax.figure.colorbar(dots, label=_wrapped(target_label(model))).ax.yaxis)
         else:
             names, palette = zip(*legend(model), strict=True)
             labels = model.predict_encoded(points) if truth is None else truth[rows]
@@ -217,7 +217,7 @@ def boundary(model: TableModel, X: Rows, truth: Array | None) -> str:
                 ax.contour(*placed(mesh), values, [0], colors=_INK, linewidths=1.2)
         rings = placed(vectors[_some(len(vectors))[: MAX_POINTS // 10]])
         ax.scatter(*rings, s=32, facecolors="none", edgecolors=_INK, linewidths=0.4, zorder=2.5)
-        _plain_numbers(ax)
+        _plain_numbers(ax.xaxis, ax.yaxis)
         for axis, feature in zip((ax.xaxis, ax.yaxis), features, strict=True):
             axis.set_label_text(_wrapped(with_unit(feature.name, feature.unit)))
             if isinstance(feature, Date):
