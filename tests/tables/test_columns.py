@@ -250,6 +250,12 @@ def test_which_spellings_are_one_category(cells, n_values):
     assert X.shape[1] - 1 == len(np.unique(X[:, :-1], axis=0)) == n_values
 
 
+@pytest.mark.parametrize(("value", "expected"), [("NA", [1, 0]), ("Na", [0, 0])])
+def test_a_later_blank_stands_only_for_what_pandas_would_blank(value, expected):
+    encoding = problem_of({"x": [value, "K"] * 20}).encoding
+    assert encoding.encode(table_from({"x": [None], "other": [50]}))[0, :2].tolist() == expected
+
+
 def test_merged_spellings_are_given_with_their_lines():
     with pytest.warns(UserWarning, match="merged in rows 1, 40: 'OSLO', 'oslo.'"):
         problem_of({"x": ["OSLO", *["Oslo", "Rome"] * 19, "oslo."]})

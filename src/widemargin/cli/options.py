@@ -64,14 +64,14 @@ def check_output(output: Path, *inputs: Path) -> None:
         raise ValueError(f"{output} is in the folder that is read, and would spoil it. Give -o another name.")
     if output.is_file() and any(map(output.samefile, files)):
         raise ValueError(f"{output} is an input, and would be overwritten. Give -o another name.")
-    if output.suffix.lower() in (".gz", ".bz2", ".xz", ".zip"):
+    if output.suffix.lower() in (".gz", ".bz2", ".xz"):
         raise ValueError(f"{output} would not be compressed. Leave out {output.suffix}.")
 
 
 def check_output_kind(output: Path, suffix: str) -> None:
     """Refuse a data file's name for an output of another kind: it would not open, and may replace someone's data."""
     unwritten = [".xlsm", ".xlsb", ".xls", ".ods", ".arff", ".jsonl"]
-    if output.suffix.lower() in [*unwritten, *([".json"] if suffix == ".csv" else TABLE_OUTPUTS)]:
+    if output.suffix.lower() in [*unwritten, *([".json", ".zip"] if suffix == ".csv" else TABLE_OUTPUTS)]:
         raise ValueError(
             f"the output is not a {output.suffix} file. Give -o a name such as {output.with_suffix(suffix)}."
         )

@@ -193,9 +193,8 @@ def case_matters(table: Table, column: int) -> bool:
     groups.pop("", None)
     mixed = {key: group for key, group in groups.items() if len(group) > 1}
     for key, group in mixed.items():
-        is_word = (
-            len(set(filter(str.isalpha, key))) > 2 or key in ("no", "ok") or len(key) == 1 < 4 - len(groups)
-        )
+        is_flag = len(key) == 1 and len(groups) <= 2  # Y and N, or M and F.
+        is_word = is_flag or len(set(filter(str.isalpha, key))) > 2 or key in ("no", "ok")
         if is_word and len(group.keys() - {key, key.upper(), key.title(), key.capitalize()}) < 2:
             return False
     n_usual, n_all = (sum(how(group.values()) for group in mixed.values()) for how in (max, sum))
@@ -204,10 +203,10 @@ def case_matters(table: Table, column: int) -> bool:
 
 def positions_among(values: list[str], cells: list[str], match_case: bool) -> Array:
     """The position in `values` of each cell, by its own spelling or else by a looser one, or -1."""
-    close, loose = (
-        {key(value, match_case): at for at, value in reversed(list(enumerate(values)))}
-        for key in (spelling_key, category_key)
-    )
+    close = {spelling_key(value, match_case): at for at, value in enumerate(values)}
+    loose = {category_key(value, match_case): at for at, value in reversed(list(enumerate(values)))}
+    # pandas turns these words into blanks, so a blank may stand for one. It never stands for Na.
+    loose[""] = next((values.index(each) for each in ("", "NA", "NULL", "null") if each in values), -1)
     by_cell = {
         cell: close.get(spelling_key(cell, match_case), loose.get(category_key(cell, match_case), -1))
         for cell in set(cells)
