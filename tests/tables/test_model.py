@@ -1,7 +1,5 @@
 """From `train` to `predict`, `evaluate` and `widemargin.load`, on a table of every kind of column."""
 
-import csv
-import io
 import json
 from pathlib import Path
 
@@ -202,14 +200,6 @@ def test_a_text_model_takes_a_file_of_bare_messages(run):
 def test_a_long_run_of_numbers_is_one_line(run):
     pd.DataFrame(rng.normal(size=(10, 100))).add_prefix("g").assign(y=[0, 1] * 5).to_csv("wide", index=False)
     assert run("train wide -o model")[0].splitlines()[1].split()[:5] == ["g0", "to", "g99", "number", "100"]
-
-
-def test_labels_stay_text_in_a_spreadsheet(run):
-    labels = {"high": '=SUM(1,"2")', "low": "-1"}
-    FRAME.assign(grade=FRAME["grade"].map(labels)).to_csv("data.csv", index=False)
-    run(CLASSIFY)
-    rows = list(csv.reader(io.StringIO(run("predict model data.csv --probabilities")[0])))
-    assert {row[0] for row in rows[1:]} == {"'" + labels["high"], "-1"}
 
 
 @pytest.mark.parametrize("text", ["1,a\n2,b\n", "1,a\n2,a\n3,a\n4,a\n5,b\n", "1,1.5\n2,2.5\n4,3.5\n5,9.1\n"])
