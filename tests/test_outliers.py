@@ -7,7 +7,7 @@ from cases import DETECTORS, each
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import kernel_matrix, kkt_gap
 from sklearn import svm
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.preprocessing import scale
 
 from widemargin import SVDD, OneClassSVM
@@ -89,6 +89,34 @@ def test_a_common_row_that_stands_alone_is_no_outlier():
     labels = OneClassSVM(nu=0.01, gamma=0.2).fit_predict(rows)
     assert labels[0] == -1
     assert (labels[700:] == 1).all()
+
+
+def test_labels_do_not_depend_on_row_order_or_on_the_start():
+    rows, model = load_digits().data, OneClassSVM(nu=0.01)
+    labels = model.fit_predict(rows)
+    assert_array_equal(model.fit(rows[::-1]).predict(rows), labels)
+    model.set_params(nu=0.02, warm_start=True).fit(rows)
+    assert_array_equal(model.set_params(nu=0.01).fit_predict(rows), labels)
+
+
+def test_weights_flag_the_rows_that_copies_do():
+    rows = load_diabetes().data
+    weights = np.random.default_rng(0).integers(1, 4, len(rows))
+    labels = OneClassSVM(nu=0.01).fit(rows.repeat(weights, axis=0)).predict(rows)
+    for scaled in weights, 1000 * weights:
+        assert_array_equal(OneClassSVM(nu=0.01).fit(rows, sample_weight=scaled).predict(rows), labels)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_boundary_that_touches_the_centre_flags_the_tails(width, seed):
+    rows = np.random.default_rng(seed).normal(size=(1000, width))
+    distances = np.linalg.norm(rows, axis=1)
+    assert distances[OneClassSVM(nu=0.01).fit_predict(rows) < 0].min() > np.median(distances)
+
+
+def test_a_plane_through_the_origin_is_found_in_few_steps():
+    assert OneClassSVM(kernel="linear").fit(planted(5000, 10)).n_iter_ < 10_000
 
 
 def test_the_values_are_still_scikit_learns():

@@ -14,17 +14,17 @@ from typing import IO, Any, TypeAlias
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
-def read_text(path: FilePath, encoding: str = "UTF-8", remedy: str = "Save it as UTF-8") -> str:
+def read_text(path: FilePath) -> str:
     """A file's text less any byte-order mark, decompressed if its name ends in .gz, .bz2 or .xz."""
-    with _OPENERS.get(Path(path).suffix.lower(), open)(path, "rt", encoding=encoding) as file:
+    with OPENERS.get(Path(path).suffix.lower(), open)(path, "rt", encoding="UTF-8") as file:
         try:
             return file.read().removeprefix("\ufeff")
         except UnicodeError:
             raise ValueError(
-                f"{path} is not {encoding} text. {remedy} or, if it is compressed, "
+                f"{path} is not UTF-8 text. Save it as UTF-8 or, if it is compressed, "
                 "end its name in .gz, .bz2 or .xz."
             ) from None
         except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:

@@ -4,7 +4,12 @@ import json
 from typing import TYPE_CHECKING
 
 from widemargin.cli.inputs import load_model, read_with_answers, with_reading_options
-from widemargin.cli.messages import announcing_compilation, show_summary, show_table, tell
+from widemargin.cli.messages import (
+    announcing_compilation,
+    show_summary,
+    show_table,
+    warn_of_training_rows,
+)
 from widemargin.cli.options import Answers, AsJson, DataFile, Device, DeviceName, ModelFile
 
 if TYPE_CHECKING:
@@ -33,11 +38,8 @@ def evaluate(
         X, truth = read_with_answers(model, file, reading, target)
         figures = score_model(model, X, model.predict_encoded(X), truth)
     figures["training_rows"] = int(seen_rows(model, X).sum())
-    if figures["training_rows"] and truth is not None:
-        tell(
-            f"warning: the model was trained on {figures['training_rows']:,} of these {figures['rows']:,} rows, "
-            "so this score flatters it. `widemargin report` gives the score to expect on new rows."
-        )
+    if truth is not None:
+        warn_of_training_rows(figures["training_rows"], figures["rows"])
     if as_json:
         print(json.dumps(figures, allow_nan=False))
         return

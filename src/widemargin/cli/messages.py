@@ -56,3 +56,11 @@ def announcing_compilation() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Announcer()):
         yield
+
+
+def warn_of_training_rows(seen: int, scored: int) -> None:
+    if seen:
+        tell(
+            f"warning: the model was trained on {seen:,} of these {scored:,} rows, "
+            "so this score flatters it. `widemargin report` gives the score to expect on new rows."
+        )

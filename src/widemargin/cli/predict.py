@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from widemargin.cli.inputs import load_model, with_reading_options
-from widemargin.cli.messages import announcing_compilation, show_summary, tell
+from widemargin.cli.messages import announcing_compilation, show_summary, tell, warn_of_training_rows
 from widemargin.cli.options import (
     TABLE_OUTPUTS,
     DataFile,
@@ -19,7 +19,7 @@ from widemargin.cli.options import (
 from widemargin.files import is_stream, naming
 
 if TYPE_CHECKING:
-    from widemargin.arrays import Array
+    from widemargin.arrays import Array, Rows
     from widemargin.tables.model import TableModel
     from widemargin.tables.reading import Data
     from widemargin.tables.table import Reading
@@ -78,7 +78,7 @@ def predict(
             results["outlier_score"] = 0 - model.estimator.decision_function(X)
     beside = whole if with_input and isinstance(whole, Table) else None
     write_predictions(results, is_usable, beside, output, has_header)
-    if facts := _score(model, data, results["prediction"]):
+    if facts := _score(model, data, X, results["prediction"]):
         show_summary(facts, stderr=output is None or is_stream(output))
 
 
@@ -103,9 +103,10 @@ def _usable(model: "TableModel", data: "Data") -> tuple["Data", "Array"]:
     return data.take(is_usable), is_usable
 
 
-def _score(model: "TableModel", data: "Data", predictions: "Array") -> dict[str, str]:
+def _score(model: "TableModel", data: "Data", X: "Rows", predictions: "Array") -> dict[str, str]:
     """The score, if the file has its own answers. A fault in them does not spoil the predictions."""
     from widemargin.report.wording import describe_accuracy
+    from widemargin.tables.fingerprints import seen_rows
     from widemargin.tables.scores import main_score
     from widemargin.tables.target import is_filled
 
@@ -116,6 +117,7 @@ def _score(model: "TableModel", data: "Data", predictions: "Array") -> dict[str,
         return {}
     if truth is None or not (filled := is_filled(truth)).any():
         return {}
+    warn_of_training_rows(int(seen_rows(model, X)[filled].sum()), int(filled.sum()))
     score, count = main_score(model.task, predictions[filled], truth[filled]), int(filled.sum())
     if score is None:
         return {}

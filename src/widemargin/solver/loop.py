@@ -28,7 +28,7 @@ _STRICTEST_FAST_TOL = 1e-5
 _MARGIN_PATIENCE, _LEAST_MARGIN_PATIENCE = 4, 200e6
 # A tilt orders the rows on a boundary only as finely as the gap, which is worth cutting by this further factor.
 # That may take as long as the work so far, and this many nanoseconds.
-_POLISH, _LEAST_POLISH = 100, 200e3
+_POLISH, _LEAST_POLISH = 100, 1e6
 
 
 @dataclass(frozen=True)
@@ -232,7 +232,7 @@ class _Solve:
         target = max(0.9 * self.goal(), gain * shard.gap)
         remaining = 1 << 62 if limits.max_steps is None else limits.max_steps - self.steps
         if self.problem.tie_width and shard.gap <= self.needed_gap():
-            remaining = min(remaining, self.steps // 2 + 500)
+            remaining = min(remaining, self.steps // 2 + 3000)
         steps = self.blocks.solve(block, target, remaining, shard.precise)
         moved = shard.apply(block)
         self.steps += steps

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.files import FilePath
 from widemargin.libsvm.data import SparseExamples
+from widemargin.sparse_input import checked_csr
 from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
 from widemargin.tables.features import Number, Text
 from widemargin.tables.layout import Expected
@@ -82,7 +83,7 @@ class TableModel:
     def encode(self, frame: Any) -> Rows:
         """The rows as the estimator takes them."""
         if sparse.issparse(frame):
-            frame = SparseExamples(sparse.csr_matrix(frame), np.empty(0), 0)
+            frame = SparseExamples(checked_csr(frame, sparse.csr_matrix), np.empty(0), 0)
         X = self.encoding.encode(frame if isinstance(frame, Data) else table_from(frame))
         return for_device(X, self.estimator.device)
 

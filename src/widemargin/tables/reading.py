@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from widemargin.arrays import Rows, Vector
-from widemargin.files import _OPENERS, FilePath, naming
+from widemargin.files import OPENERS, FilePath, naming
 from widemargin.libsvm.data import SparseExamples, looks_like_libsvm, parse_libsvm
 from widemargin.tables import formats
 from widemargin.tables.cells import name_key
@@ -48,8 +48,8 @@ def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
 def _read(stored: bytes | Path, name: Path, reading: Reading, expected: Expected) -> Data:
     if isinstance(stored, Path) or name.suffix in (".parquet", ".pq") or stored.startswith(b"PAR1\x15"):
         return formats.read_parquet(stored, reading)
-    if name.suffix in _OPENERS:
-        return _read(_OPENERS[name.suffix](io.BytesIO(stored)).read(), Path(name.stem), reading, expected)
+    if name.suffix in OPENERS:
+        return _read(OPENERS[name.suffix](io.BytesIO(stored)).read(), Path(name.stem), reading, expected)
     members = ZipFile(io.BytesIO(stored)).namelist() if stored.startswith(b"PK\3\4") else []
     if name.suffix in _WORKBOOKS or "[Content_Types].xml" in members:
         rows = formats.sheet_rows(stored, reading.sheet, expected.usual.sheet)
