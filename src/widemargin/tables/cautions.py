@@ -1,5 +1,6 @@
 """Reasons to doubt a cross-validated score, each found by measuring it."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator
@@ -29,6 +30,8 @@ _NAMES_A_SUBJECT = re.compile(
 )
 # Each suspect costs a fit for each fold.
 _MOST_SUSPECTS = 2
+# Where more columns each predict every row, the task is simply easy, and a list of them would hide other warnings.
+_MOST_GIVEAWAYS = 3
 # The share of its lead over guessing that a model must lose on stricter folds. A small lead counts as a half.
 _MARKED_FALL = 0.2
 # The likeness at which one column gives away a class, and a quantity. Iris's petal width has about 0.9.
@@ -74,9 +77,8 @@ class Inspection:
             ]
             found += filter(None, map(self._later_rows, dates[:_MOST_SUSPECTS]))
         named = {caution["column"] for caution in found}
-        return found + [
-            caution for name in leading if name not in named and (caution := self._tells_all(name, units))
-        ]
+        telling = (self._tells_all(name, units) for name in leading if name not in named)
+        return found + list(itertools.islice(filter(None, telling), _MOST_GIVEAWAYS))
 
     @cached_property
     def _columns(self) -> dict[str, tuple[Any, slice]]:

@@ -79,8 +79,8 @@ def fit_model(
     """
     starts, results = _starts(earlier, trainer.n_functions, len(weights)), Results(trainer.n_functions)
     if isinstance(earlier, Fit) and starts is not None and _only_loosens(earlier, weights, formulation):
-        for place in (starts.converged & starts.table["unbound"]).nonzero()[0].tolist():
-            results[place] = starts[place]._replace(steps=0)
+        if (settled := starts.converged & starts.table["unbound"]).any():
+            results.take_over(starts, settled)
     if trainer.n_classes:
         _solve_pairs(trainer, targets, weights, formulation, starts, results, isinstance(earlier, Model))
         return Fit(trainer, results, _one_against_one(trainer, targets, results), formulation, weights)

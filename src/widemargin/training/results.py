@@ -91,6 +91,17 @@ class Results:
         self._pieces.append((support, coef, None))
         self._owners.append((places, sizes.astype(np.int32)))
 
+    def take_over(self, other: "Results", wanted: Array) -> None:
+        """Copy the results of the functions that are `wanted`, with no steps."""
+        for owners, rows, coef in other.entries():
+            kept = wanted[owners]
+            owners = owners[kept]
+            ends = np.flatnonzero(np.diff(owners, append=-1)) + 1
+            self.set_many(owners[ends - 1], rows[kept], coef[kept], ends)
+        self.set_zeros(np.flatnonzero(wanted & (other.table["size"] == 0)))
+        for name in "intercept", "kkt_gap", "stop", "unbound":
+            self.table[name][wanted] = other.table[name][wanted]
+
     def set_zeros(self, places: Indices, **figures: Any) -> None:
         """Functions that have no support vectors."""
         self.set_many(places, places[:0], np.zeros(0), np.zeros(len(places), np.intp), **figures)
