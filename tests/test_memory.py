@@ -6,11 +6,17 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 from cases import ESTIMATORS, make
 
 from widemargin import SVC, SVCCV, SVRCV
+from widemargin.tables.layout import Expected
+from widemargin.tables.problem import Wishes, set_problem
+from widemargin.tables.reading import read_data
+from widemargin.tables.table import Reading
 from widemargin.textbook import smo_platt
 
 
@@ -85,8 +91,20 @@ for command in "svm-train -q data", "svm-train -q -t 0 data w", "svm-predict -q 
     except SystemExit as ending:
         assert not ending.code, command
 """,
+    "a table's 1,000 classes": """
+from widemargin.tables.problem import Wishes, set_problem
+from widemargin.tables.table import table_from
+y = np.arange(2000) % 1000
+X = rng.normal(size=(6, 1000))[:, y] + rng.normal(size=(6, 2000)) / 100
+problem = set_problem(table_from({**dict(zip("abcdef", X)), "y": [f"class {label}" for label in y]}), Wishes())
+assert widemargin.SVC().fit(problem.X, problem.y.astype(str)).predict(problem.X[:1]) == ["class 0"]
+""",
     "the textbook's rows and cells": """
 import scipy.sparse
+from widemargin.tables.layout import Expected
+from widemargin.tables.problem import Wishes, set_problem
+from widemargin.tables.reading import read_data
+from widemargin.tables.table import Reading
 from widemargin.textbook import smo_platt
 y = np.arange(5000) % 2 * 2 - 1
 X = scipy.sparse.csr_array((y * 1.0, (np.arange(5000), np.zeros(5000, int))), (5000, 20_000))
@@ -126,3 +144,32 @@ def test_an_index_past_the_limit_is_refused_before_any_large_array(run, tmp_path
     errors = []
     assert held_after(lambda: errors.append(run("svm-train data", status=1)[1]))[1] < 20e6
     assert "100,000,000" in errors[0]
+
+
+def test_a_table_takes_bounded_memory_for_each_cell(tmp_path):
+    """At this rate the limit of 100 million cells, which is too slow to test, takes 13 GB."""
+    cells = np.random.default_rng(0).normal(size=(3000, 50))
+    np.savetxt(tmp_path / "table.csv", cells, "%.3f", ",")
+    _, peak = held_after(
+        lambda: set_problem(read_data(tmp_path / "table.csv", Reading(), Expected()), Wishes())
+    )
+    assert peak < 130 * cells.size
+
+
+def test_a_table_past_its_limits_is_refused_before_its_cells_are_made(run, tmp_path):
+    pq.write_table(
+        pa.table({str(name): pa.nulls(1_000_001, pa.int8()) for name in range(100)}),
+        tmp_path / "cells.parquet",
+    )
+    (tmp_path / "classes.csv").write_text(
+        "x,y\n" + "".join(f"{row},kind {row % 1001}\n" for row in range(3003))
+    )
+    for name, limit in ("cells.parquet", "100,000,000"), ("classes.csv", "1,000"):
+        errors = []
+        assert (
+            held_after(
+                lambda name=name, errors=errors: errors.append(run(f"train {name} -o m", status=1)[1])
+            )[1]
+            < 20e6
+        )
+        assert limit in errors[0]
