@@ -262,9 +262,9 @@ class EncodedRows:
         if encoding.sparse:
             depth = np.diff(self.compressed[1]) + len(encoding.direct_features)
         # Norms are summed in float64.
-        norm_depth = (
-            1 if not precise else np.maximum(depth, encoding.most_entries) if encoding.sparse else depth
-        )
+        norm_depth = depth if precise else 1
+        if precise and encoding.sparse:
+            norm_depth = np.maximum(depth, encoding.most_entries)
         if formula.shape != tiles.DECAY:
             roundings = rounding.of_inner_product(formula, depth, norm_depth)
             return roundings if precise else np.where(self._in_float32_range(), roundings, np.inf)
@@ -272,10 +272,8 @@ class EncodedRows:
             return rounding.of_decay(depth, 0, 0)
         norms = formula.gamma * self.store(precise).norms.astype(np.float64)
         loss = rounding.expansion_loss(norms) if formula.expanded else 0
-        if (
-            encoding.sparse
-            and (guarded := self.store(precise).norms > np.float64(encoding.largest_norm)).any()
-        ):
+        guarded = self.store(precise).norms > np.float64(encoding.largest_norm)
+        if encoding.sparse and guarded.any():
             loss = np.where(guarded, rounding.GUARDED_LOSS, loss)
             # A direct distance has the column's entries too.
             depth = depth + guarded * encoding.most_entries

@@ -31,6 +31,13 @@ def _squared_norms(X: Rows) -> Array:
     return np.asarray((X.multiply(X) if scipy.sparse.issparse(X) else X * X).sum(axis=1)).ravel()
 
 
+def _width(kernel: Kernel, X: Any) -> int:
+    """About how many features a value is summed over. Sparse rows are made dense a few at a time."""
+    if kernel.function not in BUILT_IN:
+        return 1
+    return min(X.shape[1], 16 * int(np.diff(X.indptr).max()) + 1) if scipy.sparse.issparse(X) else X.shape[1]
+
+
 def _values(kernel: Kernel, X: Any, rows: Indices, columns: Indices) -> tuple[Array, Array]:
     """K[rows, columns], and what each value's rounding error scales with."""
     if kernel.function not in BUILT_IN:
@@ -86,18 +93,10 @@ def audited_gap(
     status = selection.statuses(solution.coef, problem.lower, problem.upper, problem.groups)
     gradient, drift = problem.linear + solution.products.sums, solution.products.drift
     doubtful = np.empty(len(status), np.intp)
-    doubtful = doubtful[
-        : selection.find_doubtful(gradient, drift, status, len(solution.offsets), 0.0, doubtful)
-    ]
-    width = 1
-    if kernel.function in BUILT_IN:
-        # Sparse rows are made dense a few at a time, over the features that those use.
-        width = (
-            min(X.shape[1], 16 * int(np.diff(X.indptr).max()) + 1) if scipy.sparse.issparse(X) else X.shape[1]
-        )
-    if len(doubtful) > max(
-        _ALWAYS_AFFORDABLE / (width + _VALUE_COST) / max(1, len(support)), _AFFORDABLE_SHARE * len(rows)
-    ):
+    count = selection.find_doubtful(gradient, drift, status, len(solution.offsets), 0.0, doubtful)
+    doubtful, width = doubtful[:count], _width(kernel, X)
+    row_cost = (width + _VALUE_COST) * len(support)
+    if count * row_cost > _ALWAYS_AFFORDABLE and count > _AFFORDABLE_SHARE * len(rows):
         return math.inf, math.inf
 
     own, linear = rows[doubtful % len(rows)], problem.linear[doubtful]

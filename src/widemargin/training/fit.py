@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -79,8 +80,7 @@ def fit_model(
     """
     starts, results = _starts(earlier, trainer.n_functions, len(weights)), Results(trainer.n_functions)
     if isinstance(earlier, Fit) and starts is not None and _only_loosens(earlier, weights, formulation):
-        if (settled := starts.converged & starts.table["unbound"]).any():
-            results.take_over(starts, settled)
+        results.take_over(starts, starts.converged & starts.table["unbound"])
     if trainer.n_classes:
         _solve_pairs(trainer, targets, weights, formulation, starts, results, isinstance(earlier, Model))
         return Fit(trainer, results, _one_against_one(trainer, targets, results), formulation, weights)
@@ -163,13 +163,11 @@ def _solve_pairs(
         if starts is not None:
             # A pair that was hard before will be hard again.
             easy &= starts.table["steps"] < 1000 + 10 * starts.table["size"]
+        attempt = partial(solve_small_pairs, trainer, formulation, members, weights, first_sign, results)
         # Under a time limit, the pairs that an earlier fit did not reach go first.
-        for some, keep in (
-            [(easy & ~has_start, True), (easy & has_start, False)] if is_warm else [(easy, True)]
-        ):
-            solve_small_pairs(
-                trainer, formulation, members, weights, some.nonzero()[0], first_sign, results, keep
-            )
+        attempt((easy & ~has_start if is_warm else easy).nonzero()[0])
+        if is_warm:
+            attempt((easy & has_start).nonzero()[0], keep_unfinished=False)
 
     unfinished = ~results.finished
     if trainer.is_too_late(formulation):

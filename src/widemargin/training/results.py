@@ -93,6 +93,8 @@ class Results:
 
     def take_over(self, other: "Results", wanted: Array) -> None:
         """Copy the results of the functions that are `wanted`, with no steps."""
+        if not wanted.any():
+            return
         for owners, rows, coef in other.entries():
             kept = wanted[owners]
             owners = owners[kept]

@@ -52,14 +52,15 @@ def solve_small_pairs(
     formulation: CSVC | NuSVC,
     members: list[Indices],
     weights: Vector,
-    places: Indices,
     sign: float,
     results: Results,
+    places: Indices,
     keep_unfinished: bool = True,
 ) -> None:
     """Attempt those of the pairs at `places` whose classes are small. A pair's first class has the target `sign`.
 
-    A result that has stalled is only a start for the working-set loop.
+    A result that has stalled is only a start for the working-set loop. Without `keep_unfinished` it is dropped,
+    for the sake of a better start that the caller has.
     """
     operator, limits = trainer.operator, trainer.limits
     if not len(places) or not isinstance(operator, Tiled | Resident | Precomputed):
