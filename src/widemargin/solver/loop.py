@@ -141,7 +141,9 @@ class _Solve:
         if not self.problem.tie_width:
             return needed
         if self.shard.gap <= needed:
-            self.polish_due = min(self.polish_due, 2 * self.spent() + _LEAST_POLISH)
+            # An earlier solution that is still good enough has had its turn.
+            due = 2 * self.spent() + _LEAST_POLISH if self.rounds or not self.problem.is_resumed else -1
+            self.polish_due = min(self.polish_due, due)
         return needed if self.spent() > self.polish_due else min(needed, max(needed / _POLISH, self.noise))
 
     def needed_gap(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled.threads import thread_count
+from widemargin.device_model import on_device
 from widemargin.model import Model
 from widemargin.tables.importance import SAMPLE_ROWS, Unseen, column_importance, sample_of
 from widemargin.tables.model import TableModel
@@ -63,6 +64,7 @@ def of_folds(model: TableModel, tuned: Tuned, y: Array, splitting: Splitting) ->
         for fold, result in enumerate(tuned.results):
             if (own := fold_of == fold).any():
                 fitted = replace(result.outline, support_vectors=tuned.X[result.outline.support])
+                fitted = on_device(fitted, model.estimator.device)
                 yield Unseen(partial(predict, fitted), tuned.X[places[own]], truth[sample[own]], weights[own])
 
     return record | {"importance": column_importance(model, parts(), _donors(tuned.X))}
