@@ -23,6 +23,8 @@ LARGEST_BLOCK = 2560
 _BLOCK_GAIN = 0.2
 # A float32 solve would spend a stricter tolerance on checks.
 _STRICTEST_FAST_TOL = 1e-5
+# With a likely error past this multiple of the tolerance, a model's own values would be rounded by more than that.
+_MOST_NOISE = 2
 # Once the gap is small, a margin must show within this multiple of the work so far, or this many nanoseconds.
 # One that takes longer is so thin that it stands for a C in the tens of thousands or more.
 _MARGIN_PATIENCE, _LEAST_MARGIN_PATIENCE = 4, 200e6
@@ -123,7 +125,7 @@ class _Solve:
 
     def solution(self, stop: Stop) -> Solution:
         shard, tolerance = self.shard, self.tolerance()
-        likely = shard.gap + self.noise <= tolerance and self.noise <= tolerance / 2
+        likely = shard.gap <= tolerance and self.noise <= _MOST_NOISE * tolerance
         unproven = tolerance if likely and stop not in (Stop.CONVERGED, Stop.MAX_TIME) else None
         return Solution(shard.coef, shard.offsets, shard.gap, unproven, self.steps, stop, shard.products())
 
@@ -151,9 +153,9 @@ class _Solve:
         tolerance = self.tolerance()
         if not self.shard.precise:
             return max(0.9 * tolerance, self.noise)
-        if self.noise > tolerance / 2:
-            return self.noise / 2
-        return 0.99 * tolerance - max(self.noise, min(self.error, tolerance / 2))
+        if self.noise > _MOST_NOISE * tolerance:
+            return self.noise / _MOST_NOISE
+        return 0.99 * tolerance - min(max(self.noise, self.error), tolerance / 2)
 
     def descend(self) -> Stop | None:
         """Solve blocks until a check is due, or until there is a reason to stop."""
