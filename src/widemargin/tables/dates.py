@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
+from babel import Locale
 from dateutil import parser
 
 from widemargin.tables.cells import tidy
@@ -16,7 +17,12 @@ DAY_FIRST, MONTH_FIRST = "day first", "month first"
 _AS_ASKED = f"{MONTH_FIRST}, as asked"
 _EPOCH = "1970-01-01"
 _IN_FIGURES = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
-_QUARTER = re.compile(r"^(\d{4})[- ]?Q([1-4])$")
+_PART = r"(Q[1-4]|H[12]|[MW]\d\d?)"
+_PERIOD = re.compile(
+    rf"(?i)(?=.*[A-Z]){_PART}?[-_/ ]?(?:FY ?)?((?:19|20|(?<=FY)|(?<=Q\d.))\d\d)[-_/ ]?{_PART}?"
+)
+# Each takes time to load, and with more of them one word could mean two months.
+_LANGUAGES = "bg cs da de el es fi fr hu id it nb nl pl pt ro ru sk sv tr uk en"
 _CLOCK = re.compile(r"(?:^(?!.*-)|,? |[tT_])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(\D*(?:[-+][\d:]+)?)$")
 # dateutil would also make dates of "1.5", "3rd" and "May", so a day must show its year and its month.
 _DAY = re.compile(
@@ -58,8 +64,9 @@ def _order(table: Table, column: int, cells: list[str], usual: str | None) -> st
 
 
 def _days(cell: str, order: str | None) -> float | None:
-    text = _QUARTER.sub(lambda found: f"{found[1]}-{3 * int(found[2]) - 2}", tidy(cell[:51]))
+    text = tidy(cell[:51])
     day = text[: clock.start()] or _EPOCH if (clock := _CLOCK.search(text)) else text
+    day = _respelled(day) if re.search(r"\d\d", day) else day
     hour, minute, second, rest = clock.groups("0") if clock else ("0", "0", "0", "")
     hours = int(hour) % 12 if re.match(r"(?i) ?[ap]\.?m", rest) else int(hour)
     seconds = 3600 * hours + 60 * int(minute) + float(second.replace(",", "."))
@@ -67,6 +74,26 @@ def _days(cell: str, order: str | None) -> float | None:
         if len(cell) <= 50 and (_IN_FIGURES.fullmatch(day) or _DAY.fullmatch(day)):
             return (_seconds(day, order) + _seconds(f"{_EPOCH} 00:00{rest}", None) + seconds) / 86400
     return None
+
+
+def _respelled(day: str) -> str:
+    """As dateutil reads it: in English, and a period such as Q1 2015 or Excel's Mar-15 as its start."""
+    if period := _PERIOD.fullmatch(day.replace("'", " ")):
+        year, part = _Calendar().convertyear(int(period[2])), (period[1] or period[3] or "M1").upper()
+        if part[0] == "W":
+            return str(date.fromisocalendar(year, 1, 1) + timedelta(weeks=int(part[1:]) - 1))
+        return f"{year}-{(int(part[1:]) - 1) * {'M': 1, 'Q': 3, 'H': 6}[part[0]] + 1}"
+    day = re.sub(r"[年月년월] ?", "-", re.sub(r"\bde |[月日월일]$| г\.$", "", day))
+    day = re.sub(r"[^\W\d_]{3,}", lambda word: _english().get(word[0].casefold(), word[0]), day)
+    return re.sub(r"^([A-Za-z]{3})\.?(?:-| ?')(\d\d)$", r"1 \1 \2", day)
+
+
+@functools.cache
+def _english() -> dict[str, str]:
+    """The English for each name of a month."""
+    forms = [form for code in _LANGUAGES.split() for form in Locale(code).months.values()]
+    names = [each for form in forms for width in ("wide", "abbreviated") for each in form[width].items()]
+    return {name.casefold().strip("."): _Calendar.MONTHS[month - 1][0] for month, name in names}
 
 
 @functools.lru_cache(2**14)
