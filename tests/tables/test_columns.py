@@ -15,6 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from widemargin.libsvm.data import parse_libsvm
 from widemargin.tables import dates
 from widemargin.tables.dates import is_date, read_dates
+from widemargin.tables.features import Date, Number, words_of
 from widemargin.tables.numbers import read_numbers
 from widemargin.tables.problem import Wishes, set_problem
 from widemargin.tables.table import Reading, table_from
@@ -75,6 +76,17 @@ def problem_of(columns, **wishes):
         ("name", [f"Mr. Owen Harris {chr(65 + n // 2) * (1 + n % 2)}" for n in range(N)], "left out"),
         ("Account No.", np.arange(N) ** 2, "left out"),
         ("year", np.arange(N) + 1980, "number"),
+        ("lines of code", rng.integers(100, 90_000, N), "number"),
+        ("Reynolds number", rng.permutation(N) * 13 + 500, "number"),
+        ("Reynolds number", np.arange(N) * 50 + 500, "number"),
+        ("order number", rng.permutation(N) + 500, "left out"),
+        ("order number", np.arange(N) ** 2 + 500, "left out"),
+        ("account number", rng.integers(10**7, 10**8, N), "left out"),
+        ("zip code", rng.integers(10**4, 10**5, N), "left out"),
+        ("area code", [212, 415, 617, 310] * 10, "category"),
+        ("x", ["25M", "30F", "41F", "30M"] * 10, "category"),
+        ("x", ["9:30", "23:15"] * 20, "date"),
+        ("x", ["9:30"] * 39 + ["58:26"], "number"),
         ("x", ["same"] * N, "left out"),
         ("x", [""] * N, "left out"),
         ("x", np.full(N, np.nan), "left out"),
@@ -88,7 +100,7 @@ def test_what_a_column_is_taken_for(name, cells, kind):
     ("cells", "kind", "message"),
     [
         (["about 5", *MEASURES[1:]], "number", "row 1: 'x' has 'about 5', which is not a number"),
-        (["not weighed"] * 30 + MEASURES[30:], "number", "30 such cells"),
+        (["not weighed"] * 30 + MEASURES[30:], "number", "'not weighed' among its numbers, in rows 1, 2"),
         (["5 lb"] + [f"{cell} kg" for cell in MEASURES[1:]], "number", "not a number in kg"),
         ([*"0123456", "many"] * 5, "category", r"'many', so the column is not read as numbers.*--number"),
     ],
@@ -159,7 +171,7 @@ def test_clocks_and_zones(cell, hours):
 @pytest.mark.parametrize(
     ("day", "cells"),
     [
-        ("2022-02-03", ["3 févr. 2022", "3. Februar 2022", "3 de febrero de 2022", "3 февраля 2022 г."]),
+        ("2022-02-03", ["3 févr. 2022", "3. Februar 2022", "3 de febrero de 2022", "3 февраля 2022 \u0433."]),
         (
             "2022-02-03",
             ["2022年02月03日", "2022年2月3日 0:00", "2022년 2월 3일", "03-lut-22", "3 Şubat 2022"],
@@ -302,7 +314,7 @@ def classes_of(labels, **reading):
 
 
 @pytest.mark.parametrize(
-    "labels", [["1.1", "1.10"], ["1.1", "1.10", "1.2"], ["AA", "Aa", "aa"], ["<5", ">5"]]
+    "labels", [["1.1", "1.10"], ["1.1", "1.10", "1.2"], ["AA", "Aa", "aa"], ["<5", ">5"], ["5K", "10K"]]
 )
 def test_labels_stay_apart(labels):
     assert classes_of(labels) == set(labels)
@@ -330,6 +342,89 @@ def test_a_plain_blank_among_classes_is_left_out_aloud(labels):
 def test_values_past_a_limit_of_detection_are_low_and_high():
     X = problem_of({"x": ["<0.4", "> 400", *MEASURES[2:]]}, scaled=False).X
     assert X[:2, 0].tolist() == [0.4, 400]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["4.6M", "12.3K", "512", "2bn", ">1k"], [4.6e6, 12_300, 512, 2e9, 1000]),
+        (["$1,200K", "$0.5M", "$70"], [1.2e6, 5e5, 70]),
+        (["300 K", "4 K"], [300, 4]),
+        (["58:26", "116:02", "1:02:03.5", "45"], [3506, 6962, 3723.5, 45]),
+    ],
+)
+def test_short_forms_of_numbers(cells, values):
+    np.testing.assert_allclose(read_numbers(column(cells), 0).values, values)
+
+
+@given(st.timedeltas(datetime.timedelta(days=-999), datetime.timedelta(days=999)))
+def test_durations_as_pandas_and_python_write_them(duration):
+    values = read_numbers(column([str(duration), str(pd.Timedelta(duration))]), 0).values
+    np.testing.assert_allclose(values, duration.total_seconds(), atol=1e-6)
+
+
+def test_a_model_of_version_1_reads_no_newer_forms():
+    with pytest.warns(UserWarning, match="not a date"):
+        days = Date("x", 7, 0, 1, "", None).encode(column(["2 Jan 1970", "2 Mai 1970"]), 0)
+    assert days.tolist() == [[1], [7]]
+    assert Number("x", 1, 0, 1, "K", None).encode(column(["5K"]), 0) == 5
+
+
+def test_a_code_of_digits_names_the_option_that_would_use_it():
+    assert "--number" in problem_of({"id": [*range(N - 1), 0]}).decisions[0].detail
+
+
+def test_words_that_recur_among_numbers_keep_their_signal():
+    with pytest.warns(UserWarning, match="'x' has") as said:
+        problem = problem_of(
+            {"x": ["ND"] * 4 + ["TNTC"] * 3 + ["lost", "spilt", *MEASURES[9:]]}, scaled=False
+        )
+    assert problem.X[:10, 1:3].tolist() == [[1, 0]] * 4 + [[0, 1]] * 3 + [[0, 0]] * 3
+    assert all(any(word in str(each.message) for each in said) for word in ("ND", "TNTC", "lost", "spilt"))
+    later = table_from({"x": ["tntc"], "other": [None]})
+    assert not problem.encoding.unusable(later)
+    assert problem.encoding.features[0].encode(later, 0).tolist() == [[problem.X[0, 0], 0, 1]]
+
+
+@pytest.mark.parametrize(("good", "bad"), ["👍👎", "★☆", "+<", ("❤️", "💔")])
+def test_symbols_are_words(good, bad):
+    words = problem_of({"x": [f"fine{good}", f"fine {bad}{bad}"] * 20}, kinds=[("x", "text")]).encoding
+    assert set(words.features[0].words) == {"fine", good[0], bad}
+    assert words_of(f"fine {good}", with_marks=False) == ["fine"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "advice"),
+    [
+        ([-99, -88] * 3 + MEASURES[6:], "--blank=-99 --blank=-88"),
+        ([997, 998, 999] * 3 + MEASURES[9:], "--blank=999 --blank=998 --blank=997"),
+        ([0] * 4 + list(np.linspace(18, 39, 36)), "--blank=0"),
+        ([-1] * 4 + list(range(20_000, 92_000, 2000)), "--blank=-1"),
+    ],
+)
+def test_numbers_that_stand_for_blanks(cells, advice):
+    with pytest.warns(UserWarning, match=f"add {advice}.$"):
+        problem_of({"x": cells})
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [0] * 10 + list(range(100, 9100, 300)),
+        list(range(-3, 7)) * 4,
+        [0, 5, 10, 15, 20, 25, 30, 50] * 5,
+        [512.33] * 3 + list(range(0, 296, 8)),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_ordinary_ends_stand_for_nothing(cells):
+    assert problem_of({"x": cells}).decisions[0].kind == "number"
+
+
+def test_a_few_wild_values_are_named():
+    encoding = problem_of({"x": MEASURES}).encoding
+    with pytest.warns(UserWarning, match="row 2: 'x' has '9999', but in training .*: rows 2, 5.$"):
+        encoding.encode(table_from({"x": [50, 9999, 40, 90, -99, 60], "other": [50] * 6}))
 
 
 @pytest.mark.parametrize("marker", ["-200", "999", "-9"])

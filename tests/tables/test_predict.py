@@ -55,6 +55,14 @@ def test_the_first_and_last_records_are_records(predict, text, expected):
     assert predict(text)[0] == expected
 
 
+def test_words_among_numbers_are_saved_with_the_model(run):
+    rows = [f"{n / 7:.2f},ok" for n in range(30)] + ["ND,clean", "TNTC,bad"] * 8
+    Path("train.csv").write_text("\n".join(["lead,y", *rows]))
+    Path("new.csv").write_text("lead\nTNTC\n2.07\nND\n")
+    run(f"train train.csv {FIXED}")
+    assert run("predict model new.csv")[0].split() == ["bad", "ok", "clean"]
+
+
 def test_a_later_file_is_read_as_the_training_file_was(run):
     text = ("é,b,y\nkg,m,\n" + ROWS + "-200,1,+ve\n").replace(",", "~")
     Path("train").write_bytes(text.encode("cp1252"))

@@ -4,6 +4,7 @@ import csv
 import datetime
 import gzip
 import io
+import itertools
 import json
 import warnings
 import zipfile
@@ -21,6 +22,7 @@ from widemargin.tables.delimited import split_rows
 from widemargin.tables.layout import Expected
 from widemargin.tables.problem import Wishes, set_problem
 from widemargin.tables.reading import read_data
+from widemargin.tables.sums import sums_among
 from widemargin.tables.table import Reading
 
 pytestmark = pytest.mark.filterwarnings("ignore:skipped", "ignore:read line", "ignore:.*merged")
@@ -195,6 +197,63 @@ def test_numbers_lined_up_before_a_tab(write):
     assert [found.texts(at)[1] for at in range(4)] == ["15.0", "8", "?", "plymouth fury iii"]
     with pytest.raises(ValueError, match="--separator"):
         read(write("18.0   8   307.0\tford torino\n15.0   8   350.0\tplymouth fury iii\n"))
+
+
+SALES = pd.DataFrame(np.random.default_rng(0).integers(10, 900, (60, 3)), columns=["units", "spend", "sales"])
+SALES.insert(0, "region", np.repeat(["East", "North", "South"], 20))
+
+
+def summary(label, rows=SALES, how="sum"):
+    return pd.DataFrame([[label, *rows.iloc[:, 1:].agg(how).round(1)]], columns=SALES.columns)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [SALES, summary("")],
+        [SALES, summary("Итого")],
+        [SALES, summary("All").assign(spend=summary("", how="mean").spend)],
+        [summary("World"), SALES],
+        [SALES, summary("Σ"), *(summary(how, how=how) for how in ["mean", "max", "std", "median", "count"])],
+        [
+            *(part for name, rows in SALES.groupby("region") for part in (rows, summary(name, rows))),
+            summary(""),
+        ],
+        [
+            SALES[:9],
+            summary("a", SALES[:9]),
+            SALES[9:30],
+            summary("b", SALES[9:30]),
+            summary("c", SALES[:30]),
+            SALES[30:],
+        ],
+    ],
+)
+@pytest.mark.parametrize("expected", [Expected(), Expected(list(SALES), 4)])
+def test_sums_are_found_by_their_numbers(write, parts, expected):
+    found = read_data(write(pd.concat(parts).to_csv(index=False)), Reading(), expected)
+    assert list(map(float, found.texts(3))) == SALES.sales.tolist()
+
+
+def test_ordinary_rows_are_no_sums():
+    random = np.random.default_rng(0)
+    for n_rows, n_columns in itertools.product([3, 4, 6, 20, 300], [1, 2, 3, 12] * 8):
+        normal, counts = random.normal(size=(n_rows, n_columns)), random.integers(0, 6, (n_rows, n_columns))
+        ramps = np.outer(np.arange(n_rows) + 1, random.integers(1, 999, n_columns))
+        for values in normal.round(1), normal[:, [0] * n_columns].round(3), counts, 100 * counts, ramps:
+            assert sums_among(values.astype(float), [], []) == []
+
+
+def test_feather(tmp_path):
+    FRAME.to_feather(tmp_path / "table")
+    assert_is_the_clean_table(tmp_path / "table")
+
+
+def test_rows_joined_by_stray_quotation_marks_are_named(write):
+    with pytest.warns(UserWarning, match="line 3, where quotation marks join lines"):
+        read(write('a,b,c\nx,2,3\n"y,4,2\nz,2,3\nz",3,3\nx,5,3\n'))
+    with warnings.catch_warnings(action="error"):
+        assert len(read(write('note,kind\n"Hi,\nwell, yes, 1,000 thanks,\nAl",a\nno,b\nso,a\n'))) == 3
 
 
 def test_a_name_that_looks_like_a_total_is_data(write):

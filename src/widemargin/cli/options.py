@@ -13,7 +13,7 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `w
 DataFile = Annotated[
     Path,
     typer.Argument(
-        metavar="FILE", help="CSV, Excel, Parquet, JSON, ARFF or LIBSVM text. - is standard input."
+        metavar="FILE", help="CSV, Excel, Parquet, Feather, JSON, ARFF or LIBSVM text. - is standard input."
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]

@@ -41,10 +41,12 @@ def is_date(cell: str) -> bool:
     return _days(cell, DAY_FIRST) is not None or _days(cell, MONTH_FIRST) is not None
 
 
-def read_dates(table: Table, column: int, usual_order: str | None = None) -> tuple[Numbers, str | None]:
-    """The days, and the order of day and month if it mattered. `usual_order` is the last resort for 01/02/2024."""
-    order = _order(table, column, cells := list(dict.fromkeys(table.texts(column))), usual_order)
-    return look_up(table, column, {cell: _days(cell, order) for cell in cells}), order
+def read_dates(
+    table: Table, column: int, usual: str | None = None, respell: bool = True
+) -> tuple[Numbers, str | None]:
+    """The days, and the order of day and month if it mattered. The `usual` order is the last resort for 01/02/2024."""
+    order = _order(table, column, cells := list(dict.fromkeys(table.texts(column))), usual)
+    return look_up(table, column, {cell: _days(cell, order, respell) for cell in cells}), order
 
 
 def _order(table: Table, column: int, cells: list[str], usual: str | None) -> str | None:
@@ -63,10 +65,10 @@ def _order(table: Table, column: int, cells: list[str], usual: str | None) -> st
     )
 
 
-def _days(cell: str, order: str | None) -> float | None:
+def _days(cell: str, order: str | None, respell: bool = True) -> float | None:
     text = tidy(cell[:51])
     day = text[: clock.start()] or _EPOCH if (clock := _CLOCK.search(text)) else text
-    day = _respelled(day) if re.search(r"\d\d", day) else day
+    day = _respelled(day) if respell and re.search(r"\d\d", day) else day
     hour, minute, second, rest = clock.groups("0") if clock else ("0", "0", "0", "")
     hours = int(hour) % 12 if re.match(r"(?i) ?[ap]\.?m", rest) else int(hour)
     seconds = 3600 * hours + 60 * int(minute) + float(second.replace(",", "."))
@@ -83,7 +85,7 @@ def _respelled(day: str) -> str:
         if part[0] == "W":
             return str(date.fromisocalendar(year, 1, 1) + timedelta(weeks=int(part[1:]) - 1))
         return f"{year}-{(int(part[1:]) - 1) * {'M': 1, 'Q': 3, 'H': 6}[part[0]] + 1}"
-    day = re.sub(r"[年月년월] ?", "-", re.sub(r"\bde |[月日월일]$| г\.$", "", day))
+    day = re.sub(r"[年月년월] ?", "-", re.sub(r"\bde |[月日월일]$| \u0433\.$", "", day))
     day = re.sub(r"[^\W\d_]{3,}", lambda word: _english().get(word[0].casefold(), word[0]), day)
     return re.sub(r"^([A-Za-z]{3})\.?(?:-| ?')(\d\d)$", r"1 \1 \2", day)
 

@@ -12,7 +12,7 @@ from widemargin.arrays import Array, Vector
 from widemargin.tables.cells import category_key, stands_for_no_number
 from widemargin.tables.dates import is_date, read_dates
 from widemargin.tables.features import Category, Date, Feature, Number, Text, counted, words_of
-from widemargin.tables.numbers import BOUND, Numbers, read_numbers
+from widemargin.tables.numbers import BOUND, Numbers, is_number, read_numbers
 from widemargin.tables.table import Table, listed
 
 LEFT_OUT = "left out"
@@ -46,7 +46,7 @@ def decide(
     if numbers and (kind or holds_numbers(table, at, numbers)):
         if not kind and not alone and _numbers_the_rows(table, name, numbers.values, sorts):
             return Decision(name, LEFT_OUT, "an identifier: it numbers the rows. --number would use it")
-        if kind or not _NAMES_A_CODE.search(name) or np.nansum(numbers.values % 1):
+        if kind or not _NAMES_A_CODE.search(name) or _measures(name, numbers.values):
             notes = [numbers.unit and f"in {numbers.unit}", "decimal commas" * (numbers.decimal == ",")]
             return _quantity(Number.fit(table, at, numbers, numbers.decimal, scaled), numbers, notes, kind)
     decision = _words(table, at, kind or _kind_of_words(table, at, alone), match_case, kind)
@@ -74,6 +74,19 @@ def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
     return bool(is_number.sum() >= 19 * sum(words)) or n_values >= 5 * len(words)
 
 
+def _measures(name: str, values: Vector) -> bool:
+    """As a Reynolds number or lines of code do. True codes recur, or are issued in turn, or are of one width."""
+    gaps, steps = np.diff(np.unique(known := values[~np.isnan(values)])), np.diff(known)
+    if (
+        (known % 1).any()
+        or not re.search(r"(?i)(?<![a-z])(number|code)$", name)
+        or 2 * len(gaps) <= len(known)
+    ):
+        return bool((known % 1).any())
+    is_one_width = known.min() >= 1000 and known.max() < 10 ** len(f"{known.min():.0f}")
+    return not (np.median(gaps) == 1 or 0 < steps.min() < steps.max() or is_one_width)
+
+
 def _numbers_the_rows(table: Table, name: str, values: Vector, is_sorted: bool) -> bool:
     if len(values) < 5 or (values % 1).any() or len(np.unique(values)) < len(values):
         return False
@@ -81,7 +94,7 @@ def _numbers_the_rows(table: Table, name: str, values: Vector, is_sorted: bool) 
     counts_up = values[0] in (0, 1) and np.diff(values).min() > 0 and np.median(np.diff(values)) == 1
     is_unnamed = name == "column 1" and (table.has_header or (counts_up and len(values) >= _FEW_VALUES))
     if is_unnamed or _NAMES_ROWS.search(name) or _NAMES_A_CODE.search(name):
-        return True
+        return not _measures(name, values)
     if (may_number := counts_up and not _NAMES_A_UNIT.search(name)) and not is_sorted:
         warnings.warn(f"{name!r} counts up the rows. If that is all it does, add --ignore.", stacklevel=2)
     return may_number and is_sorted  # There it would give the class away.
@@ -89,7 +102,9 @@ def _numbers_the_rows(table: Table, name: str, values: Vector, is_sorted: bool) 
 
 def _holds_dates(cells: Array) -> bool:
     sample = set(islice(filterfalse(stands_for_no_number, cells), 30)) if cells.dtype == object else set()
-    return 5 * sum(map(is_date, sample)) >= 4 * len(sample) > 0
+    # Past 24:59, a clock gives a duration.
+    are_dates = 5 * sum(map(is_date, sample)) >= 4 * len(sample) > 0
+    return are_dates and not re.search(r"(?m)^(2[5-9]|[3-9]\d|\d{3,}):", "\n".join(cells))
 
 
 def _quantity(number: Number, numbers: Numbers, notes: list[str], asked: str | None) -> Decision:
@@ -98,6 +113,7 @@ def _quantity(number: Number, numbers: Numbers, notes: list[str], asked: str | N
         return Decision(number.name, LEFT_OUT, "it has only one value")
     if n_blanks := int(np.isnan(numbers.values).sum()):
         notes.append(f"{counted(n_blanks, 'blank')} filled with the median, {number.show(number.fill or 0)}")
+    notes += [f"a 0/1 feature for each of {listed(number.words, 4)}"] * bool(number.words)
     scaling = "standardised" * ((number.centre, number.scale) != (0, 1))
     detail = ", ".join(filter(None, [f"{number.show(lowest)} to {number.show(highest)}", scaling, *notes]))
     return Decision(number.name, type(number).__name__.lower(), detail, number)
@@ -124,7 +140,10 @@ def _kind_of_words(table: Table, column: int, alone: bool) -> str:
 
 def _words(table: Table, column: int, kind: str, match_case: bool, asked: str | None) -> Decision:
     if kind == LEFT_OUT:
-        return Decision(table.names[column], kind, "an identifier: most values differ. --text would use it")
+        option = "--number" if all(map(is_number, table.texts(column)[:5])) else "--text"
+        return Decision(
+            table.names[column], kind, f"an identifier: most values differ. {option} would use it"
+        )
     if kind == "text":
         text = Text.fit(table, column)
         return Decision(text.name, kind, f"TF-IDF of {counted(text.width, 'word')}", text)

@@ -17,27 +17,32 @@ from widemargin.tables.cells import category_key, is_sure_blank, spelling_key, t
 from widemargin.tables.dates import read_dates
 from widemargin.tables.numbers import Numbers, read_numbers
 from widemargin.tables.table import Table, listed
-from widemargin.tables.units import in_training_unit, mention_other_units, mention_stand_ins
+from widemargin.tables.units import in_training_unit, mention_other_sizes, mention_stand_ins
 
 MAX_CATEGORIES = 1000
 MAX_WORDS = 100_000
+# Of the words among numbers, how many get a feature, and how often one must occur.
+_MOST_FLAGS, _FEWEST_FLAGGED = 20, 3
 
 
 def words_of(text: str, with_marks: bool = True) -> list[str]:
-    return _word_pattern(with_marks and not text.isascii()).findall(
-        unicodedata.normalize("NFKC", text).casefold()
-    )
+    return _word_pattern(with_marks, text.isascii()).findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 @functools.cache
-def _word_pattern(with_marks: bool) -> re.Pattern[str]:
+def _word_pattern(with_marks: bool, is_ascii: bool) -> re.Pattern[str]:
     """Chinese and Japanese have no spaces, so there a character is a word. In Thai, a vowel sign ends one."""
-    letters = r"[^\W\u3040-\u30ff\u4e00-\u9fff]+"
+    alone, letters = r"\u3040-\u30ff\u4e00-\u9fff", r"[^\W\u3040-\u30ff\u4e00-\u9fff]+"
+    kinds = {sign: unicodedata.category(sign) for sign in map(chr, range(128 if is_ascii else 0xFE00))}
     if with_marks:
-        marks = "".join(sign for sign in map(chr, range(0xFE00)) if unicodedata.category(sign)[0] == "M")
+        # Emoji go by their blocks, so that a newer Python, which knows more of them, finds the same words.
+        symbols = "".join(sign for sign, kind in kinds.items() if kind in ("Sc", "Sm", "So"))
+        alone += re.escape(symbols) + r"\U0001f000-\U0001faff"
+    if with_marks and not is_ascii:
+        marks = "".join(sign for sign, kind in kinds.items() if kind[0] == "M")
         inner = re.sub("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]", "", marks)
         letters = f"{letters}(?:[{inner}]+{letters})*[{marks}]*"
-    return re.compile(rf"[\u3040-\u30ff\u4e00-\u9fff]|{letters}")
+    return re.compile(f"{letters}|[{alone}]")
 
 
 def standard_scale(values: Vector) -> tuple[Any, Any]:
@@ -64,12 +69,14 @@ class Number:
     unit: str
     # The decimal mark, or a date's order of day and month, for a later file that does not show its own.
     notation: str | None
-    # The least and the greatest training value. None in a file of version 1, which takes <0.4 as a blank.
+    # The least and the greatest training value. None in a file of version 1, which takes <0.4 or Q1 2015 as a blank.
     span: tuple[float, float] | None = None
+    # The words that recur among the numbers, such as ND. Each is a blank, and has a 0/1 feature after the number.
+    words: tuple[str, ...] = ()
 
     @property
     def width(self) -> int:
-        return 1
+        return 1 + len(self.words)
 
     @classmethod
     def fit(cls, table: Table, column: int, numbers: Numbers, notation: str | None, scaled: bool) -> Self:
@@ -80,46 +87,69 @@ class Number:
         fill = float(np.nanquantile(numbers.values, 0.5))
         centre, scale = standard_scale(np.nan_to_num(numbers.values, nan=fill)) if scaled else (0, 1)
         span = float(np.nanmin(numbers.values)), float(np.nanmax(numbers.values))
-        return cls(table.names[column], fill, float(centre), float(scale), numbers.unit, notation, span)
+        words = _recurring_words(table.take(numbers.strays), column) if cls is Number else ()
+        return cls(
+            table.names[column], fill, float(centre), float(scale), numbers.unit, notation, span, words
+        )
 
     def read(self, table: Table, column: int) -> Numbers:
-        return read_numbers(table, column, self.notation, bounds=self.span is not None)
+        return read_numbers(table, column, self.notation, short=self.span is not None)
 
     def encode(self, table: Table, column: int) -> Vector:
         numbers = self.read(table, column)
         values, strays, unit, _ = numbers
         kind = type(self).__name__.lower()
-        faults = (
-            np.flatnonzero(np.isnan(values)) if self.fill is None else strays[: int(np.isnan(values).all())]
-        )
+        flags = np.zeros((len(values), len(self.words)))
+        found = positions_among(list(self.words), table.take(strays).texts(column), False)
+        flags[strays[found >= 0], found[found >= 0]] = 1
+        strays, has_nothing = strays[found < 0], np.isnan(values).all() and not flags.any()
+        faults = np.flatnonzero(np.isnan(values)) if self.fill is None else strays[: int(has_nothing)]
         if len(faults):
             raise ValueError(f"{table.point_at(column, faults[0])}, but the model takes a {kind} there.")
         values = in_training_unit(numbers, self.name, self.unit, self.fill)
         if self.span and type(self) is Number:
-            mention_other_units(values, self.name, self.span, self.fill or 0)
+            mention_other_sizes(table, column, values, self.span, self.fill or 0)
         if len(strays):
+            cells = list(dict.fromkeys(table.take(strays).texts(column)))
             warnings.warn(
                 f"{table.point_at(column, strays[0])}, which is not a {kind}{f' in {unit}' if unit else ''}. "
-                f"{counted(len(strays), 'such cell')} taken as blank: {table.place(table.lines[strays])}.",
+                f"{counted(len(strays), 'such cell')} taken as blank: {table.place(table.lines[strays])}."
+                + f" They are {listed(cells)}."
+                * (len(cells) > 1),
                 stacklevel=2,
             )
-        return ((np.nan_to_num(values, nan=self.fill or 0) - self.centre) / self.scale)[:, None]
+        return np.column_stack(
+            [(np.nan_to_num(values, nan=self.fill or 0) - self.centre) / self.scale, flags]
+        )
 
     def is_nothing(self, cell: str) -> bool:
-        return not any(map(str.isdigit, cell))
+        return not any(map(str.isdigit, cell)) and positions_among(list(self.words), [cell], False)[0] < 0
 
     def decode(self, row: Vector) -> str:
-        return self.show(row[0] * self.scale + self.centre)
+        return self.words[row[1:].argmax()] if row[1:].any() else self.show(row[0] * self.scale + self.centre)
 
     def show(self, value: float) -> str:
         return f"{0 if abs(value) < 1e-12 * self.scale else value:.7g}"
+
+
+def _recurring_words(strays: Table, column: int) -> tuple[str, ...]:
+    counts = count_categories(strays, column, False).most_common(_MOST_FLAGS)
+    words = tuple(word for word, n in counts if n >= _FEWEST_FLAGGED and word and not re.search(r"\d", word))
+    found = positions_among(list(words), strays.texts(column), False)
+    for at, word in enumerate(words):
+        warnings.warn(
+            f"{quoted(strays.names[column])} has {quoted(word)} among its numbers, in "
+            f"{strays.place(strays.lines[found == at])}. It gets a 0/1 feature of its own.",
+            stacklevel=2,
+        )
+    return words
 
 
 class Date(Number):
     """A number of days. One outside the training range counts as its nearer end, where the model has data."""
 
     def read(self, table: Table, column: int) -> Numbers:
-        days = read_dates(table, column, self.notation)[0]
+        days = read_dates(table, column, self.notation, respell=self.span is not None)[0]
         return days._replace(values=days.values.clip(*self.span)) if self.span else days
 
     def show(self, value: float) -> str:
@@ -233,7 +263,7 @@ class Text:
     name: str
     words: list[str]
     idf: Vector
-    # Whether vowel signs and accents are part of a word. A file of version 1 cuts words at them.
+    # Whether vowel signs and accents are part of a word, and a symbol is a word. Not so in a file of version 1.
     with_marks: bool = False
 
     @property

@@ -46,8 +46,8 @@ def sheet_rows(stored: bytes, name: str | None, usual: str | None) -> list[Row]:
     return [Row(line, cells) for line, cells in enumerate(grid, top + 1)]
 
 
-def read_parquet(source: bytes | Path, reading: Reading) -> Table:
-    """From a file's contents, or from a folder, where part.10 comes after part.9."""
+def read_arrow(source: bytes | Path, reading: Reading) -> Table:
+    """From the contents of a Parquet or Feather file, or from a folder of Parquet, where part.10 comes after part.9."""
     from pyarrow import dataset, py_buffer
 
     if isinstance(source, Path):
@@ -55,7 +55,8 @@ def read_parquet(source: bytes | Path, reading: Reading) -> Table:
         files.sort(key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(20), name))
         data = dataset.dataset(files, partitioning="hive", partition_base_dir=source.as_posix())
     else:
-        data = dataset.ParquetFileFormat().make_fragment(py_buffer(source))
+        form = dataset.IpcFileFormat() if source.startswith(b"ARROW1") else dataset.ParquetFileFormat()
+        data = form.make_fragment(py_buffer(source))
     check_size(data.count_rows(), len(data.scanner().projected_schema))
     pandas = (stored := data.to_table()).schema.pandas_metadata or {"columns": [], "index_columns": []}
     types = {each["field_name"]: each["numpy_type"] for each in pandas["columns"]}

@@ -15,9 +15,10 @@ from widemargin.tables.cells import category_key, name_key, stands_for_no_number
 from widemargin.tables.dates import is_date
 from widemargin.tables.delimited import Row
 from widemargin.tables.numbers import is_number, read_numbers
+from widemargin.tables.sums import statistics_under, sums_among
 from widemargin.tables.table import Reading, Table, distinct_names
 
-_TOTAL = re.compile(r"(?i)(\S++ ){0,2}(sub-?)?totals?:?( \S+){0,2}|(sum(me)?|mean|average|gesamt|.[计計]):?")
+_TOTAL = re.compile(r"(?i)(\S++ ){0,2}(sub-?)?totals?:?( \S+){0,2}|(sum|mean|average):?")
 _COMMENT = re.compile(r"#[ #]|```")
 _TOP_ROWS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 50, 200, 40
 
@@ -66,10 +67,17 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
             if not expected.every_record:
                 raise ValueError(f"{word} {line}: {faults[line]}. Correct it, or see --separator.")
         cells[:] = (cells + [""] * width)[:width]
+    for line, cells in rows if reading.separator in (",", ";", "|") else []:
+        # In prose, a space or the line's end follows a comma.
+        if any(
+            "\n" in cell and len(re.findall(rf"[{reading.separator}]\S", cell)) >= max(width - 1, 2)
+            for cell in cells
+        ):
+            mended[line] = "where quotation marks join lines that look like rows into one record"
     reading = replace(reading, headings=[row.cells for row in top if header and row.line > header.line])
     lines, grid = np.array([row.line for row in rows]), np.array([row.cells for row in rows], object)
     table = Table(distinct_names(names[:width]), list(grid.T), lines, word, bool(header), reading, faults)
-    faults |= dict.fromkeys(_totals(table, trusts_the_last=not expected.width), "as totals of other rows")
+    faults |= dict.fromkeys(lines[_totals(table, not expected.width)].tolist(), "as totals of other rows")
     table.mention("skipped", skipped := skipped if expected.every_record else skipped | faults)
     table.mention("read", mended)
     return table.take(~np.isin(lines, list(skipped)))
@@ -153,26 +161,23 @@ def _lacks_row_names(header: Row, rows: list[Row], width: int) -> bool:
 
 
 def _totals(table: Table, trusts_the_last: bool) -> list[int]:
-    """The lines that are labelled as totals, and that either add up or have no other word."""
+    """The rows that add others up, those whose only word says that they do, and statistics under the last."""
     worded = [cells for cells in table.columns[:-1][:3] if re.search(r"[^-\d.,]", "".join(cells))]
     labels = {row: cell for cells in worded for row, cell in enumerate(cells) if _TOTAL.fullmatch(cell)}
-    rows, counts = sorted(labels), Counter(labels.values())
-    n_sums, n_numbers = np.zeros((2, len(rows)))
-    for column in range(min(len(table.names), _SAMPLE_COLUMNS) if rows else 0):
+    values, found = np.full((len(table), len(table.names[:_SAMPLE_COLUMNS])), np.nan), []
+    counts = Counter(labels.values())
+    for column, cells in enumerate(table.columns[:_SAMPLE_COLUMNS]):
         with contextlib.suppress(ValueError):
-            values = np.nan_to_num(read_numbers(table, column).values)
-            stated, values[rows] = values[rows], 0
-            running = np.cumsum([values, values != 0], axis=1)[:, rows]
-            sums, sizes = np.stack([running, np.diff(running, prepend=0)], axis=1)
-            n_sums += (np.isclose(stated, sums, rtol=1e-3, atol=0) & (sizes > 1)).any(axis=0)
-            n_numbers += stated != 0
-    adds_up = (n_sums > 1) | (2 * n_sums > n_numbers)
-    adds_up &= 2 * adds_up.sum() >= len(rows)  # Or else Total is a name, and the sums are chance.
-    for at, row in enumerate(rows):
-        is_last = trusts_the_last and counts[labels[row]] == 1 and len(table) - row == len(rows) - at
+            if any(map(is_number, cells[-9:])):
+                values[:, column] = read_numbers(table, column).values
+    for at, row in enumerate(sorted(labels)):
+        is_last = trusts_the_last and counts[labels[row]] == 1 and len(table) - row == len(labels) - at
         if re.match("(?i)sub-?total|grand", labels[row]) or (is_last and " " not in labels[row]):
-            adds_up[at] |= sum(_is_word(cells[row]) for cells in table.columns if cells[row]) == 1
-    return table.lines[rows][adds_up].tolist()
+            found += [row] * (sum(_is_word(cells[row]) for cells in table.columns if cells[row]) == 1)
+    found = sums_among(values, list(labels), found)
+    # An ordinary row can be the greatest or the least too, but it has no label of its own.
+    statistics = statistics_under(values, found)
+    return found + [row for row in statistics if any(np.sum(cells == cells[row]) == 1 for cells in worded)]
 
 
 def _is_word(cell: str) -> bool:

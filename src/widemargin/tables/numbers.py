@@ -14,7 +14,10 @@ from widemargin.tables.cells import stands_for_no_number, tidy
 from widemargin.tables.table import Table
 
 BOUND = re.compile(r"^([<>]=?|[≤≥]) ?|(?<=\d)\+$")
+# With a space, as in 300 K, the letter is a unit.
+MULTIPLIER = re.compile(r"(?<=\d)([kKMB]|bn)$")
 
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(?:(\d{1,9}):)?(\d{1,9}):([0-5]\d(?:\.\d+)?)")
 _WRITTEN = re.compile(
     r"(?P<before>[-+]?) ?(?P<currency>[A-Z]{0,2}[$€£¥₹₩₽]|(?:USD|EUR|GBP|CHF)(?= )|) ?(?P<sign>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?(?:[eE][-+]?\d+)?)"
@@ -28,8 +31,7 @@ _GROUPED = {
 _ONLY_PLAIN = re.compile(r"[-+0-9.eE\n]*")
 # A point that cannot be a thousands separator.
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}$)|^[-+]?(0|\d{4,})?\.", re.MULTILINE)
-# "5k" beside "500" is not 5 beside 500.
-_MULTIPLIERS = frozenset(["%", "k", "K", "M", "B", "bn"])
+_FACTORS = {"%": 0.01, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9}
 
 
 class Numbers(NamedTuple):
@@ -45,8 +47,8 @@ def is_number(cell: str) -> bool:
     return bool(_parse(BOUND.sub("", cell))[0])
 
 
-def read_numbers(table: Table, column: int, usual_decimal: str | None = None, bounds: bool = True) -> Numbers:
-    """`usual_decimal` is the last resort for 1,234. With `bounds`, <0.4 counts as 0.4; without, it is a stray."""
+def read_numbers(table: Table, column: int, usual_decimal: str | None = None, short: bool = True) -> Numbers:
+    """`usual_decimal` is the last resort for 1,234. With `short`, <0.4, 4.6M and 58:26 are read for their values."""
     cells = table.columns[column]
     if cells.dtype != object:
         return _finite(cells.astype(np.float64))
@@ -58,10 +60,13 @@ def read_numbers(table: Table, column: int, usual_decimal: str | None = None, bo
         with contextlib.suppress(ValueError):
             plain = np.array([float(cell or "nan") for cell in joined.split("\n")]).reshape(len(cells))
             return _finite(plain)._replace(decimal=comma)
-    written = {cell: _parse(BOUND.sub("", cell) if bounds else cell) for cell in dict.fromkeys(cells)}
+    written = {cell: (_parse_short if short else _parse)(cell) for cell in dict.fromkeys(cells)}
     unit = mode([written[cell][1] for cell in cells if written[cell][0]] or [""])
-    accepted = {unit} if unit in _MULTIPLIERS else {unit, ""}
-    parsed = {cell: by_mark for cell, (by_mark, its) in written.items() if by_mark and its in accepted}
+    # A bare number has its column's unit. But 5 beside 500% is not 5%, and 25M beside 30F is no quantity.
+    bare = {cell for cell in written if unit not in _FACTORS and not MULTIPLIER.search(cell)}
+    parsed = {
+        cell: by for cell, (by, its) in written.items() if by and (its == unit or (not its and cell in bare))
+    }
     decimal = _decimal_mark(table, column, parsed, usual_decimal) if 2 * len(parsed) >= len(written) else None
     values = {cell: by_mark.get(decimal or ".", max(by_mark.values())) for cell, by_mark in parsed.items()}
     return look_up(table, column, dict.fromkeys(written) | values)._replace(unit=unit, decimal=decimal)
@@ -76,6 +81,14 @@ def look_up(table: Table, column: int, values: dict[str, float | None]) -> Numbe
 
 def _finite(values: Vector) -> Numbers:
     return Numbers(np.where(np.isinf(values), np.nan, values), np.flatnonzero(np.isinf(values)))
+
+
+def _parse_short(cell: str) -> tuple[dict[str, float], str]:
+    if duration := _DURATION.fullmatch(cell):
+        return dict.fromkeys(".,", np.array(duration.groups("0"), float) @ [86400, 3600, 60, 1]), "s"
+    number, suffix, *_ = *MULTIPLIER.split(BOUND.sub("", cell)), ""
+    by_mark, unit = _parse(number)
+    return {mark: value * _FACTORS.get(suffix, 1) for mark, value in by_mark.items()}, unit
 
 
 def _parse(cell: str) -> tuple[dict[str, float], str]:

@@ -24,6 +24,7 @@ from widemargin.tables.table import Reading, Table, listed
 Data: TypeAlias = Table | SparseExamples
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ARROW = (b"PAR1\x15", b"ARROW1\0")
 _COMMENT = "(?:#|%|//|```).*"
 _LIKE_LIBSVM = re.compile(r"[-+]?([\w.:+]+([eE]-\d+)?|[\d,]+(?=\s))(\s+[^\s:]+:[^\s:;|]*)*")
 
@@ -46,8 +47,8 @@ def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
 
 
 def _read(stored: bytes | Path, name: Path, reading: Reading, expected: Expected) -> Data:
-    if isinstance(stored, Path) or name.suffix in (".parquet", ".pq") or stored.startswith(b"PAR1\x15"):
-        return formats.read_parquet(stored, reading)
+    if isinstance(stored, Path) or name.suffix in (".parquet", ".pq") or stored.startswith(_ARROW):
+        return formats.read_arrow(stored, reading)
     if name.suffix in OPENERS:
         return _read(OPENERS[name.suffix](io.BytesIO(stored)).read(), Path(name.stem), reading, expected)
     members = ZipFile(io.BytesIO(stored)).namelist() if stored.startswith(b"PK\3\4") else []

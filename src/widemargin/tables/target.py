@@ -27,7 +27,7 @@ from widemargin.tables.features import (
     positions_among,
     standard_scale,
 )
-from widemargin.tables.numbers import BOUND, is_number, read_numbers
+from widemargin.tables.numbers import BOUND, MULTIPLIER, is_number, read_numbers
 from widemargin.tables.table import Table, listed
 from widemargin.tables.units import in_training_unit, mention_stand_ins
 
@@ -88,7 +88,10 @@ def fit_target(
         table, column = replace(table, names=[name], columns=[np.array(cells, object)]), 0
     # As numbers, 007 and 5 kg would lose their spelling, and a long code its last digits.
     is_plain = is_numeric and not len(numbers.strays) and not numbers.unit and np.abs(values).max() < 1e15
-    if is_plain and not any(re.fullmatch(r"0\d+", cell) or BOUND.search(cell) for cell in set(cells)):
+    spelled = (
+        re.fullmatch(r"0\d+", cell) or BOUND.search(cell) or MULTIPLIER.search(cell) for cell in set(cells)
+    )
+    if is_plain and not any(spelled):
         labels, classes = numbers.values, list(map(spell, np.unique(values)[: MAX_CLASSES + 1].tolist()))
         _check_classes(name, len(np.unique(values)), len(values), classes)
     else:
@@ -162,7 +165,8 @@ def _check_classes(name: str, n_classes: int, n_rows: int, classes: list[str]) -
 
 def read_truth(target: Target, classes: Array | None, table: Table, column: int) -> Array:
     """A file's own answers, in the model's spelling, to score the predictions against. A blank is NaN or ""."""
-    numbers = read_numbers(table, column, target.decimal)
+    # A model of version 1 that learned from 5K predicts 5.
+    numbers = read_numbers(table, column, target.decimal, not MULTIPLIER.search(f"1{target.unit[-1:]}"))
     if classes is None:
         if len(numbers.strays):
             raise ValueError(
