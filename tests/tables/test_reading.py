@@ -236,6 +236,7 @@ def test_sums_are_found_by_their_numbers(write, parts, expected):
 
 
 def test_ordinary_rows_are_no_sums():
+    assert sums_among(np.array([[518.0, 1], [85, 1], [603, 2]]), [], []) == []
     random = np.random.default_rng(0)
     for n_rows, n_columns in itertools.product([3, 4, 6, 20, 300], [1, 2, 3, 12] * 8):
         normal, counts = random.normal(size=(n_rows, n_columns)), random.integers(0, 6, (n_rows, n_columns))

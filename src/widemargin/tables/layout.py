@@ -18,7 +18,7 @@ from widemargin.tables.numbers import is_number, read_numbers
 from widemargin.tables.sums import statistics_under, sums_among
 from widemargin.tables.table import Reading, Table, distinct_names
 
-_TOTAL = re.compile(r"(?i)(\S++ ){0,2}(sub-?)?totals?:?( \S+){0,2}|(sum|mean|average):?")
+_TOTAL = re.compile(r"(?i)(\S++ ){0,2}(sub-?)?totals?:?( \S+){0,2}|(sum(me)?|mean|average|gesamt|.[计計]):?")
 _COMMENT = re.compile(r"#[ #]|```")
 _TOP_ROWS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 50, 200, 40
 

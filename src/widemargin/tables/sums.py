@@ -34,12 +34,12 @@ def _add_up(stated: Array, sums: Array, is_labelled: Array, has_groups: bool) ->
     """Whether each row equals one of its `sums` in half of its numbers, and too closely for chance."""
     errors, n_terms = np.abs(stated - sums[..., :-1]), sums[..., -1]
     agree = (errors < np.abs(stated) / 1000) & (n_terms > 1 - (has_groups & is_labelled))[..., None]
-    # The digits that agree. A column that is a multiple of another proves nothing more.
+    # The digits that agree. A column that is a multiple of another proves nothing more, and a small count little.
     proof = np.sort(np.log10(np.where(agree, np.abs(stated) / (2 * errors).clip(1), 1)))
     proof[..., 1:] *= np.diff(proof) > 0
     is_sure = proof.sum(axis=-1) + 2 * is_labelled >= np.log10(500 * n_terms.clip(1))
     is_most = 2 * agree.sum(axis=-1) >= np.count_nonzero(stated, axis=1)
-    return (is_sure & is_most & (np.count_nonzero(proof, axis=-1) + is_labelled > 1)).any(axis=0)
+    return (is_sure & is_most & ((proof > np.log10(5)).sum(axis=-1) + is_labelled > 1)).any(axis=0)
 
 
 def statistics_under(values: Vector, totals: list[int]) -> list[int]:
@@ -49,12 +49,7 @@ def statistics_under(values: Vector, totals: list[int]) -> list[int]:
     agree = np.zeros(values[first:].shape, bool)
     for at, column in enumerate(above.T):
         if len(known := column[~np.isnan(column)]) > 2:
-            usual = [
-                known.mean(),
-                known.std(),
-                known.std(ddof=1),
-                len(known),
-                *np.quantile(known, [0, 0.5, 1]),
-            ]
+            moments = known.mean(), known.std(), known.std(ddof=1)
+            usual = [len(known), *moments, *np.quantile(known, [0, 0.5, 1])]
             agree[:, at] = np.isclose(values[first:, at, None], usual, rtol=0.01, atol=0).any(axis=1)
     return (first + np.flatnonzero(2 * agree.sum(axis=1) > np.isfinite(values[first:]).sum(axis=1))).tolist()
