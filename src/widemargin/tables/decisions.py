@@ -77,12 +77,9 @@ def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
 def _measures(name: str, values: Vector) -> bool:
     """As a Reynolds number or lines of code do. True codes recur, or are issued in turn, or are of one width."""
     gaps, steps = np.diff(np.unique(known := values[~np.isnan(values)])), np.diff(known)
-    if (
-        (known % 1).any()
-        or not re.search(r"(?i)(?<![a-z])(number|code)$", name)
-        or 2 * len(gaps) <= len(known)
-    ):
-        return bool((known % 1).any())
+    is_mostly_new, has_fractions = 2 * len(gaps) > len(known), bool((known % 1).any())
+    if has_fractions or not is_mostly_new or not re.search(r"(?i)(?<![a-z])(number|code)$", name):
+        return has_fractions
     is_one_width = known.min() >= 1000 and known.max() < 10 ** len(f"{known.min():.0f}")
     return not (np.median(gaps) == 1 or 0 < steps.min() < steps.max() or is_one_width)
 
@@ -141,9 +138,8 @@ def _kind_of_words(table: Table, column: int, alone: bool) -> str:
 def _words(table: Table, column: int, kind: str, match_case: bool, asked: str | None) -> Decision:
     if kind == LEFT_OUT:
         option = "--number" if all(map(is_number, table.texts(column)[:5])) else "--text"
-        return Decision(
-            table.names[column], kind, f"an identifier: most values differ. {option} would use it"
-        )
+        detail = f"an identifier: most values differ. {option} would use it"
+        return Decision(table.names[column], kind, detail)
     if kind == "text":
         text = Text.fit(table, column)
         return Decision(text.name, kind, f"TF-IDF of {counted(text.width, 'word')}", text)

@@ -69,10 +69,8 @@ def find_table(rows: list[Row], reading: Reading, expected: Expected) -> Table:
         cells[:] = (cells + [""] * width)[:width]
     for line, cells in rows if reading.separator in (",", ";", "|") else []:
         # In prose, a space or the line's end follows a comma.
-        if any(
-            "\n" in cell and len(re.findall(rf"[{reading.separator}]\S", cell)) >= max(width - 1, 2)
-            for cell in cells
-        ):
+        joins = (len(re.findall(rf"[{reading.separator}]\S", cell)) for cell in cells if "\n" in cell)
+        if max(joins, default=0) >= max(width - 1, 2):
             mended[line] = "where quotation marks join lines that look like rows into one record"
     reading = replace(reading, headings=[row.cells for row in top if header and row.line > header.line])
     lines, grid = np.array([row.line for row in rows]), np.array([row.cells for row in rows], object)
