@@ -218,7 +218,7 @@ def test_no_fold_sees_its_future_or_its_subjects(seed, n, has_groups):
     random = np.random.default_rng(seed)
     times, groups = random.integers(0, 20, n), np.unique(random.integers(0, 9, n), return_inverse=True)[1]
     splitting = Splitting(
-        np.zeros(n, int), seed, groups if has_groups else None, None, Chronology("t", times)
+        np.zeros(n, int), seed, groups if has_groups else None, None, Chronology(["t"], times)
     )
     tested = []
     for train, test in splitting.folds():

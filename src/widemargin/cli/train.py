@@ -89,7 +89,8 @@ def train(
     time: Annotated[
         str | None,
         Option(
-            metavar="COLUMN", help="Tune and score on later rows. Default: if the rows are in date order."
+            metavar="COLUMN",
+            help="Tune and score on later rows. Takes year,month,day too. Default: if the rows are in date order.",
         ),
     ] = None,
     shuffle: Annotated[

@@ -2,12 +2,14 @@
 
 from typing import Any, NamedTuple
 
+from scipy.stats import binomtest
+
 from widemargin.libsvm.fields import quoted
 from widemargin.report.wording import sought_class
-from widemargin.tables.cautions import guessing
+from widemargin.tables.cautions import guessing, missed_classes
 from widemargin.tables.features import counted
+from widemargin.tables.held_out import is_weighted
 from widemargin.tables.model import TableModel
-from widemargin.tables.table import listed
 
 Record = dict[str, Any]
 
@@ -50,6 +52,7 @@ def of_target(model: TableModel, record: Record | None, of_file: Record | None, 
         # Whether it beats guessing is now for the file to say.
         cautions = [each["message"] for each in summary.get("cautions", []) if each["column"]]
         cautions += [] if record["beats_guessing"] else [guessing(model.task != "regression")["message"]]
+        cautions += [each["message"] for each in missed_classes(record, is_weighted(model))]
     figures = record["figures"]
     if model.task == "regression":
         is_forecast = not is_file and summary.get("time_column")
@@ -150,8 +153,11 @@ def _of_classes(model: TableModel, figures: Record) -> tuple[str, list[str]]:
         and sought["label"] != commonest["label"]
     ):
         label = quoted(sought["label"])
+        n_found = round(sought["recall"] * sought["rows"])
+        low, high = binomtest(n_found, sought["rows"]).proportion_ci(0.95, "wilson")
         headline = (
-            f"On new rows, expect it to find about {share(sought['recall'])} of those that are {label}. "
+            f"On new rows, expect it to find between {low:.0%} and {high:.0%} of those that are {label}: "
+            f"it found {n_found:,} of {sought['rows']:,}. "
             f"When it says {label}, it is right {share(sought['precision'])} of the time."
         )
         details = [
@@ -161,9 +167,6 @@ def _of_classes(model: TableModel, figures: Record) -> tuple[str, list[str]]:
             f"Over all rows {right} of predictions are right. Always guessing {quoted(commonest['label'])} "
             f"gets {guessed}, but finds no other class.",
         ]
-    if missed := [each["label"] for each in classes if not each["recall"]]:
-        remedy = "" if weights else " Training with --class-weight balanced favours small classes."
-        details.append(f"It found no row of {listed(missed, 5)}.{remedy}")
     return headline, details
 
 

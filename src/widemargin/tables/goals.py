@@ -15,7 +15,7 @@ from widemargin.tables.table import listed
 FOR_QUANTITIES = ("r2", "rmse", "mae")
 _FOR_TWO_CLASSES = ("roc_auc", "average_precision")
 # A class is rare if the commonest has over so many times its rows. One of fewer rows may be a slip of the pen.
-_RARE_RATIO, FEWEST_OF_A_CLASS = 4, 5
+RARE_RATIO, FEWEST_OF_A_CLASS = 4, 5
 # scikit-learn's metrics edit the warning filters, which threads share.
 _TURN = threading.Lock()
 
@@ -69,7 +69,9 @@ def ranking_scores(truth: Indices, values: Vector, sizes: Array) -> dict[str, fl
     }
 
 
-def choose_goal(labels: list[str], sizes: Indices, metric: str | None, class_weight: Any) -> Goal:
+def choose_goal(
+    labels: list[str], sizes: Indices, metric: str | None, class_weight: Any, is_scale: bool
+) -> Goal:
     """For classes. `class_weight` is "balanced", "none" or a dict by label. Either left as None suits the other."""
     if metric in _FOR_TWO_CLASSES and len(labels) > 2:
         raise ValueError(f"--metric {metric} is for two classes, but there are {len(labels):,}.")
@@ -86,8 +88,8 @@ def choose_goal(labels: list[str], sizes: Indices, metric: str | None, class_wei
         return Goal(metric or "weighted_accuracy", weights, sizes)
     if class_weight is None:
         fewest = FEWEST_OF_A_CLASS if len(sizes) > 2 else 2
-        has_rare = ((sizes >= fewest) & (_RARE_RATIO * sizes < sizes.max())).any()
-        needs_weights = has_rare and not is_a_scale(labels, sizes)
+        has_rare = ((sizes >= fewest) & (RARE_RATIO * sizes < sizes.max())).any()
+        needs_weights = has_rare and not is_scale
         is_balanced = metric == "balanced_accuracy" or (needs_weights and metric != "accuracy")
     else:
         is_balanced = class_weight == "balanced"
@@ -97,10 +99,10 @@ def choose_goal(labels: list[str], sizes: Indices, metric: str | None, class_wei
     return Goal(metric or goal.metric, np.sqrt(sizes.mean() / sizes) if is_halfway else goal.weights, sizes)
 
 
-def is_a_scale(labels: list[str], sizes: Indices) -> bool:
-    """Whether the classes are grades or counts that thin out from a broad middle.
+def may_be_a_scale(labels: list[str], sizes: Indices) -> bool:
+    """Whether the classes are whole numbers that thin out from a broad middle, as grades and counts do.
 
-    Their thin ends are no events to be found, and weighting them would cost the middle much of its accuracy.
+    A scale's thin ends are no events to be found, and weighting them would cost the middle much of its accuracy.
     """
     if len(labels) < 4 or not all(label.removeprefix("-").isdecimal() for label in labels):
         return False
@@ -108,3 +110,19 @@ def is_a_scale(labels: list[str], sizes: Indices) -> bool:
     # Each step away from the peak, less what chance may add to it.
     rises = [np.diff(side) - 2 * np.sqrt(side[:-1]) for side in (sizes[peak:], sizes[peak::-1])]
     return bool(3 * sizes[peak] < 2 * sizes.sum() and (np.concatenate(rises) <= 0).all())
+
+
+def is_in_order(labels: list[str], truth: Indices, predictions: Indices) -> bool:
+    """Whether held-out predictions rise with these numbered classes, as on a scale and not among mere codes.
+
+    A model that misses the end of a scale says the grade next to it. For a rare code it says the commonest.
+    """
+    ranks = np.argsort(np.argsort(list(map(int, labels))))
+    truth, said = ranks[truth], ranks[predictions]
+    if not np.ptp(said) or not np.ptp(truth) or np.corrcoef(truth, said)[0, 1] < 3 / len(truth) ** 0.5:
+        return False
+    sizes = np.bincount(truth)
+    sizes, means = sizes[sizes > 0], np.bincount(truth, said)[sizes > 0] / sizes[sizes > 0]
+    # Between each class and every higher one, the fall in the mean prediction, and its standard error.
+    falls, errors = np.triu(means[:, None] - means), said.std() * np.sqrt(1 / sizes[:, None] + 1 / sizes)
+    return bool((falls < 3 * errors).all())

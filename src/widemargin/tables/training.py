@@ -12,13 +12,21 @@ from widemargin.estimators.outliers import OneClassSVM
 from widemargin.estimators.regressors import SVR
 from widemargin.libsvm.fields import quoted
 from widemargin.tables import held_out
-from widemargin.tables.cautions import Inspection
+from widemargin.tables.cautions import find_cautions
 from widemargin.tables.cells import spell
 from widemargin.tables.chronology import chosen_chronology, found_chronology
 from widemargin.tables.encoding import TableEncoding
 from widemargin.tables.features import Date
 from widemargin.tables.fingerprints import find_copies, fingerprints, remembered
-from widemargin.tables.goals import FEWEST_OF_A_CLASS, FOR_QUANTITIES, Goal, choose_goal, is_a_scale
+from widemargin.tables.goals import (
+    FEWEST_OF_A_CLASS,
+    FOR_QUANTITIES,
+    Goal,
+    choose_goal,
+    is_in_order,
+    may_be_a_scale,
+)
+from widemargin.tables.inspection import Inspection
 from widemargin.tables.model import TableModel, for_device
 from widemargin.tables.problem import Problem
 from widemargin.tables.scores import beats_the_commonest
@@ -115,7 +123,10 @@ def _learn_target(problem: Problem, settings: Settings, copies: Indices | None) 
     if problem.target.task == "classification":
         classes, codes = np.unique(answers, return_inverse=True)
         y, labels = codes, list(map(spell, classes.tolist()))
-        goal = choose_goal(labels, np.bincount(codes), settings.metric, settings.class_weight)
+        sizes = np.bincount(codes)
+        goal = choose_goal(
+            labels, sizes, settings.metric, settings.class_weight, may_be_a_scale(labels, sizes)
+        )
     splitting = _in_time(Splitting(codes, settings.seed, problem.groups, copies), problem, settings)
     columns = zip(problem.encoding.features, problem.encoding.spans, strict=True)
     dates = [span for feature, (_, span) in columns if isinstance(feature, Date) and splitting.chronology]
@@ -124,9 +135,8 @@ def _learn_target(problem: Problem, settings: Settings, copies: Indices | None) 
     parameters, tuned = {"kernel": settings.kernel or "rbf", **given}, None
     if folds := splitting.folds():
         tuned = tuner.tune(folds, goal)
-        is_open = labels and goal.weights is None and not settings.metric and not settings.class_weight
-        if is_open and not is_a_scale(labels, np.bincount(codes)):
-            tuned = _with_no_class_ignored(tuner, tuned, splitting)
+        if labels and goal.weights is None and not settings.class_weight:
+            tuned = _with_no_class_ignored(tuner, tuned, splitting, labels, settings.metric)
         parameters, goal = {"kernel": tuned.best["kernel"], **tuned.best["params"]}, tuned.goal
     else:
         warnings.warn("there are too few rows to cross-validate, so nothing was tuned.", stacklevel=2)
@@ -141,7 +151,7 @@ def _learn_target(problem: Problem, settings: Settings, copies: Indices | None) 
         "baseline_score": float(np.bincount(codes).max() / len(codes)) if labels else 0.0,
         "tuned_for": goal.metric,
         "class_weights": None if goal.weights is None else goal.weights.tolist(),
-        "time_column": splitting.chronology and splitting.chronology.column,
+        "time_column": splitting.chronology and splitting.chronology.name,
     }
     if tuned is None:
         return replace(model, summary=summary)
@@ -150,8 +160,8 @@ def _learn_target(problem: Problem, settings: Settings, copies: Indices | None) 
         "cv_score": tuned.mean_score(goal.usual, y),
         "folds": len(folds),
         "held_out": record["figures"],
-        "cautions": Inspection(problem, splitting, tuner, tuned, labels).cautions(
-            record, not settings.shuffle
+        "cautions": find_cautions(
+            Inspection(problem, splitting, tuner, tuned, labels), record, not settings.shuffle
         ),
     }
     return replace(model, summary=summary, trials=tuned.trials, held_out=record)
@@ -163,11 +173,9 @@ def _in_time(splitting: Splitting, problem: Problem, settings: Settings) -> Spli
     if settings.time is not None:
         if table is None:
             raise ValueError("this is LIBSVM text, which has no column for --time to name.")
-        chronology = chosen_chronology(table, settings.time)
-        if chronology.column == problem.target.name:
-            raise ValueError(f"{quoted(chronology.column)} is the target, so it cannot be --time.")
+        chronology = chosen_chronology(table, settings.time, problem.target.name)
         if not (forward := replace(splitting, chronology=chronology)).folds():
-            raise ValueError(f"by {quoted(chronology.column)}, the earlier rows are too few or of one class.")
+            raise ValueError(f"by {quoted(chronology.name)}, the earlier rows are too few or of one class.")
         return forward
     if table is None or settings.shuffle or not (found := found_chronology(table, problem.target.name)):
         return splitting
@@ -179,11 +187,18 @@ def _in_time(splitting: Splitting, problem: Problem, settings: Settings) -> Spli
     return splitting if labels.any() and (changes == labels.max() or not np.ptp(later)) else forward
 
 
-def _with_no_class_ignored(tuner: Tuner, tuned: Tuned, splitting: Splitting) -> Tuned:
-    """A smaller class that is hard to tell may be given up for accuracy's sake, without being rare."""
-    truth, balanced = tuner.y[tuned.rows], tuned.goal.balanced
+def _with_no_class_ignored(
+    tuner: Tuner, tuned: Tuned, splitting: Splitting, labels: list[str], metric: str | None
+) -> Tuned:
+    """Tuned again with weights, if the unweighted folds show that a class needs them."""
+    truth, balanced, all_sizes = tuner.y[tuned.rows], tuned.goal.balanced, np.bincount(tuner.y)
+    if may_be_a_scale(labels, all_sizes) and is_in_order(labels, truth, tuned.predictions):
+        return tuned
+    if (goal := choose_goal(labels, all_sizes, metric, None, is_scale=False)).weights is not None:
+        return tuner.tune(tuned.folds, goal)
+    # A smaller class that is hard to tell may be given up for accuracy's sake, without being rare.
     sizes, found = np.bincount(truth), np.bincount(truth, tuned.predictions == truth)
-    if not ((sizes >= FEWEST_OF_A_CLASS) & (sizes < 0.8 * sizes.max()) & (3 * found < sizes)).any():
+    if metric or not ((sizes >= FEWEST_OF_A_CLASS) & (sizes < 0.8 * sizes.max()) & (3 * found < sizes)).any():
         return tuned
     weighted = tuner.tune(tuned.folds, balanced)
     is_better = weighted.best["score"] > tuned.mean_score(balanced, tuner.y)
