@@ -129,10 +129,30 @@ def test_the_lead_tells_of_a_rare_class_and_of_doubts(show):
     frame = noisy(400, 2)
     frame["y"] = np.where(frame["signal"] > 1.4, "fraud", "ok")
     headline = show(frame, "--kernel linear").inner_text(".headline")
-    assert re.search(r"find about (9\d|100)[.\d]*% of those that are 'fraud'", headline)
+    pattern = r"between (\d+)% and (\d+)% of those that are 'fraud': it found (\d+) of (\d+)"
+    low, high, found, rows = map(int, re.search(pattern, headline).groups())
+    assert found > 0.9 * rows == 0.9 * (frame["y"] == "fraud").sum()
+    # Wilson's bounds are the shares from which the count lies 1.96 standard errors.
+    bounds = np.roots([rows + 1.96**2, -2 * found - 1.96**2, found**2 / rows])
+    assert [low, high] == pytest.approx(100 * np.sort(bounds), abs=0.51)
     assert "'signal' seems to give the answer away" in headline
     page = show(frame.drop(columns="signal"), "--kernel linear")
     assert page.inner_text(".headline").startswith("This model is no better than guessing.")
+
+
+def test_the_lead_tells_of_drift_and_of_a_missed_class_in_plain_words(show):
+    frame = noisy(400, 2)
+    years = np.tile(np.arange(2018, 2023), 80)
+    level = 2 * years + np.random.default_rng(0).normal(0, 0.5, 400)
+    lead = show(frame.assign(year=years, y=level), "--kernel linear --target y").inner_text("#outlook")
+    assert "follows the general level" in lead
+    assert "R\N{SUPERSCRIPT TWO}" not in lead
+    frame.loc[::40, "y"] = "odd"
+    for rows, options in (
+        (frame, "--kernel linear --class-weight none"),
+        (frame.assign(hum=frame["hum"] + 1), None),
+    ):
+        assert show(rows, options).inner_text("#outlook").count("never finds 'odd'") == 1
 
 
 def test_a_file_with_little_to_show_does_not_condemn_the_model(show):

@@ -11,10 +11,12 @@ from scipy import sparse
 from sklearn import datasets, metrics, svm
 
 import widemargin
-from widemargin.tables.chronology import Chronology
+from widemargin.tables.chronology import Chronology, chosen_chronology
 from widemargin.tables.fingerprints import fingerprints
 from widemargin.tables.goals import Goal
+from widemargin.tables.scores import beats_the_commonest
 from widemargin.tables.splitting import Splitting
+from widemargin.tables.table import table_from
 
 N = 300
 QUICK = "--kernel linear -C 1"
@@ -114,6 +116,28 @@ def test_a_class_that_accuracy_would_give_up_is_weighted_but_a_scale_is_not(trai
     assert train(frame.assign(y=codes), QUICK)["tuned_for"] == "balanced_accuracy"
 
 
+@pytest.mark.parametrize("codes", [[1, 2, 3, 4], [4, 3, 2, 1], [8, 9, 10, 11]])
+def test_rare_codes_that_thin_out_are_no_scale(train, codes):
+    kind = np.random.default_rng(6).choice(4, 1200, p=[0.59, 0.33, 0.055, 0.025])
+    frame = (normal(1200) + np.eye(4)[kind, 1:] * [2, 1.3, 1.3]).round(2).assign(y=np.array(codes)[kind])
+    summary = train(frame, QUICK)
+    assert (summary["tuned_for"], cautions(summary)) == ("balanced_accuracy", [])
+    assert min(each["recall"] for each in summary["held_out"]["classes"]) > 1 / 3
+    [caution] = train(frame, f"{QUICK} --class-weight none")["cautions"]
+    assert all(part in caution["message"] for part in (f"'{codes[2]}'", f"'{codes[3]}'", "--class-weight"))
+
+
+def test_a_rare_class_that_is_given_up_is_named(train):
+    summary = train(fraud(2000, 0), f"{QUICK} --metric accuracy")
+    assert cautions(summary) == [("guessing", None), ("missed", None)]
+    assert "never finds 'fraud'" in summary["cautions"][1]["message"]
+
+
+def test_wine_grades_are_a_scale_whose_ends_are_missed(run, data_folder):
+    summary = json.loads(run(f"train '{data_folder}'/tables/winequality-red.csv -C 1 -o model --json")[0])
+    assert (summary["class_weights"], cautions(summary)) == (None, [("missed", None)])
+
+
 @given(st.integers(0, 1000))
 def test_each_metric_is_scikit_learns(seed):
     random = np.random.default_rng(seed)
@@ -191,12 +215,17 @@ TIMES = {
     "quarters": pd.period_range("1940", periods=N, freq="Q").astype(str),
     "years": 1990 + np.arange(N) // 12,
     "shop by shop": np.tile(DAYS[:60], 5),
+    "shop by shop, four years each": np.tile(2018 + np.arange(4), N // 4),
+    "month names": DAYS.strftime("%B"),
+    "weeks": DAYS.strftime("%G-W%V"),
     "with blanks": DAYS.where(np.arange(N) % 40 != 9),
 }
 NO_TIMES = {
     "shuffled": rng.permutation(DAYS),
     "hours of the day": pd.date_range("2021", periods=N, freq="h").strftime("%H:%M"),
     "a sorted quantity": np.sort(rng.integers(1000, 6000, N)),
+    "shuffled years": np.random.default_rng(7).integers(2018, 2022, N),
+    "months that come round": pd.date_range("2021", periods=N, freq="W").strftime("%B"),
     "a counter": np.arange(N),
     "three dates": DAYS[np.arange(N) // 100],
 }
@@ -206,6 +235,40 @@ NO_TIMES = {
 def test_date_order_is_told_by_the_contents(train, form):
     summary = train(BASE.assign(v=(TIMES | NO_TIMES)[form], y=ANSWER), QUICK)
     assert summary["time_column"] == ("v" if form in TIMES else None)
+
+
+SPAN = pd.date_range("2022-08-01", periods=N)
+PARTS = {
+    "year,month,day": {"day": SPAN.day, "month": SPAN.month, "year": SPAN.year},
+    "Jahr,Monat": {"Tag": SPAN.day, "Monat": SPAN.month, "Jahr": SPAN.year},
+    "y0,m0": {"y0": SPAN.year, "m0": SPAN.strftime("%b")},
+    "month,day": {"year": 2021, "month": DAYS.month, "day": DAYS.day},
+    "year,quarter": {
+        "year": np.tile(np.repeat([2020, 2021, 2022], 4), 25),
+        "quarter": np.tile([1, 2, 3, 4], 75),
+    },
+    "year": {"year": 2018 + np.arange(N) // 60, "shop": 1 + np.arange(N) % 60 // 5},
+}
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("name", PARTS)
+def test_a_date_may_be_spread_over_columns(train, name, way):
+    assert train(BASE.assign(**PARTS[name], y=ANSWER)[::way], QUICK)["time_column"] == name
+
+
+@pytest.mark.parametrize("option", ["year,month,day", "month,day,year", "Tag,Monat,Jahr"])
+def test_the_parts_of_a_date_order_rows_as_the_date_does(option):
+    days = SPAN[np.random.default_rng(0).permutation(N)]
+    parts = [days.day, days.month, days.year] * 2
+    table = table_from(dict(zip(["day", "month", "year", "Tag", "Monat", "Jahr"], parts, strict=True)))
+    assert (chosen_chronology(table, option, None).times.argsort() == days.argsort()).all()
+
+
+def test_the_files_order_breaks_the_ties_of_two_years(train):
+    frame = BASE.assign(year=2022 + np.arange(N) // 200, y=BASE["a"] + 5 * (np.arange(N) // 200))
+    assert cautions(train(frame, QUICK)) == [("time", "year")]
+    assert train(frame.assign(year=2022 + np.arange(N) // 150), f"{QUICK} --time year")["folds"] == 5
 
 
 def test_classes_that_were_collected_in_turn_are_no_forecast(train):
@@ -238,6 +301,7 @@ COIN = rng.choice(["ill", "well"], 60)[PATIENT]
     [
         ("patient_id", PATIENT, COIN),
         ("who", np.char.add("P", PATIENT.astype(str)), COIN),
+        ("dob", DAYS[np.random.default_rng(8).permutation(N)[PATIENT]], COIN),
         ("animal", rng.permutation(900)[PATIENT], rng.normal(size=60)[PATIENT] + 0.1 * BASE["a"]),
     ],
 )
@@ -249,6 +313,26 @@ def test_repeating_subjects_are_named_with_the_score_for_new_ones(train, name, c
     assert summary["cv_score"] > 0.85
     assert caution["score"] < summary["baseline_score"] + 0.2
     assert cautions(train(frame, f"--group {name}")) == [("guessing", None)]
+
+
+@pytest.mark.parametrize("form", ["S{0:02}_rec{1}.wav", "take{1}-{0}.png", None])
+def test_subjects_are_found_within_an_identifier_or_by_their_clumps(train, form):
+    files = {"file": [form.format(each, row % 5) for row, each in enumerate(PATIENT)]} if form else {}
+    summary = train(VISITS.assign(**files, y=COIN))
+    assert cautions(summary) == [("subjects", form and "file")]
+    assert summary["cautions"][0]["score"] < summary["baseline_score"] + 0.2
+
+
+def test_classes_and_measures_are_no_subjects(train):
+    X, y = datasets.make_blobs(N, 6, centers=25, random_state=0)
+    files = [f"kind{each}_{row}.jpg" for row, each in enumerate(y)]
+    frame = pd.DataFrame(X.round(2), columns=list("abcdef")).assign(
+        file=files, y=np.char.add("k", y.astype(str))
+    )
+    assert cautions(train(frame, QUICK)) == []
+    inches = np.random.default_rng(9).integers(58, 78, N)
+    frame = BASE.assign(height=[f"{each // 12}ft{each % 12}" for each in inches], y=inches + BASE["a"])
+    assert cautions(train(frame, f"{QUICK} --category height")) == []
 
 
 def test_subjects_that_give_nothing_away_are_not_named(train):
@@ -289,6 +373,7 @@ GIVEAWAYS = {
     "most refunds": np.where(IS_YES & (rng.random(N) < 0.8), rng.gamma(2, 30, N).round(2), 0),
     "a date": np.where(IS_YES, rng.choice(DAYS.astype(str), N), ""),
     "a note": np.where(IS_YES, [f"they left us for the reason {n}" for n in range(N)], ""),
+    "a word": [f"called about the bill, ticket {n}{' cancelled' * yes}" for n, yes in enumerate(IS_YES)],
     "a status": np.where(IS_YES, rng.choice(["shut", "gone"], N), rng.choice(["new", "gold", "open"], N)),
 }
 
@@ -296,6 +381,13 @@ GIVEAWAYS = {
 @pytest.mark.parametrize("form", GIVEAWAYS)
 def test_a_column_that_gives_the_class_away_is_named(train, form):
     assert cautions(train(BASE.assign(v=GIVEAWAYS[form], y=ANSWER), QUICK)) == [("giveaway", "v")]
+
+
+@pytest.mark.parametrize("filled", [np.array(["Ann", "Bob", "Cy"])[PATIENT % 3], BASE["b"].abs().astype(str)])
+def test_a_column_that_is_blank_for_one_of_three_classes_is_named(train, filled):
+    y = np.random.default_rng(3).choice(["open", "won", "lost"], N, p=[0.2, 0.4, 0.4])
+    frame = normal(N, 5).assign(v=np.where(y == "open", "", filled), y=y)
+    assert cautions(train(frame, "-C 100 --gamma 1 --ignore b,c")) == [("giveaway", "v")]
 
 
 def test_two_give_aways_do_not_hide_each_other(train):
@@ -315,6 +407,13 @@ def test_a_model_of_noise_says_so(train, y):
     assert cautions(train(BASE.assign(y=y))) == [("guessing", None)]
 
 
+def test_a_lucky_lead_in_a_score_that_was_not_tuned_for_is_guessing():
+    # The folds of a table of noise: 58.75% right, against 53%.
+    truth, said = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [57, 131, 34, 178], axis=1)
+    assert not beats_the_commonest(said, truth, np.arange(400), is_weighted=False)
+    assert beats_the_commonest(np.tile(said, 2), np.tile(truth, 2), np.arange(800), is_weighted=False)
+
+
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "diabetes"])
 def test_no_false_alarm_on_scikit_learns_tables(train, name):
     summary = train(getattr(datasets, f"load_{name}")(as_frame=True).frame)
@@ -328,7 +427,6 @@ def test_no_false_alarm_on_scikit_learns_tables(train, name):
         "titanic.csv --target survived",
         "credit.csv --target default",
         "Concrete_Data.xlsx -C 100",
-        "winequality-red.csv -C 1",
         "bank.csv -C 1",
     ],
 )

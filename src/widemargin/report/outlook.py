@@ -84,11 +84,8 @@ def of_target(model: TableModel, record: Record | None, of_file: Record | None, 
         if caution["kind"] == "giveaway":
             headline += f" But {quoted(caution['column'])} seems to give the answer away."
         elif caution["kind"] in ("subjects", "time") and not is_file:
-            which = (
-                f"new values of {quoted(caution['column'])}"
-                if caution["kind"] == "subjects"
-                else "later rows"
-            )
+            subjects = f"new values of {quoted(caution['column'])}" if caution["column"] else "new subjects"
+            which = subjects if caution["kind"] == "subjects" else "later rows"
             headline += f" For {which}, expect only {_in_brief(model, caution)}."
     return Outlook(headline, cautions, details, basis)
 

@@ -157,5 +157,5 @@ def _of_classes(
     return {
         "confusion_matrix": figures.pop("confusion_matrix"),
         "figures": {"rows": len(truth), **figures},
-        "beats_guessing": beats_the_commonest(predictions, truth, units),
+        "beats_guessing": beats_the_commonest(predictions, truth, units, is_weighted(model)),
     }

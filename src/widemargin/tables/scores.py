@@ -15,6 +15,8 @@ from widemargin.tables.target import is_filled
 
 # Standard errors by which a model must beat guessing. The best of many settings gains one or two by luck.
 _CLEAR_LEAD = 3
+# For a second score, by which a model that failed on its own may yet pass. At 3, one noise table in 30 would.
+_SECOND_LEAD = 4
 
 
 def rows_with_answers(X: Rows, truth: Array) -> tuple[Rows, Array]:
@@ -108,10 +110,10 @@ def classification_figures(
     }
 
 
-def is_clear_gain(gains: Vector, units: Indices) -> bool:
+def is_clear_gain(gains: Vector, units: Indices, lead: float = _CLEAR_LEAD) -> bool:
     """Whether a sum of gains is too large for luck. The rows of one unit count as one observation."""
     sums = np.bincount(units, gains)
-    return bool(sums.sum() > _CLEAR_LEAD * np.hypot.reduce(sums))
+    return bool(sums.sum() > lead * np.hypot.reduce(sums))
 
 
 def _is_far_ahead(errors: Vector, guessed: Vector) -> bool:
@@ -119,14 +121,16 @@ def _is_far_ahead(errors: Vector, guessed: Vector) -> bool:
     return len(errors) >= 10 and bool(errors.sum() < 0.35 * guessed.sum())
 
 
-def beats_the_commonest(predictions: Indices, truth: Indices, units: Indices) -> bool:
+def beats_the_commonest(predictions: Indices, truth: Indices, units: Indices, is_weighted: bool) -> bool:
     """Whether these classes are clearly better than a guess, by accuracy or with each class counting equally."""
     sizes, right = np.bincount(truth), (predictions == truth).astype(float)
     # A blind guess names a row's class as often as it names that class for any row.
     blind = np.bincount(predictions, minlength=len(sizes))[truth] / len(truth)
-    gains = right - (truth == sizes.argmax()), (right - blind) / sizes[truth]
-    is_far_ahead = _is_far_ahead((1 - right) / sizes[truth], (1 - blind) / sizes[truth])
-    return is_far_ahead or any(is_clear_gain(each, units) for each in gains)
+    return (
+        _is_far_ahead((1 - right) / sizes[truth], (1 - blind) / sizes[truth])
+        or is_clear_gain(right - (truth == sizes.argmax()), units)
+        or is_clear_gain((right - blind) / sizes[truth], units, _CLEAR_LEAD if is_weighted else _SECOND_LEAD)
+    )
 
 
 def beats_the_average(predictions: Vector, truth: Vector, guesses: Vector, units: Indices) -> bool:

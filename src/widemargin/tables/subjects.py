@@ -7,6 +7,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.neighbors import NearestNeighbors
 
 from widemargin.arrays import Indices
 from widemargin.libsvm.fields import quoted
@@ -21,6 +24,12 @@ _NAMES_A_SUBJECT = re.compile(
 _PIECE = re.compile(r"[^\W\d_]+|\d+")
 # An identifier has few pieces. More are a sentence.
 _MOST_PIECES = 16
+# A clump is a row and up to so many others, with the next row this many times as far off as any of them.
+_MOST_IN_A_CLUMP, _GAP = 30, 1.5
+# With fewer columns, such gaps come by chance.
+_FEWEST_COLUMNS = 3
+# So many rows are tried for clumps before all are.
+_PROBE_ROWS = 100
 
 
 class _Suspect(NamedTuple):
@@ -45,7 +54,43 @@ def repeating_subjects(seen: Inspection, cleared: set[str]) -> tuple[Caution, In
                 f"For new ones, {fall[1]}. If new rows will have new ones, {remedy}."
             )
             return {"kind": "subjects", "column": name, "score": fall[0], "message": message}, groups
-    return None
+    if (clumps := _clumps(seen)) is None or not (
+        fall := seen.fall(seen.tuner, replace(seen.splitting, groups=clumps))
+    ):
+        return None
+    message = (
+        f"the rows come in about {clumps.max() + 1:,} tight clumps, each with an answer of its own, as repeated "
+        f"records of one subject do. For new clumps, {fall[1]}. If new rows will be of new subjects, "
+        "add a column that tells them apart, and name it with --group."
+    )
+    return {"kind": "subjects", "column": None, "score": fall[0], "message": message}, clumps
+
+
+def _clumps(seen: Inspection) -> Indices | None:
+    """Each row's clump, if most rows have near twins that share their answer, and the next row tells little."""
+    X, n_rows = seen.problem.X, len(seen.tuner.y)
+    if seen.splitting.groups is not None or sparse.issparse(X) or n_rows <= _MOST_IN_A_CLUMP:
+        return None
+    if len(seen.columns) < _FEWEST_COLUMNS:
+        return None
+    search = NearestNeighbors(n_neighbors=_MOST_IN_A_CLUMP + 1, algorithm="brute").fit(X)
+    for rows in seen.shuffled[:_PROBE_ROWS], np.arange(n_rows):
+        # The nearest is the row itself. A row that has an equal is a copy, or one of a few categories.
+        distances, near = (each[:, 1:] for each in search.kneighbors(X[rows]))
+        gaps = np.where(distances[:, :1] > 1e-5, distances[:, 1:] / distances[:, :-1].clip(1e-5), 0)
+        sizes = (gaps.argmax(axis=1) + 1) * (gaps.max(axis=1) >= _GAP)
+        inside, place = np.nonzero(np.arange(_MOST_IN_A_CLUMP) < sizes[:, None])
+        own, some = seen.likeness(rows[inside], near[inside, place]), np.flatnonzero(sizes)
+        if (
+            2 * len(some) < len(rows)
+            or own < 0.75
+            or seen.likeness(rows[some], near[some, sizes[some]]) > own / 2
+        ):
+            return None
+    links = sparse.csr_matrix((np.ones(len(inside)), (inside, near[inside, place])), (n_rows, n_rows))
+    count, clumps = connected_components(links, directed=False)
+    # A clump or two for each class are the classes themselves.
+    return clumps.astype(np.intp) if count >= max(20, 3 * len(seen.labels)) else None
 
 
 def _suspects(seen: Inspection, cleared: set[str]) -> Iterator[_Suspect]:

@@ -202,7 +202,7 @@ def _with_no_class_ignored(
         return tuned
     weighted = tuner.tune(tuned.folds, balanced)
     is_better = weighted.best["score"] > tuned.mean_score(balanced, tuner.y)
-    is_real = beats_the_commonest(weighted.predictions, truth, splitting.units[tuned.rows])
+    is_real = beats_the_commonest(weighted.predictions, truth, splitting.units[tuned.rows], is_weighted=True)
     return weighted if is_better and is_real else tuned
 
 
