@@ -46,7 +46,7 @@ def chosen_chronology(table: Table, names: str, target: str | None) -> Chronolog
     """For `--time`: any column of dates or numbers, or the parts of a date, with the rows in any order."""
     given = [names] if table.find(names) is not None else names.split(",")
     columns = [table.choose(name.strip(), "--time") for name in given]
-    if target in (table.names[column] for column in columns):
+    if target in [table.names[column] for column in columns]:
         raise ValueError(f"{quoted(str(target))} is the target, so it cannot be --time.")
     values = {column: _in_every_row(table, column) for column in columns}
     if _spells_a_time(float(values[columns[-1]][0])):
