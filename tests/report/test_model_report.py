@@ -252,3 +252,10 @@ def test_it_is_whole_and_legible_on_a_phone_and_in_print(show, labels):
                 assert size * image.bounding_box()["width"] / across >= 11
                 assert 0 <= float(text.get("x", 0)) <= across
                 assert 0 <= float(text.get("y", 0)) <= down
+
+
+def test_one_column_that_becomes_two_features(show):
+    levels = FRAME["signal"].astype(str).mask(FRAME["signal"] < 92, "ND")
+    page = show(pd.DataFrame({"level": levels, "answer": np.where(IS_HIGH, "high", "low")}))
+    assert widemargin.load("model").encoding.width == 2
+    assert "What to expect" in page.inner_text("body")

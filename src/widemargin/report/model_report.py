@@ -32,7 +32,9 @@ def model_report(
     summary = model.summary or describe_estimator(model.estimator)
     new = np.flatnonzero(~seen_rows(model, X))
     parts = _outliers(model, X, len(new)) if truth is None else _errors(model, X[new], truth[new], len(truth))
-    if model.encoding.width == 2 and all(isinstance(each, Number) for each in model.encoding.features):
+    if model.encoding.width == len(model.encoding.features) == 2 and all(
+        isinstance(each, Number) for each in model.encoding.features
+    ):
         parts |= {"boundary": charts.boundary(model, X, truth), "legend": charts.legend(model)}
     metric = summary.get("tuned_for") or summary.get("metric") or "r2"
     kernels = dict.fromkeys(trial["kernel"] for trial in model.trials) if len(model.trials) > 1 else {}
