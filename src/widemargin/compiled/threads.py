@@ -100,7 +100,8 @@ def parallel_map(
     if len(items) <= 1:
         return list(map(task, items))
     results: list[Any] = [None] * len(items)
-    waiting = iter(range(len(items)))
+    # The pool holds on to `work` for a moment after it is done or cancelled. Emptying this frees the data at once.
+    job, waiting = [(task, items, results)], iter(range(len(items)))
     failures: list[BaseException] = []
     lineage, outermost = (*_job.failures, failures), _job.crew is None
     crew = _job.crew or _Crew(threads - 1)
@@ -113,7 +114,8 @@ def parallel_map(
             with blas_limit():
                 for index in waiting:
                     raise_if_abandoned()
-                    results[index] = task(items[index])
+                    for run, inputs, outputs in job[:]:
+                        outputs[index] = run(inputs[index])
         except BaseException as failure:
             failures.append(failure)
         finally:
@@ -132,6 +134,7 @@ def parallel_map(
                 helper.result()
     except BaseException as interruption:
         failures.append(interruption)
+    job.clear()
     if failures:
         raise failures[0]
     return results
