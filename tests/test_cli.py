@@ -43,9 +43,8 @@ def test_train_and_predict_agree_with_scikit_learn(run, training_file, test_file
     out, err = run(f"predict model {test_file}")
     assert labels(out) == expected.tolist()
     assert f"({np.sum(expected == y)} of 60 rows)" in err
-    warning, score = err.splitlines(keepends=True)
-    assert "trained on 60 of these 60 rows" in warning
-    assert run(f"predict model {test_file} -o predictions") == (score, warning)
+    assert "trained on 60 of these 60 rows" in err
+    assert run(f"predict model {test_file} -o predictions") == (err, "")
     assert Path("predictions").read_text() == out
 
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from widemargin.cli.inputs import load_model, read_with_answers, with_reading_options
 from widemargin.cli.messages import (
     announcing_compilation,
+    flattery,
     show_summary,
     show_table,
-    warn_of_training_rows,
+    tell,
 )
 from widemargin.cli.options import Answers, AsJson, DataFile, Device, DeviceName, ModelFile
 
@@ -38,8 +39,8 @@ def evaluate(
         X, truth = read_with_answers(model, file, reading, target)
         figures = score_model(model, X, model.predict_encoded(X), truth)
     figures["training_rows"] = int(seen_rows(model, X).sum())
-    if truth is not None:
-        warn_of_training_rows(figures["training_rows"], figures["rows"])
+    if figures["training_rows"] and truth is not None:
+        tell(f"warning: {flattery(figures['training_rows'], figures['rows'])}")
     if as_json:
         print(json.dumps(figures, allow_nan=False))
         return

@@ -58,9 +58,8 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def warn_of_training_rows(seen: int, scored: int) -> None:
-    if seen:
-        tell(
-            f"warning: the model was trained on {seen:,} of these {scored:,} rows, "
-            "so this score flatters it. `widemargin report` gives the score to expect on new rows."
-        )
+def flattery(seen: int, scored: int) -> str:
+    return (
+        f"the model was trained on {seen:,} of these {scored:,} rows, "
+        "so this score flatters it. `widemargin report` gives the score to expect on new rows."
+    )

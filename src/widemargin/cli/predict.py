@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from widemargin.cli.inputs import load_model, with_reading_options
-from widemargin.cli.messages import announcing_compilation, show_summary, tell, warn_of_training_rows
+from widemargin.cli.messages import announcing_compilation, flattery, show_summary, tell
 from widemargin.cli.options import (
     TABLE_OUTPUTS,
     DataFile,
@@ -117,10 +117,11 @@ def _score(model: "TableModel", data: "Data", X: "Rows", predictions: "Array") -
         return {}
     if truth is None or not (filled := is_filled(truth)).any():
         return {}
-    warn_of_training_rows(int(seen_rows(model, X)[filled].sum()), int(filled.sum()))
     score, count = main_score(model.task, predictions[filled], truth[filled]), int(filled.sum())
     if score is None:
         return {}
+    seen = int(seen_rows(model, X)[filled].sum())
+    note = {"Note": flattery(seen, count)} if seen else {}
     if model.task == "regression":
-        return {"R\N{SUPERSCRIPT TWO}": f"{score:.4f} ({count:,} rows)"}
-    return {"Accuracy": describe_accuracy(round(score * count), count)}
+        return {"R\N{SUPERSCRIPT TWO}": f"{score:.4f} ({count:,} rows)"} | note
+    return {"Accuracy": describe_accuracy(round(score * count), count)} | note
