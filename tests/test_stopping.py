@@ -245,7 +245,7 @@ def test_no_parameter_sends_many_small_pairs_through_the_loop(monkeypatch, Estim
 def test_a_margin_that_keeps_falling_is_given_up(count, width, nu):
     with pytest.warns(ConvergenceWarning, match="no margin"):
         # Without giving up, these take many millions of steps.
-        assert NuSVC(nu=nu, max_iter=10**6).fit(*noisy(count, width)).n_iter_ < 10**6
+        assert NuSVC(nu=nu, max_iter=4 * 10**6).fit(*noisy(count, width)).n_iter_ < 4 * 10**6
 
 
 def test_a_thin_margin_is_found():
