@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 from cases import ESTIMATORS, make
-
-from widemargin import SVC, SVCCV, SVRCV
 from widemargin.tables.layout import Expected
 from widemargin.tables.problem import Wishes, set_problem
 from widemargin.tables.reading import read_data
+
+from widemargin import SVC, SVCCV, SVRCV
 from widemargin.tables.table import Reading
 from widemargin.textbook import smo_platt
 

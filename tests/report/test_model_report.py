@@ -12,7 +12,7 @@ from sklearn import svm
 from sklearn.metrics import confusion_matrix
 
 import widemargin
-from widemargin.tables.splitting import Splitting
+from widemargin.tables.selection.splitting import Splitting
 
 rng = np.random.default_rng(0)
 N = 80

@@ -13,12 +13,11 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from widemargin.libsvm.data import parse_libsvm
-from widemargin.tables import dates
-from widemargin.tables.dates import is_date, read_dates
+from widemargin.tables.encoding.dataset import Wishes, set_problem
 from widemargin.tables.features import Date, Number, words_of
-from widemargin.tables.numbers import read_numbers
-from widemargin.tables.problem import Wishes, set_problem
-from widemargin.tables.table import Reading, table_from
+from widemargin.tables.table import Reading, dates, table_from
+from widemargin.tables.table.dates import is_date, read_dates
+from widemargin.tables.table.numbers import read_numbers
 
 N = 40
 rng = np.random.default_rng(0)

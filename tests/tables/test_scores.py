@@ -11,11 +11,11 @@ from scipy import sparse
 from sklearn import datasets, metrics, svm
 
 import widemargin
-from widemargin.tables.chronology import Chronology, chosen_chronology
-from widemargin.tables.fingerprints import fingerprints
-from widemargin.tables.goals import Goal
-from widemargin.tables.scores import beats_the_commonest
-from widemargin.tables.splitting import Splitting
+from widemargin.tables.evaluation.fingerprints import fingerprints
+from widemargin.tables.evaluation.scores import beats_the_commonest
+from widemargin.tables.selection.metrics import Goal
+from widemargin.tables.selection.splitting import Splitting
+from widemargin.tables.selection.time_order import Chronology, chosen_chronology
 from widemargin.tables.table import table_from
 
 N = 300

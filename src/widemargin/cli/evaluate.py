@@ -31,8 +31,8 @@ def evaluate(
 ) -> None:
     """Score a model against the answers in FILE."""
     from widemargin.report.wording import describe_scores
-    from widemargin.tables.fingerprints import seen_rows
-    from widemargin.tables.scores import score_model
+    from widemargin.tables.evaluation.fingerprints import seen_rows
+    from widemargin.tables.evaluation.scores import score_model
 
     model = load_model(model_file, device.value)
     with announcing_compilation():

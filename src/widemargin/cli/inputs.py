@@ -92,7 +92,7 @@ def read_with_answers(
     model: "TableModel", file: Path, reading: "Reading", target: str | None
 ) -> tuple["Rows", "Array | None"]:
     """The encoded rows that have an answer, and those answers. Outliers have none."""
-    from widemargin.tables.scores import rows_with_answers
+    from widemargin.tables.evaluation.scores import rows_with_answers
 
     data = model.read(file, reading)
     with naming(file):

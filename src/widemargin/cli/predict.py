@@ -20,8 +20,8 @@ from widemargin.files import is_stream, naming
 
 if TYPE_CHECKING:
     from widemargin.arrays import Array, Rows
+    from widemargin.tables.files.reading import Data
     from widemargin.tables.model import TableModel
-    from widemargin.tables.reading import Data
     from widemargin.tables.table import Reading
 
 
@@ -60,8 +60,8 @@ def predict(
     is_table = output is not None and output.suffix.lower() in TABLE_OUTPUTS
     has_header = is_table or probabilities or scores or with_input
 
+    from widemargin.tables.files.writing import write_predictions
     from widemargin.tables.table import Table
-    from widemargin.tables.writing import write_predictions
 
     with announcing_compilation():
         whole = model.read(file, reading, every_record=True)
@@ -106,8 +106,8 @@ def _usable(model: "TableModel", data: "Data") -> tuple["Data", "Array"]:
 def _score(model: "TableModel", data: "Data", X: "Rows", predictions: "Array") -> dict[str, str]:
     """The score, if the file has its own answers. A fault in them does not spoil the predictions."""
     from widemargin.report.wording import describe_accuracy
-    from widemargin.tables.fingerprints import seen_rows
-    from widemargin.tables.scores import main_score
+    from widemargin.tables.evaluation.fingerprints import seen_rows
+    from widemargin.tables.evaluation.scores import main_score
     from widemargin.tables.target import is_filled
 
     try:

@@ -156,11 +156,11 @@ def train(
         tell("warning: the linear kernel has no gamma, so --gamma has no effect.")
     start, aside = perf_counter(), as_json or is_stream(output)
 
-    from widemargin.tables.decisions import LEFT_OUT
-    from widemargin.tables.default_target import check_default_target
-    from widemargin.tables.layout import Expected
-    from widemargin.tables.problem import Wishes, set_problem
-    from widemargin.tables.reading import read_data
+    from widemargin.tables.encoding.dataset import Wishes, set_problem
+    from widemargin.tables.encoding.default_target import check_default_target
+    from widemargin.tables.features.inference import LEFT_OUT
+    from widemargin.tables.files.layout import Expected
+    from widemargin.tables.files.reading import read_data
 
     chosen = {"number": number, "category": category, "date": date, "text": text, LEFT_OUT: ignore}
     kinds = [(column, kind) for kind, columns in chosen.items() for column in columns or []]

@@ -21,11 +21,11 @@ from rich.cells import cell_len
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.report.search_plot import plot_search
 from widemargin.report.wording import SHARES, metric_name
-from widemargin.tables.blocks import dense
+from widemargin.tables.encoding.blocks import dense
+from widemargin.tables.evaluation.held_out import MAX_POINTS
+from widemargin.tables.evaluation.scores import as_labels, class_names
 from widemargin.tables.features import Date
-from widemargin.tables.held_out import MAX_POINTS
 from widemargin.tables.model import TableModel
-from widemargin.tables.scores import as_labels, class_names
 
 _NUMBERED_CLASSES = 40
 _BLUE, _ORANGE, _INK = "#2171b5", "#d9660b", "#1c2430"

@@ -8,13 +8,13 @@ import numpy as np
 from rich.cells import cell_len
 
 from widemargin.arrays import Array, Rows
-from widemargin.report import charts, outlook
+from widemargin.report import charts, overview
 from widemargin.report.wording import describe_columns, describe_model, describe_scores
-from widemargin.tables import held_out
-from widemargin.tables.blocks import dense
+from widemargin.tables.encoding.blocks import dense
+from widemargin.tables.evaluation import held_out
+from widemargin.tables.evaluation.fingerprints import seen_rows
+from widemargin.tables.evaluation.importance import telling_words
 from widemargin.tables.features import Number
-from widemargin.tables.fingerprints import seen_rows
-from widemargin.tables.importance import telling_words
 from widemargin.tables.model import TableModel
 from widemargin.tables.training import describe_estimator
 
@@ -43,7 +43,7 @@ def model_report(
         for kernel in kernels
     }
     pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters |= {"share": outlook.share, "amount": outlook.amount, "sentence": outlook.sentence}
+    pages.filters |= {"share": overview.share, "amount": overview.amount, "sentence": overview.sentence}
     source = (files("widemargin.report") / "model_report.html").read_text(encoding="utf-8")
     return pages.from_string(source).render(
         model_name=model_name,
@@ -65,7 +65,7 @@ def model_report(
 def _outliers(model: TableModel, X: Rows, n_new: int) -> dict[str, Any]:
     n_flagged = int(np.sum(model.predict_encoded(X) == "outlier"))
     return {
-        "outlook": outlook.of_outliers(model.summary, n_flagged, X.shape[0], n_new),
+        "overview": overview.of_outliers(model.summary, n_flagged, X.shape[0], n_new),
         "decisions": charts.decision_histogram(model.estimator.decision_function(X)),
         "losses": held_out.verdict_importance(model, X),
     }
@@ -78,7 +78,7 @@ def _errors(model: TableModel, X: Rows, truth: Array, n_rows: int) -> dict[str, 
     record = (
         of_file if not of_folds or (of_file and held_out.is_enough(model, of_file["figures"])) else of_folds
     )
-    parts: dict[str, Any] = {"outlook": outlook.of_target(model, record, of_file, n_rows)}
+    parts: dict[str, Any] = {"overview": overview.of_target(model, record, of_file, n_rows)}
     if record is None:
         return parts
     parts |= {

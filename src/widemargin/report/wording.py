@@ -5,7 +5,7 @@ from typing import Any
 
 from widemargin.libsvm.fields import quoted
 from widemargin.tables.features import counted
-from widemargin.tables.goals import FEWEST_OF_A_CLASS
+from widemargin.tables.selection.metrics import FEWEST_OF_A_CLASS
 
 SHARES = "accuracy", "weighted_accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"
 _FIGURES = {

@@ -13,8 +13,8 @@ from widemargin.libsvm.data import SparseExamples
 from widemargin.sparse_input import checked_csr
 from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
 from widemargin.tables.features import Number, Text
-from widemargin.tables.layout import Expected
-from widemargin.tables.reading import Data, read_data
+from widemargin.tables.files.layout import Expected
+from widemargin.tables.files.reading import Data, read_data
 from widemargin.tables.table import Reading, Table, table_from
 from widemargin.tables.target import Target, Task, read_truth
 

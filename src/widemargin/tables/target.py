@@ -10,15 +10,6 @@ import numpy as np
 
 from widemargin.arrays import Array, Vector
 from widemargin.libsvm.fields import quoted
-from widemargin.tables.cells import (
-    category_key,
-    is_sure_blank,
-    spell,
-    spelling_key,
-    stands_for_no_number,
-    tidy,
-)
-from widemargin.tables.decisions import holds_numbers
 from widemargin.tables.features import (
     case_matters,
     count_categories,
@@ -27,9 +18,18 @@ from widemargin.tables.features import (
     positions_among,
     standard_scale,
 )
-from widemargin.tables.numbers import BOUND, MULTIPLIER, is_number, read_numbers
+from widemargin.tables.features.inference import holds_numbers
+from widemargin.tables.features.units import in_training_unit, mention_stand_ins
 from widemargin.tables.table import Table, listed
-from widemargin.tables.units import in_training_unit, mention_stand_ins
+from widemargin.tables.table.cells import (
+    category_key,
+    is_sure_blank,
+    spell,
+    spelling_key,
+    stands_for_no_number,
+    tidy,
+)
+from widemargin.tables.table.numbers import BOUND, MULTIPLIER, is_number, read_numbers
 
 Task = Literal["classification", "regression", "outliers"]
 

@@ -11,14 +11,16 @@ from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.outliers import OneClassSVM
 from widemargin.estimators.regressors import SVR
 from widemargin.libsvm.fields import quoted
-from widemargin.tables import held_out
-from widemargin.tables.cautions import find_cautions
-from widemargin.tables.cells import spell
-from widemargin.tables.chronology import chosen_chronology, found_chronology
+from widemargin.tables.diagnostics.checks import find_cautions
+from widemargin.tables.diagnostics.validation import Inspection
 from widemargin.tables.encoding import TableEncoding
+from widemargin.tables.encoding.dataset import Problem
+from widemargin.tables.evaluation import held_out
+from widemargin.tables.evaluation.fingerprints import find_copies, fingerprints, remembered
+from widemargin.tables.evaluation.scores import beats_the_commonest
 from widemargin.tables.features import Date
-from widemargin.tables.fingerprints import find_copies, fingerprints, remembered
-from widemargin.tables.goals import (
+from widemargin.tables.model import TableModel, for_device
+from widemargin.tables.selection.metrics import (
     FEWEST_OF_A_CLASS,
     FOR_QUANTITIES,
     Goal,
@@ -26,12 +28,10 @@ from widemargin.tables.goals import (
     is_in_order,
     may_be_a_scale,
 )
-from widemargin.tables.inspection import Inspection
-from widemargin.tables.model import TableModel, for_device
-from widemargin.tables.problem import Problem
-from widemargin.tables.scores import beats_the_commonest
-from widemargin.tables.splitting import Splitting
-from widemargin.tables.tuning import Tuned, Tuner
+from widemargin.tables.selection.splitting import Splitting
+from widemargin.tables.selection.time_order import chosen_chronology, found_chronology
+from widemargin.tables.selection.tuning import Tuned, Tuner
+from widemargin.tables.table.cells import spell
 
 DEFAULT_NU = 0.05
 # Enough held-out rows to tell what share of new rows an outlier model flags.

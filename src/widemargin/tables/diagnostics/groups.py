@@ -1,0 +1,172 @@
+"""Finding subjects whose rows repeat, so that the folds test a model on those that it knows."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.neighbors import NearestNeighbors
+
+from widemargin.arrays import Indices
+from widemargin.libsvm.fields import quoted
+from widemargin.tables.diagnostics.validation import GIVES_CLASS, MOST_SUSPECTS, Caution, Inspection
+from widemargin.tables.features import Number
+
+_NAMES_A_SUBJECT = re.compile(
+    r"(^|[\W_])(id|patient|subject|participant|person|user|customer|speaker)s?([ _]?(no\.?|number|code|name))?$"
+    r"|(?-i:[a-z]I[dD])$",
+    re.IGNORECASE,
+)
+_PIECE = re.compile(r"[^\W\d_]+|\d+")
+# An identifier has few pieces. More are a sentence.
+_MOST_PIECES = 16
+# A clump is a row and up to so many others, with the next row this many times as far off as any of them.
+_MOST_IN_A_CLUMP, _GAP = 30, 1.5
+# With fewer columns, such gaps come by chance.
+_FEWEST_COLUMNS = 3
+# So many rows are tried for clumps before all are.
+_PROBE_ROWS = 100
+
+
+class _Suspect(NamedTuple):
+    suspicion: float
+    column: str
+    groups: Indices
+    # Where only a part of each cell names the subject, that part of the first.
+    part: str | None
+
+
+def repeating_subjects(seen: Inspection, cleared: set[str]) -> tuple[Caution, Indices] | None:
+    """The warning, and each row's subject, if the model does markedly worse on new subjects."""
+    suspects = sorted(_suspects(seen, cleared), key=lambda suspect: -suspect.suspicion)
+    for _, name, groups, part in suspects[:MOST_SUSPECTS]:
+        if fall := seen.fall(seen.tuner, replace(seen.splitting, groups=groups)):
+            what, remedy = f"the values of {quoted(name)} repeat", f"add --group {shlex.quote(name)}"
+            if part is not None:
+                what = f"parts of {quoted(name)} such as {quoted(part)} repeat"
+                remedy = "put that part in a column of its own, and name it with --group"
+            message = (
+                f"{what}, and the score is for more rows of the same {groups.max() + 1:,}. "
+                f"For new ones, {fall[1]}. If new rows will have new ones, {remedy}."
+            )
+            return {"kind": "subjects", "column": name, "score": fall[0], "message": message}, groups
+    if (clumps := _clumps(seen)) is None or not (
+        fall := seen.fall(seen.tuner, replace(seen.splitting, groups=clumps))
+    ):
+        return None
+    message = (
+        f"the rows come in about {clumps.max() + 1:,} tight clumps, each with an answer of its own, as repeated "
+        f"records of one subject do. For new clumps, {fall[1]}. If new rows will be of new subjects, "
+        "add a column that tells them apart, and name it with --group."
+    )
+    return {"kind": "subjects", "column": None, "score": fall[0], "message": message}, clumps
+
+
+def _clumps(seen: Inspection) -> Indices | None:
+    """Each row's clump, if most rows have near twins that share their answer, and the next row tells little."""
+    X, n_rows = seen.problem.X, len(seen.tuner.y)
+    if seen.splitting.groups is not None or sparse.issparse(X) or n_rows <= _MOST_IN_A_CLUMP:
+        return None
+    if len(seen.columns) < _FEWEST_COLUMNS:
+        return None
+    search = NearestNeighbors(n_neighbors=_MOST_IN_A_CLUMP + 1, algorithm="brute").fit(X)
+    for rows in seen.shuffled[:_PROBE_ROWS], np.arange(n_rows):
+        # The nearest is the row itself. A row that has an equal is a copy, or one of a few categories.
+        distances, near = (each[:, 1:] for each in search.kneighbors(X[rows]))
+        gaps = np.where(distances[:, :1] > 1e-5, distances[:, 1:] / distances[:, :-1].clip(1e-5), 0)
+        sizes = (gaps.argmax(axis=1) + 1) * (gaps.max(axis=1) >= _GAP)
+        inside, place = np.nonzero(np.arange(_MOST_IN_A_CLUMP) < sizes[:, None])
+        own, some = seen.likeness(rows[inside], near[inside, place]), np.flatnonzero(sizes)
+        if (
+            2 * len(some) < len(rows)
+            or own < 0.75
+            or seen.likeness(rows[some], near[some, sizes[some]]) > own / 2
+        ):
+            return None
+    links = sparse.csr_matrix((np.ones(len(inside)), (inside, near[inside, place])), (n_rows, n_rows))
+    count, clumps = connected_components(links, directed=False)
+    # A clump or two for each class are the classes themselves.
+    return clumps.astype(np.intp) if count >= max(20, 3 * len(seen.labels)) else None
+
+
+def _suspects(seen: Inspection, cleared: set[str]) -> Iterator[_Suspect]:
+    """Columns whose values repeat, and either are named like subjects or have answers of their own."""
+    if (table := seen.problem.table) is None or seen.splitting.groups is not None:
+        return
+    for column, name in enumerate(table.names):
+        if name in (seen.problem.target.name, *seen.time_columns, *cleared):
+            continue
+        feature = seen.columns.get(name, [None])[0]
+        is_number, is_named = isinstance(feature, Number), bool(_NAMES_A_SUBJECT.search(name))
+        cells = [] if is_number else table.texts(column)
+        sizes = seen.values(name) if is_number else _sizes(cells)
+        groups = _numbered(cells if sizes is None else sizes)
+        if _repeat(groups):
+            likeness = _own_likeness(seen, groups, is_ordered=sizes is not None)
+            if is_named or likeness > _likeness_of_subjects(groups):
+                yield _Suspect(is_named + (feature is None) / 2 + likeness, name, groups, None)
+        elif groups.max() >= 4:
+            yield from sorted(_within_cells(seen, name, cells), key=lambda each: -each.suspicion)[:1]
+
+
+def _within_cells(seen: Inspection, name: str, cells: list[str]) -> Iterator[_Suspect]:
+    """Each piece of an identifier such as S07_rec3.wav, and each start of it."""
+    pieces = []
+    for cell in cells:
+        pieces.append([each.span() for each in _PIECE.finditer(cell)])
+        if len(pieces[-1]) > _MOST_PIECES:
+            return
+    for at in range(max(map(len, pieces), default=0)):
+        spans = [each[at] if at < len(each) else (0, 0) for each in pieces]
+        for is_start in True, False:
+            parts = [cell[0 if is_start else a : b] for cell, (a, b) in zip(cells, spans, strict=True)]
+            groups = _numbered(parts)
+            # A file's name often holds its class, which is no subject.
+            if all(parts) and _repeat(groups) and groups.max() >= 2 * len(seen.labels):
+                likeness = _own_likeness(seen, groups, is_ordered=False)
+                if likeness > _likeness_of_subjects(groups):
+                    yield _Suspect(likeness, name, groups, parts[0])
+
+
+def _sizes(cells: list[str]) -> Indices | None:
+    """Each cell's rank, if all are measures that were not read as numbers, such as 5'10" or 18-24."""
+    distinct = set(cells)
+    if not all(re.fullmatch(r"\W*\d{1,9}(\D{1,9}\d{0,9}){1,2}", cell) for cell in distinct - {""}):
+        return None
+    in_order = sorted(distinct, key=lambda cell: (list(map(int, re.findall(r"\d+", cell))), cell))
+    ranks = {cell: rank for rank, cell in enumerate(in_order)}
+    return np.array([ranks[cell] for cell in cells]) if 2 * len(ranks) < len(cells) else None
+
+
+def _repeat(groups: Indices) -> bool:
+    return bool(4 <= groups.max() + 1 <= 0.9 * len(groups))
+
+
+def _own_likeness(seen: Inspection, groups: Indices, is_ordered: bool) -> float:
+    first, second, equal = seen.neighbours(groups, seen.shuffled)
+    # Near values of a true quantity or time have like answers too.
+    shared = max(seen.likeness(first[~equal], second[~equal]), 0) if is_ordered else 0
+    return seen.likeness(first[equal], second[equal]) - shared
+
+
+def _likeness_of_subjects(groups: Indices) -> float:
+    """An ordinary category, such as a city, has few values or many rows to each, and tells part of the answer."""
+    n_values, n_rows = groups.max() + 1, len(groups)
+    if n_values < 20:
+        return GIVES_CLASS if n_values >= 8 else np.inf
+    # With few pairs of rows, chance gives some likeness.
+    return 0.75 if n_rows > 15 * n_values else min(0.2 + 3 / (n_rows - n_values) ** 0.5, GIVES_CLASS)
+
+
+def _numbered(values: Any) -> Indices:
+    """Equal values get equal numbers, in order. Each blank gets its own."""
+    if isinstance(values, np.ndarray):
+        return np.unique(values, return_inverse=True)[1]
+    numbers: dict[Any, int] = {}
+    return np.array(
+        [numbers.setdefault(cell.strip() or row, len(numbers)) for row, cell in enumerate(values)]
+    )

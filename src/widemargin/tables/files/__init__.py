@@ -1,0 +1,1 @@
+"""Reading data files of any format as tables, and writing predictions."""

@@ -1,0 +1,173 @@
+"""Searching for the best kernel and parameters, and keeping what the best one's folds predicted."""
+
+import threading
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.arrays import Array, Indices, Rows, Vector
+from widemargin.estimators.splits import Split
+from widemargin.estimators.tuned import SVCCV, SVRCV
+from widemargin.model import Model
+from widemargin.tables.encoding.blocks import dense, with_block
+from widemargin.tables.model import for_device
+from widemargin.tables.selection.metrics import Goal
+from widemargin.training.fit import Fit
+from widemargin.training.study import Trial
+
+
+class FoldResult(NamedTuple):
+    # Without its support vectors, which are rows of X.
+    outline: Model
+    predictions: Array
+    # Decision values, if there is a single function.
+    values: Vector | None
+    score: float
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The best setting, and what each fold's model made of the rows that it did not see."""
+
+    trials: list[dict[str, Any]]
+    best: dict[str, Any]
+    goal: Goal
+    folds: list[Split]
+    results: list[FoldResult]
+    # Each fold's test rows, as its model took them, are these rows of this matrix.
+    X: Rows
+    places: list[Indices]
+
+    @property
+    def rows(self) -> Indices:
+        return np.concatenate([test for _, test in self.folds])
+
+    @property
+    def predictions(self) -> Array:
+        return np.concatenate([result.predictions for result in self.results])
+
+    def mean_score(self, goal: Goal, y: Array) -> float:
+        pairs = zip(self.folds, self.results, strict=True)
+        return float(np.mean([goal.score(y[test], result.predictions) for (_, test), result in pairs]))
+
+
+class _Judge:
+    """Scores each fit of a search, and keeps the results of the settings that may yet be the best."""
+
+    def __init__(self, goal: Goal) -> None:
+        self._goal, self._turn = goal, threading.Lock()
+        self.trials: list[Trial] = []
+        self.kept: dict[tuple[Any, ...], dict[int, FoldResult]] = {}
+
+    def of_fold(self, fit: Fit, trial: Trial, parameters: dict[str, Any]) -> dict[str, float]:
+        fit = replace(fit, outline=trial.units.restored(fit.outline))
+        functions, chunks = (
+            fit.outline.functions,
+            fit.values_at(trial.fold.test, trial.units.scale * fit.trainer.limits.tol / 2),
+        )
+        if functions.count > 1:
+            values, predictions = None, np.concatenate([functions.winners(part) for _, part in chunks])
+        else:
+            values = np.concatenate([part[:, 0] for _, part in chunks])
+            predictions = functions.winners(values[:, None]) if fit.trainer.n_classes else values
+        score = self._goal.score(trial.targets[trial.fold.test], predictions, values)
+        # The first steps of a large search are on subsamples, which are other trials.
+        for place in (place for place, own in enumerate(self.trials) if own is trial):
+            self._keep(tuple(parameters.items()), place, FoldResult(fit.outline, predictions, values, score))
+        return {"score": score}
+
+    def _keep(self, setting: tuple[Any, ...], place: int, result: FoldResult) -> None:
+        with self._turn:
+            if setting not in self.kept:
+                totals = {
+                    other: sum(each.score for each in results.values())
+                    for other, results in self.kept.items()
+                    if len(results) == len(self.trials)
+                }
+                best = max(totals.values(), default=0)
+                self.kept = {key: self.kept[key] for key in totals if np.isclose(totals[key], best)}
+            self.kept.setdefault(setting, {})[place] = result
+
+
+class _Judged:
+    """A search that is scored by a `_Judge`."""
+
+    judge: _Judge
+
+    def _explore(self, trials: list[Trial], choices: Any, _: Any) -> Any:
+        self.judge.trials = trials
+        return super()._explore(trials, choices, self.judge)  # type: ignore[misc]
+
+
+class _Classifiers(_Judged, SVCCV):
+    pass
+
+
+class _Regressors(_Judged, SVRCV):
+    pass
+
+
+@dataclass(frozen=True)
+class Tuner:
+    X: Rows
+    # A quantity, or classes that count from 0.
+    y: Array
+    # The simplest first, since it wins a tie.
+    kernels: list[str]
+    # The parameters that are not to be searched.
+    given: dict[str, Any]
+    # The features that a curved model clips to the training range: dates, in a table that is in date order.
+    clipped: list[slice]
+    device: str = "cpu"
+    verbose: bool = False
+
+    def tune(self, folds: list[Split], goal: Goal) -> Tuned:
+        searches = [self._search(kernel, folds, goal) for kernel in self.kernels]
+        best = max(searches, key=lambda search: search.best["score"])
+        return replace(best, trials=[trial for search in searches for trial in search.trials])
+
+    def repeat(self, tuned: Tuned, folds: list[Split]) -> Tuned:
+        """The best setting on other folds."""
+        return replace(self, given=tuned.best["params"])._search(tuned.best["kernel"], folds, tuned.goal)
+
+    def _search(self, kernel: str, folds: list[Split], goal: Goal) -> Tuned:
+        X, y, places = self._as_met(folds, [] if kernel == "linear" else self.clipped)
+        options: dict[str, Any] = {f"{name}s": [value] for name, value in self.given.items()}
+        if goal.weights is not None:
+            options["class_weight"] = dict(enumerate(goal.weights.tolist()))
+        search = (_Regressors if goal.sizes is None else _Classifiers)(
+            kernel=kernel,
+            cv=[(train, test) for (train, _), test in zip(folds, places, strict=True)],
+            refit=False,
+            device=self.device,
+            verbose=self.verbose,
+            **options,
+        )
+        search.judge = _Judge(goal)
+        scores = search.fit(for_device(X, self.device), y).cv_results_["mean_test_score"].tolist()
+        trials = [
+            {"kernel": kernel, "params": params, "score": score}
+            for params, score in zip(search.cv_results_["params"], scores, strict=True)
+        ]
+        results = search.judge.kept[tuple(search.best_params_.items())]
+        in_order = [results[place] for place in range(len(folds))]
+        return Tuned(trials, trials[search.best_index_], goal, folds, in_order, X, places)
+
+    def _as_met(self, folds: list[Split], clipped: list[slice]) -> tuple[Rows, Array, list[Indices]]:
+        """The rows, followed by each fold's test rows as `predict` would clip them; their targets; their places."""
+        tests = [test for _, test in folds]
+        if not clipped:
+            return self.X, self.y, tests
+        parts = [self.X]
+        for train, test in folds:
+            parts.append(self.X[test])
+            for span in clipped:
+                known = dense(self.X[:, span])
+                parts[-1] = with_block(
+                    parts[-1], span, known[test].clip(known[train].min(), known[train].max())
+                )
+        X = sparse.vstack(parts, format="csr") if sparse.issparse(self.X) else np.vstack(parts)
+        places = np.split(np.arange(X.shape[0]), np.cumsum([part.shape[0] for part in parts[:-1]]))[1:]
+        return X, np.concatenate([self.y, *(self.y[test] for test in tests)]), places
