@@ -10,9 +10,9 @@ import pytest
 from scipy import sparse
 from sklearn import svm
 from sklearn.metrics import confusion_matrix
+from widemargin.tables.selection.splitter import Splitter
 
 import widemargin
-from widemargin.tables.selection.splitting import Splitting
 
 rng = np.random.default_rng(0)
 N = 80
@@ -76,7 +76,7 @@ def test_a_training_file_shows_the_errors_of_held_out_rows(show):
     model, y = widemargin.load("model"), (frame["y"] == "low").to_numpy(int)
     assert np.mean(model.predict(frame) == frame["y"]) > 0.98
     X, predicted = model.encode(frame), np.empty(300, int)
-    for train, test in Splitting(y, 0).folds():
+    for train, test in Splitter(y, 0).folds():
         predicted[test] = svm.SVC(C=100, gamma=3).fit(X[train], y[train]).predict(X[test])
     assert matrix(page) == confusion_matrix(y, predicted).tolist()
     assert f"expect about {np.mean(predicted == y):.0%} of predictions" in page.inner_text(".headline")

@@ -63,7 +63,7 @@ def test_with_no_arguments_it_writes_a_sample(command, tmp_path):
 
 def test_a_long_run_is_thinned_to_fit_and_stays_true(monkeypatch):
     X, y = np.random.default_rng(0).normal(size=(300, 2)), np.resize([-1, 1], 300)
-    settings = tracing.Settings(solver="platt", kernel="rbf", gamma=5, C=100, max_attempts=60_000)
+    settings = tracing.TraceOptions(solver="platt", kernel="rbf", gamma=5, C=100, max_attempts=60_000)
     sizes, page = [], tracing._page
     monkeypatch.setattr(tracing, "_page", lambda run: sizes.append(len(text := page(run))) or text)
     traced = tracing.trace(X, y, "noise", settings)

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from widemargin.kernels.functions import Kernel
-from widemargin.report.trace import Settings, sample, trace
+from widemargin.report.trace import TraceOptions, sample, trace
 from widemargin.textbook import smo_platt
 
 
@@ -18,7 +18,7 @@ def show(browser, tmp_path):
     page.on("request", lambda request: requests.append(request.url))
 
     def show(X, y, title="data", **settings):
-        path.write_text(trace(X, y, title, Settings(**settings)).page, encoding="utf-8")
+        path.write_text(trace(X, y, title, TraceOptions(**settings)).page, encoding="utf-8")
         page.goto(path.as_uri())
         return page
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from widemargin.libsvm.data import parse_libsvm
-from widemargin.tables.encoding.dataset import Wishes, set_problem
+from widemargin.tables.encoding.dataset import ColumnOptions, encode_dataset
 from widemargin.tables.features import Date, Number, words_of
 from widemargin.tables.table import Reading, dates, table_from
 from widemargin.tables.table.dates import is_date, read_dates
@@ -29,9 +29,9 @@ def column(cells, **reading):
     return table_from({"x": cells}, Reading(**reading))
 
 
-def problem_of(columns, **wishes):
-    return set_problem(
-        table_from({**columns, "other": MEASURES, "label": ["a", "b"] * (N // 2)}), Wishes(**wishes)
+def dataset_of(columns, **options):
+    return encode_dataset(
+        table_from({**columns, "other": MEASURES, "label": ["a", "b"] * (N // 2)}), ColumnOptions(**options)
     )
 
 
@@ -92,7 +92,7 @@ def problem_of(columns, **wishes):
     ],
 )
 def test_what_a_column_is_taken_for(name, cells, kind):
-    assert problem_of({name: cells}).decisions[0].kind == kind
+    assert dataset_of({name: cells}).decisions[0].kind == kind
 
 
 @pytest.mark.parametrize(
@@ -106,21 +106,21 @@ def test_what_a_column_is_taken_for(name, cells, kind):
 )
 def test_words_among_numbers_are_never_silent(cells, kind, message):
     with pytest.warns(UserWarning, match=message):
-        assert problem_of({"x": cells}).decisions[0].kind == kind
+        assert dataset_of({"x": cells}).decisions[0].kind == kind
 
 
 def test_an_option_takes_a_list_of_columns():
     columns = dict.fromkeys(["a", "b", "c, d"], MEASURES)
-    problem = problem_of(columns, kinds=[("a, 2", "left out"), ("c, d", "category")])
-    assert [decision.kind for decision in problem.decisions[:3]] == ["left out", "left out", "category"]
+    dataset = dataset_of(columns, kinds=[("a, 2", "left out"), ("c, d", "category")])
+    assert [decision.kind for decision in dataset.decisions[:3]] == ["left out", "left out", "category"]
 
 
 def test_each_decision_can_be_overridden():
     columns = {"a": [1, 2] * 20, "b": np.arange(N), "c": ["red", "blue"] * 20, "d": MEASURES}
     kinds = [("a", "category"), ("2", "number"), ("C", "text"), ("d", "left out")]
-    problem = problem_of(columns, kinds=kinds, scaled=False)
-    assert [decision.kind for decision in problem.decisions[:4]] == [kind for _, kind in kinds]
-    assert problem.X[:, 2].toarray().ravel().tolist() == list(range(N))
+    dataset = dataset_of(columns, kinds=kinds, scaled=False)
+    assert [decision.kind for decision in dataset.decisions[:4]] == [kind for _, kind in kinds]
+    assert dataset.X[:, 2].toarray().ravel().tolist() == list(range(N))
 
 
 @given(
@@ -209,11 +209,11 @@ def test_day_or_month_is_not_guessed():
 
 def test_the_users_order_of_day_and_month_is_kept_for_later_files():
     table = table_from({"x": ["01.02.1970", "03.01.1970"], "y": ["a", "b"]}, Reading(day_first=False))
-    assert set_problem(table, Wishes(scaled=False)).encoding.encode(column(["02.01.1970"])) == 31
+    assert encode_dataset(table, ColumnOptions(scaled=False)).encoding.encode(column(["02.01.1970"])) == 31
 
 
 def test_a_later_file_is_read_as_the_training_file_was():
-    encoding = problem_of(
+    encoding = dataset_of(
         {"day": ["25/03/1970", "01/01/1970"] * 20, "x": ["1,5", "2"] * 20}, scaled=False
     ).encoding
     row = table_from({"day": ["01/02/1970"], "x": ["1,234"], "other": [50]})
@@ -221,25 +221,25 @@ def test_a_later_file_is_read_as_the_training_file_was():
 
 
 def test_a_date_outside_the_training_range_is_its_nearer_end():
-    encoding = problem_of({"day": ["1970-01-03", "1970-01-09"] * 20}, scaled=False).encoding
+    encoding = dataset_of({"day": ["1970-01-03", "1970-01-09"] * 20}, scaled=False).encoding
     rows = table_from({"day": ["1960-01-01", "1970-01-05", "2030-01-01"], "other": [50] * 3})
     assert encoding.encode(rows)[:, 0].tolist() == [2, 4, 8]
 
 
 def test_whole_numbers_in_training_do_not_vouch_for_a_decimal_point():
-    encoding = problem_of({"x": ["1787", "979"] * 20}).encoding
+    encoding = dataset_of({"x": ["1787", "979"] * 20}).encoding
     with pytest.raises(ValueError, match="--decimal"):
         encoding.encode(table_from({"x": ["1.787", "979", "4.789", "1.350"], "other": [1, 2, 3, 4]}))
 
 
 def test_another_unit_is_refused():
-    encoding = problem_of({"x": [f"{cell} kg" for cell in MEASURES]}).encoding
+    encoding = dataset_of({"x": [f"{cell} kg" for cell in MEASURES]}).encoding
     with pytest.raises(ValueError, match="is in lb, but in training it was in kg"):
         encoding.encode(table_from({"x": ["5 lb"], "other": [1]}))
 
 
 def test_text_is_scikit_learns_tf_idf():
-    X = problem_of({"x": SENTENCES}).X
+    X = dataset_of({"x": SENTENCES}).X
     assert sparse.issparse(X)
     np.testing.assert_allclose(
         X[:, :-1].toarray(), TfidfVectorizer(sublinear_tf=True).fit_transform(SENTENCES).toarray()
@@ -248,7 +248,9 @@ def test_text_is_scikit_learns_tf_idf():
 
 def test_the_encoding_does_not_depend_on_the_target():
     columns = {"x": SENTENCES, "c": ["u", "v", "w", "u"] * 10}
-    first, second = (set_problem(table_from(columns | {"y": y}), Wishes()).X for y in (MEASURES, [0, 1] * 20))
+    first, second = (
+        encode_dataset(table_from(columns | {"y": y}), ColumnOptions()).X for y in (MEASURES, [0, 1] * 20)
+    )
     assert (first != second).nnz == 0
 
 
@@ -266,14 +268,14 @@ def test_the_encoding_does_not_depend_on_the_target():
 )
 def test_the_task(cells, task):
     table = table_from({"x": rng.normal(size=len(cells)), "y": cells})
-    assert set_problem(table, Wishes()).target.task == task
+    assert encode_dataset(table, ColumnOptions()).target.task == task
 
 
 def test_letter_case_in_classes():
     table = table_from({"x": MEASURES, "y": ["a", "a", "A", "b"] * 10})
     with pytest.warns(UserWarning, match="row 3: 'y' has 'A', which is taken as the class 'a'"):
-        assert set(set_problem(table, Wishes()).y) == {"a", "b"}
-    assert set(set_problem(table, Wishes(match_case=True)).y) == {"a", "A", "b"}
+        assert set(encode_dataset(table, ColumnOptions()).y) == {"a", "b"}
+    assert set(encode_dataset(table, ColumnOptions(match_case=True)).y) == {"a", "A", "b"}
 
 
 @pytest.mark.parametrize(
@@ -292,24 +294,24 @@ def test_letter_case_in_classes():
 )
 @pytest.mark.filterwarnings("ignore:.*merged")
 def test_which_spellings_are_one_category(cells, n_values):
-    X = problem_of({"x": cells * (N // len(cells))}).X
+    X = dataset_of({"x": cells * (N // len(cells))}).X
     assert X.shape[1] - 1 == len(np.unique(X[:, :-1], axis=0)) == n_values
 
 
 @pytest.mark.parametrize(("value", "expected"), [("NA", [1, 0]), ("Na", [0, 0])])
 def test_a_later_blank_stands_only_for_what_pandas_would_blank(value, expected):
-    encoding = problem_of({"x": [value, "K"] * 20}).encoding
+    encoding = dataset_of({"x": [value, "K"] * 20}).encoding
     assert encoding.encode(table_from({"x": [None], "other": [50]}))[0, :2].tolist() == expected
 
 
 def test_merged_spellings_are_given_with_their_lines():
     with pytest.warns(UserWarning, match="merged in rows 1, 40: 'OSLO', 'oslo.'"):
-        problem_of({"x": ["OSLO", *["Oslo", "Rome"] * 19, "oslo."]})
+        dataset_of({"x": ["OSLO", *["Oslo", "Rome"] * 19, "oslo."]})
 
 
 def classes_of(labels, **reading):
     table = table_from({"x": MEASURES, "y": (labels * N)[:N]}, Reading(**reading))
-    return set(set_problem(table, Wishes()).y.tolist())
+    return set(encode_dataset(table, ColumnOptions()).y.tolist())
 
 
 @pytest.mark.parametrize(
@@ -339,7 +341,7 @@ def test_a_plain_blank_among_classes_is_left_out_aloud(labels):
 
 
 def test_values_past_a_limit_of_detection_are_low_and_high():
-    X = problem_of({"x": ["<0.4", "> 400", *MEASURES[2:]]}, scaled=False).X
+    X = dataset_of({"x": ["<0.4", "> 400", *MEASURES[2:]]}, scaled=False).X
     assert X[:2, 0].tolist() == [0.4, 400]
 
 
@@ -370,24 +372,24 @@ def test_a_model_of_version_1_reads_no_newer_forms():
 
 
 def test_a_code_of_digits_names_the_option_that_would_use_it():
-    assert "--number" in problem_of({"id": [*range(N - 1), 0]}).decisions[0].detail
+    assert "--number" in dataset_of({"id": [*range(N - 1), 0]}).decisions[0].detail
 
 
 def test_words_that_recur_among_numbers_keep_their_signal():
     with pytest.warns(UserWarning, match="'x' has") as said:
-        problem = problem_of(
+        dataset = dataset_of(
             {"x": ["ND"] * 4 + ["TNTC"] * 3 + ["lost", "spilt", *MEASURES[9:]]}, scaled=False
         )
-    assert problem.X[:10, 1:3].tolist() == [[1, 0]] * 4 + [[0, 1]] * 3 + [[0, 0]] * 3
+    assert dataset.X[:10, 1:3].tolist() == [[1, 0]] * 4 + [[0, 1]] * 3 + [[0, 0]] * 3
     assert all(any(word in str(each.message) for each in said) for word in ("ND", "TNTC", "lost", "spilt"))
     later = table_from({"x": ["tntc"], "other": [None]})
-    assert not problem.encoding.unusable(later)
-    assert problem.encoding.features[0].encode(later, 0).tolist() == [[problem.X[0, 0], 0, 1]]
+    assert not dataset.encoding.unusable(later)
+    assert dataset.encoding.features[0].encode(later, 0).tolist() == [[dataset.X[0, 0], 0, 1]]
 
 
 @pytest.mark.parametrize(("good", "bad"), ["👍👎", "★☆", "+<", ("❤️", "💔")])
 def test_symbols_are_words(good, bad):
-    words = problem_of({"x": [f"fine{good}", f"fine {bad}{bad}"] * 20}, kinds=[("x", "text")]).encoding
+    words = dataset_of({"x": [f"fine{good}", f"fine {bad}{bad}"] * 20}, kinds=[("x", "text")]).encoding
     assert set(words.features[0].words) == {"fine", good[0], bad}
     assert words_of(f"fine {good}", with_marks=False) == ["fine"]
 
@@ -403,7 +405,7 @@ def test_symbols_are_words(good, bad):
 )
 def test_numbers_that_stand_for_blanks(cells, advice):
     with pytest.warns(UserWarning, match=f"add {advice}.$"):
-        problem_of({"x": cells})
+        dataset_of({"x": cells})
 
 
 @pytest.mark.parametrize(
@@ -417,11 +419,11 @@ def test_numbers_that_stand_for_blanks(cells, advice):
 )
 @pytest.mark.filterwarnings("error")
 def test_ordinary_ends_stand_for_nothing(cells):
-    assert problem_of({"x": cells}).decisions[0].kind == "number"
+    assert dataset_of({"x": cells}).decisions[0].kind == "number"
 
 
 def test_a_few_wild_values_are_named():
-    encoding = problem_of({"x": MEASURES}).encoding
+    encoding = dataset_of({"x": MEASURES}).encoding
     with pytest.warns(UserWarning, match="row 2: 'x' has '9999', but in training .*: rows 2, 5.$"):
         encoding.encode(table_from({"x": [50, 9999, 40, 90, -99, 60], "other": [50] * 6}))
 
@@ -430,10 +432,10 @@ def test_a_few_wild_values_are_named():
 def test_a_number_that_stands_for_a_blank(marker):
     columns = {"x": [f"{marker}.0"] * 6 + MEASURES[6:], "y": ["a", "b"] * 20}
     with pytest.warns(UserWarning, match=f"rows 1, 2, 3, 4, 5, 6, and .*--blank={marker}"):
-        set_problem(table_from(columns), Wishes())
-    problem = set_problem(table_from(columns, Reading(blanks=(marker,))), Wishes(scaled=False))
+        encode_dataset(table_from(columns), ColumnOptions())
+    dataset = encode_dataset(table_from(columns, Reading(blanks=(marker,))), ColumnOptions(scaled=False))
     median = np.median(np.array(MEASURES[6:], float))
-    assert problem.X[0, 0] == problem.encoding.encode(table_from({"x": [int(marker)]})) == median
+    assert dataset.X[0, 0] == dataset.encoding.encode(table_from({"x": [int(marker)]})) == median
 
 
 def test_a_marker_blanks_only_itself():
@@ -444,20 +446,20 @@ def test_a_marker_blanks_only_itself():
 
 def test_a_counter_does_not_give_sorted_classes_away():
     columns = {"case": np.arange(17) + 1, "x": MEASURES[:17]}
-    assert set_problem(table_from(columns | {"y": [0] * 8 + [1] * 9}), Wishes()).X.shape == (17, 1)
+    assert encode_dataset(table_from(columns | {"y": [0] * 8 + [1] * 9}), ColumnOptions()).X.shape == (17, 1)
     with pytest.warns(UserWarning, match="'case' counts up the rows.*--ignore"):
-        assert set_problem(table_from(columns | {"y": MEASURES[-17:]}), Wishes()).X.shape == (17, 2)
+        assert encode_dataset(table_from(columns | {"y": MEASURES[-17:]}), ColumnOptions()).X.shape == (17, 2)
 
 
 def test_vowel_signs_are_part_of_a_word():
-    problem = problem_of({"x": ["यह काम है", "यह कम है"] * 20}, kinds=[("x", "text")])
-    assert set(problem.encoding.features[0].words) == {"यह", "काम", "कम", "है"}
+    dataset = dataset_of({"x": ["यह काम है", "यह कम है"] * 20}, kinds=[("x", "text")])
+    assert set(dataset.encoding.features[0].words) == {"यह", "काम", "कम", "है"}
 
 
 @pytest.mark.parametrize("factor", [1e-3, 2.2, 1e3])
 @pytest.mark.parametrize("lowest", ["0", "30"])
 def test_other_units_are_named(factor, lowest):
-    encoding = problem_of({"mass": [lowest, *MEASURES[1:]]}).encoding
+    encoding = dataset_of({"mass": [lowest, *MEASURES[1:]]}).encoding
     usual = np.array(MEASURES, float)
     with warnings.catch_warnings(action="error"):
         for rows in usual, usual[:1], np.sort(usual)[-5:] * 1.1:
@@ -468,6 +470,6 @@ def test_other_units_are_named(factor, lowest):
 
 def test_sparse_rows_stay_sparse_however_large_an_index():
     lines = [f"{n % 2} {n + 1}:{n + 1} 99999999:{n}\n" for n in range(N)]
-    X = set_problem(parse_libsvm("".join(lines)), Wishes()).X
+    X = encode_dataset(parse_libsvm("".join(lines)), ColumnOptions()).X
     assert sparse.issparse(X)
     np.testing.assert_allclose(X.toarray(), np.column_stack([np.eye(N), np.arange(N) / (N - 1)]))

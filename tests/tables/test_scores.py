@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import datasets, metrics, svm
+from widemargin.tables.selection.splitter import Splitter
 
 import widemargin
 from widemargin.tables.evaluation.fingerprints import fingerprints
-from widemargin.tables.evaluation.scores import beats_the_commonest
-from widemargin.tables.selection.metrics import Goal
-from widemargin.tables.selection.splitting import Splitting
-from widemargin.tables.selection.time_order import Chronology, chosen_chronology
+from widemargin.tables.evaluation.scores import beats_majority_class
+from widemargin.tables.selection.metrics import Scorer
+from widemargin.tables.selection.time_order import TimeOrder, chosen_time_order
 from widemargin.tables.table import table_from
 
 N = 300
@@ -149,13 +149,13 @@ def test_each_metric_is_scikit_learns(seed):
         "macro_f1": metrics.f1_score(truth, said, average="macro"),
         "average_precision": metrics.average_precision_score(truth, values),
     }.items():
-        assert Goal(name, None, sizes).score(truth, said, values) == pytest.approx(expected)
+        assert Scorer(name, None, sizes).score(truth, said, values) == pytest.approx(expected)
     for name, expected in {
         "r2": metrics.r2_score(truth, values),
         "mae": -metrics.mean_absolute_error(truth, values),
         "rmse": -metrics.root_mean_squared_error(truth, values),
     }.items():
-        assert Goal(name).score(truth, values) == pytest.approx(expected)
+        assert Scorer(name).score(truth, values) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("factor", "options"), [(1e-3, "--no-scale"), (1e5, "--no-scale"), (1e200, "")])
@@ -262,7 +262,7 @@ def test_the_parts_of_a_date_order_rows_as_the_date_does(option):
     days = SPAN[np.random.default_rng(0).permutation(N)]
     parts = [days.day, days.month, days.year] * 2
     table = table_from(dict(zip(["day", "month", "year", "Tag", "Monat", "Jahr"], parts, strict=True)))
-    assert (chosen_chronology(table, option, None).times.argsort() == days.argsort()).all()
+    assert (chosen_time_order(table, option, None).times.argsort() == days.argsort()).all()
 
 
 def test_the_files_order_breaks_the_ties_of_two_years(train):
@@ -280,11 +280,9 @@ def test_classes_that_were_collected_in_turn_are_no_forecast(train):
 def test_no_fold_sees_its_future_or_its_subjects(seed, n, has_groups):
     random = np.random.default_rng(seed)
     times, groups = random.integers(0, 20, n), np.unique(random.integers(0, 9, n), return_inverse=True)[1]
-    splitting = Splitting(
-        np.zeros(n, int), seed, groups if has_groups else None, None, Chronology(["t"], times)
-    )
+    splitter = Splitter(np.zeros(n, int), seed, groups if has_groups else None, None, TimeOrder(["t"], times))
     tested = []
-    for train, test in splitting.folds():
+    for train, test in splitter.folds():
         assert times[train].max() < times[test].min()
         assert not has_groups or not set(groups[train]) & set(groups[test])
         tested += test.tolist()
@@ -410,8 +408,8 @@ def test_a_model_of_noise_says_so(train, y):
 def test_a_lucky_lead_in_a_score_that_was_not_tuned_for_is_guessing():
     # The folds of a table of noise: 58.75% right, against 53%.
     truth, said = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [57, 131, 34, 178], axis=1)
-    assert not beats_the_commonest(said, truth, np.arange(400), is_weighted=False)
-    assert beats_the_commonest(np.tile(said, 2), np.tile(truth, 2), np.arange(800), is_weighted=False)
+    assert not beats_majority_class(said, truth, np.arange(400), is_weighted=False)
+    assert beats_majority_class(np.tile(said, 2), np.tile(truth, 2), np.arange(800), is_weighted=False)
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "diabetes"])

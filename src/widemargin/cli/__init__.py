@@ -55,7 +55,7 @@ def _program(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: with 0, with 1 for a bad file, or with 2 for a bad command line."""
-    # Python's last search for garbage, among Numba's objects, would take a seventh of a small run.
+    # Python's garbage collection at exit, over Numba's objects, would take a seventh of a small run.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A column's name may have letters that the terminal's encoding lacks.

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from widemargin.cli.inputs import load_model, read_with_answers, with_reading_options
 from widemargin.cli.messages import (
     announcing_compilation,
-    flattery,
     show_summary,
     show_table,
     tell,
+    training_rows_warning,
 )
-from widemargin.cli.options import Answers, AsJson, DataFile, Device, DeviceName, ModelFile
+from widemargin.cli.options import AsJson, DeviceName, DeviceOption, InputFile, ModelFile, TargetOption
 
 if TYPE_CHECKING:
     from widemargin.tables.table import Reading
@@ -23,10 +23,10 @@ _MATRIX_CLASSES = 10
 @with_reading_options
 def evaluate(
     model_file: ModelFile,
-    file: DataFile,
+    file: InputFile,
     reading: "Reading",
-    target: Answers = None,
-    device: Device = DeviceName.cpu,
+    target: TargetOption = None,
+    device: DeviceOption = DeviceName.cpu,
     as_json: AsJson = False,
 ) -> None:
     """Score a model against the answers in FILE."""
@@ -40,7 +40,7 @@ def evaluate(
         figures = score_model(model, X, model.predict_encoded(X), truth)
     figures["training_rows"] = int(seen_rows(model, X).sum())
     if figures["training_rows"] and truth is not None:
-        tell(f"warning: {flattery(figures['training_rows'], figures['rows'])}")
+        tell(f"warning: {training_rows_warning(figures['training_rows'], figures['rows'])}")
     if as_json:
         print(json.dumps(figures, allow_nan=False))
         return

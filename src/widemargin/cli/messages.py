@@ -58,7 +58,7 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def flattery(seen: int, scored: int) -> str:
+def training_rows_warning(seen: int, scored: int) -> str:
     return (
         f"the model was trained on {seen:,} of these {scored:,} rows, "
         "so this score flatters it. `widemargin report` gives the score to expect on new rows."

@@ -10,14 +10,14 @@ import typer
 TABLE_OUTPUTS = (".csv", ".tsv", ".xlsx", ".parquet", ".pq")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `widemargin train` wrote.")]
-DataFile = Annotated[
+InputFile = Annotated[
     Path,
     typer.Argument(
         metavar="FILE", help="CSV, Excel, Parquet, Feather, JSON, ARFF or LIBSVM text. - is standard input."
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
-Answers = Annotated[
+TargetOption = Annotated[
     str | None,
     typer.Option(
         "--target", metavar="COLUMN", help="The column of answers, if its name is not the training file's."
@@ -38,7 +38,7 @@ def _usable(device: DeviceName) -> DeviceName:
     return device
 
 
-Device = Annotated[
+DeviceOption = Annotated[
     DeviceName, typer.Option(case_sensitive=False, callback=_usable, help="'cuda' is an NVIDIA GPU.")
 ]
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from widemargin.cli.inputs import load_model, with_reading_options
-from widemargin.cli.messages import announcing_compilation, flattery, show_summary, tell
+from widemargin.cli.messages import announcing_compilation, show_summary, tell, training_rows_warning
 from widemargin.cli.options import (
     TABLE_OUTPUTS,
-    DataFile,
-    Device,
     DeviceName,
+    DeviceOption,
+    InputFile,
     ModelFile,
     check_output,
     check_output_kind,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @with_reading_options
 def predict(
     model_file: ModelFile,
-    file: DataFile,
+    file: InputFile,
     reading: "Reading",
     output: Annotated[
         Path | None,
@@ -46,7 +46,7 @@ def predict(
         bool, Option("--scores", help="Add an outlier model's score, as any output with a header does.")
     ] = False,
     with_input: Annotated[bool, Option("--with-input", help="Put FILE's own columns first.")] = False,
-    device: Device = DeviceName.cpu,
+    device: DeviceOption = DeviceName.cpu,
 ) -> None:
     """Predict each record of FILE, one a line, in order."""
     if output:
@@ -99,7 +99,7 @@ def _usable(model: "TableModel", data: "Data") -> tuple["Data", "Array"]:
         raise ValueError(
             f"found nothing to predict, starting at {data.place([min(faults)])}, {faults[min(faults)]}."
         )
-    data.mention("no prediction for", faults)
+    data.warn_of_lines("no prediction for", faults)
     return data.take(is_usable), is_usable
 
 
@@ -121,7 +121,7 @@ def _score(model: "TableModel", data: "Data", X: "Rows", predictions: "Array") -
     if score is None:
         return {}
     seen = int(seen_rows(model, X)[filled].sum())
-    note = {"Note": flattery(seen, count)} if seen else {}
+    note = {"Note": training_rows_warning(seen, count)} if seen else {}
     if model.task == "regression":
         return {"R\N{SUPERSCRIPT TWO}": f"{score:.4f} ({count:,} rows)"} | note
     return {"Accuracy": describe_accuracy(round(score * count), count)} | note

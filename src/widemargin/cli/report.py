@@ -8,7 +8,7 @@ from typer import Option
 
 from widemargin.cli.inputs import load_model, read_with_answers, with_reading_options
 from widemargin.cli.messages import announcing_compilation, tell
-from widemargin.cli.options import Answers, DataFile, ModelFile, check_output, check_output_kind
+from widemargin.cli.options import InputFile, ModelFile, TargetOption, check_output, check_output_kind
 from widemargin.files import write_atomically
 
 if TYPE_CHECKING:
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 @with_reading_options
 def report(
     model_file: ModelFile,
-    file: DataFile,
+    file: InputFile,
     reading: "Reading",
     output: Annotated[Path, Option("-o", "--output", metavar="PAGE", help="The page to write.")] = Path(
         "report.html"
     ),
-    target: Answers = None,
+    target: TargetOption = None,
 ) -> None:
     """Write one offline page about a model and how it does on FILE."""
     check_output(output, model_file, file)

@@ -11,9 +11,9 @@ from widemargin.cli.messages import announcing_compilation, tell
 from widemargin.cli.options import check_output, check_output_kind, positive_number
 from widemargin.files import write_atomically
 
-Solver = StrEnum("Solver", ["simple", "platt"])
+SolverName = StrEnum("Solver", ["simple", "platt"])
 # Those that the page's script can draw.
-KernelName = StrEnum("KernelName", ["linear", "rbf", "poly", "laplacian"])
+TraceKernelName = StrEnum("KernelName", ["linear", "rbf", "poly", "laplacian"])
 
 
 def trace(
@@ -22,8 +22,10 @@ def trace(
         typer.Argument(help="Two columns, then a label of two values. Default: a made-up sample."),
     ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The page to write.")] = Path("smo.html"),
-    solver: Annotated[Solver, Option(help="The simplified method, or Platt's full one.")] = Solver.simple,
-    kernel: Annotated[KernelName, Option(case_sensitive=False)] = KernelName.linear,
+    solver: Annotated[
+        SolverName, Option(help="The simplified method, or Platt's full one.")
+    ] = SolverName.simple,
+    kernel: Annotated[TraceKernelName, Option(case_sensitive=False)] = TraceKernelName.linear,
     C: Annotated[
         float, Option("-C", parser=positive_number, metavar="X", help="The upper bound on each alpha.")
     ] = 1.0,
@@ -58,7 +60,7 @@ def trace(
     from widemargin.report import trace as tracing
     from widemargin.tables import read_examples
 
-    settings = tracing.Settings(
+    options = tracing.TraceOptions(
         solver=solver.value,
         kernel=kernel.value,
         C=C,
@@ -69,7 +71,7 @@ def trace(
     )
     with announcing_compilation(), write_atomically(output) as page:
         X, y = read_examples(file) if file else tracing.sample(curved=kernel != "linear")
-        run = tracing.trace(X, y, file.name if file else "a generated sample", settings)
+        run = tracing.trace(X, y, file.name if file else "a generated sample", options)
         page.write(run.page.encode())
     if not run.finished:
         tell(f"warning: stopped after {max_attempts:,} attempts. Scale the columns, or raise --max-attempts.")

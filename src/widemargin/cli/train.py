@@ -14,9 +14,9 @@ from widemargin.cli.inputs import with_reading_options
 from widemargin.cli.messages import announcing_compilation, show_summary, show_table, tell
 from widemargin.cli.options import (
     AsJson,
-    DataFile,
-    Device,
     DeviceName,
+    DeviceOption,
+    InputFile,
     check_output,
     check_output_kind,
     positive_number,
@@ -72,7 +72,7 @@ def _class_weight(text: str) -> str | dict[str, float]:
 
 @with_reading_options
 def train(
-    file: DataFile,
+    file: InputFile,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     reading: "Reading",
     target: Annotated[
@@ -144,7 +144,7 @@ def train(
         bool, Option(help="Calibrate a classifier, for `predict --probabilities`.")
     ] = True,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Shuffles the folds.")] = 0,
-    device: Device = DeviceName.cpu,
+    device: DeviceOption = DeviceName.cpu,
     as_json: AsJson = False,
 ) -> None:
     """Encode FILE's columns, tune a model, and save it."""
@@ -156,26 +156,26 @@ def train(
         tell("warning: the linear kernel has no gamma, so --gamma has no effect.")
     start, aside = perf_counter(), as_json or is_stream(output)
 
-    from widemargin.tables.encoding.dataset import Wishes, set_problem
+    from widemargin.tables.encoding.dataset import ColumnOptions, encode_dataset
     from widemargin.tables.encoding.default_target import check_default_target
     from widemargin.tables.features.inference import LEFT_OUT
-    from widemargin.tables.files.layout import Expected
+    from widemargin.tables.files.layout import FileHints
     from widemargin.tables.files.reading import read_data
 
     chosen = {"number": number, "category": category, "date": date, "text": text, LEFT_OUT: ignore}
     kinds = [(column, kind) for kind, columns in chosen.items() for column in columns or []]
-    wishes = Wishes(target, task, group, kinds, scale, match_case)  # type: ignore[arg-type]
+    column_options = ColumnOptions(target, task, group, kinds, scale, match_case)  # type: ignore[arg-type]
     with announcing_compilation():
-        data = read_data(file, reading, Expected(wishes.names))
+        data = read_data(file, reading, FileHints(column_options.names))
         with naming(file):
-            check_default_target(data, wishes)
-            problem = set_problem(data, wishes)
+            check_default_target(data, column_options)
+            dataset = encode_dataset(data, column_options)
 
         from widemargin import save
         from widemargin.report.wording import describe_columns, describe_model
-        from widemargin.tables.training import Settings, check_settings, train_model
+        from widemargin.tables.training import TrainingOptions, check_options, train_model
 
-        settings = Settings(
+        options = TrainingOptions(
             kernel=kernel and kernel.value,
             C=C,
             gamma=gamma,
@@ -190,13 +190,13 @@ def train(
             device=device.value,
             verbose=sys.stderr.isatty(),
         )
-        check_settings(problem.target.task, settings)
-        show_table(("Column", "Read as", "Detail"), describe_columns(problem.columns), stderr=aside)
-        model = train_model(problem, settings)
+        check_options(dataset.target.task, options)
+        show_table(("Column", "Read as", "Detail"), describe_columns(dataset.columns), stderr=aside)
+        model = train_model(dataset, options)
     save(model, output)
     facts = {"Time": f"{perf_counter() - start:.1f} s", "Saved to": str(output)}
     show_summary(describe_model(model.summary) | facts, stderr=aside)
-    for caution in model.summary["cautions"]:
-        tell(f"warning: {caution['message']}")
+    for warning in model.summary["cautions"]:
+        tell(f"warning: {warning['message']}")
     if as_json:
         print(json.dumps(model.summary, allow_nan=False))

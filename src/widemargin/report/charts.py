@@ -30,7 +30,7 @@ from widemargin.tables.model import TableModel
 _NUMBERED_CLASSES = 40
 _BLUE, _ORANGE, _INK = "#2171b5", "#d9660b", "#1c2430"
 _STYLE: Any = {
-    # Users' text is not mathematics, and the browser has fonts for more scripts than Matplotlib does.
+    # A $ in users' text must not start mathtext, and the browser has fonts for more scripts than Matplotlib does.
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "widemargin",

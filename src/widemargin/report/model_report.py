@@ -13,7 +13,7 @@ from widemargin.report.wording import describe_columns, describe_model, describe
 from widemargin.tables.encoding.blocks import dense
 from widemargin.tables.evaluation import held_out
 from widemargin.tables.evaluation.fingerprints import seen_rows
-from widemargin.tables.evaluation.importance import telling_words
+from widemargin.tables.evaluation.importance import top_words
 from widemargin.tables.features import Number
 from widemargin.tables.model import TableModel
 from widemargin.tables.training import describe_estimator
@@ -56,7 +56,7 @@ def model_report(
         surfaces=surfaces,
         n_columns=len(model.encoding.spans),
         is_weighted=held_out.is_weighted(model),
-        words=telling_words(model),
+        words=top_words(model),
         support=_support(model),
         **parts,
     )
@@ -67,13 +67,13 @@ def _outliers(model: TableModel, X: Rows, n_new: int) -> dict[str, Any]:
     return {
         "overview": overview.of_outliers(model.summary, n_flagged, X.shape[0], n_new),
         "decisions": charts.decision_histogram(model.estimator.decision_function(X)),
-        "losses": held_out.verdict_importance(model, X),
+        "losses": held_out.outlier_importance(model, X),
     }
 
 
 def _errors(model: TableModel, X: Rows, truth: Array, n_rows: int) -> dict[str, Any]:
     """From the file's new rows, which are `X`, or else from the folds."""
-    of_file = held_out.of_rows(model, X, truth) if len(truth) else None
+    of_file = held_out.evaluate_rows(model, X, truth) if len(truth) else None
     of_folds = model.held_out if "figures" in model.held_out else None
     record = (
         of_file if not of_folds or (of_file and held_out.is_enough(model, of_file["figures"])) else of_folds
@@ -119,12 +119,12 @@ def _confusion(counts: Array, labels: list[str]) -> dict[str, Any]:
 
 
 def _support(model: TableModel) -> dict[str, Any]:
-    """The support vectors' counts, and the weightiest of them in the table's own terms."""
+    """The support vectors' counts, and those with the largest coefficients, decoded as cells."""
     fitted, encoding = model.estimator.model_, model.encoding
     weights = np.abs(fitted.coef).max(axis=0, initial=0)
     labels = model.classes_.tolist() if model.task == "classification" else []
     owners = np.repeat(np.arange(len(fitted.class_sizes)), fitted.class_sizes)
-    # Many have the same weight, C. Taking turns keeps one class from filling the list.
+    # Many have the same weight, C. Alternating between classes keeps one class from filling the list.
     turns = np.arange(len(weights)) - np.searchsorted(owners, owners)
     chosen = np.lexsort((turns, -weights))[:_LISTED_VECTORS]
     shown = list(zip(encoding.features, encoding.spans, strict=True))[:_LISTED_COLUMNS]

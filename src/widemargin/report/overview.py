@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 from scipy.stats import binomtest
 
 from widemargin.libsvm.fields import quoted
-from widemargin.report.wording import sought_class
-from widemargin.tables.diagnostics.checks import guessing, missed_classes
+from widemargin.report.wording import heaviest_class
+from widemargin.tables.diagnostics.checks import baseline_warning, missed_classes
 from widemargin.tables.evaluation.held_out import is_weighted
 from widemargin.tables.features import counted
 from widemargin.tables.model import TableModel
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
-class Outlook(NamedTuple):
+class Overview(NamedTuple):
     headline: str
-    cautions: list[str]
+    warnings: list[str]
     details: list[str]
     # Which rows the figures come from.
     basis: list[str]
@@ -41,18 +41,22 @@ def sentence(message: str) -> str:
     return message[:1].upper() + message[1:]
 
 
-def of_target(model: TableModel, record: Record | None, of_file: Record | None, n_rows: int) -> Outlook:
-    """`record` is the evidence to go by, and `of_file` that of the new ones among the file's `n_rows`."""
+def of_target(
+    model: TableModel, record: JsonObject | None, of_file: JsonObject | None, n_rows: int
+) -> Overview:
+    """`record` has the scores to report, and `of_file` the scores on the new rows among the file's `n_rows`."""
     summary, is_file = model.summary, record is not None and record is of_file
-    cautions = [each["message"] for each in summary.get("cautions", [])]
+    warnings = [each["message"] for each in summary.get("cautions", [])]
     n_new = of_file["figures"]["rows"] if of_file else 0
     if record is None:
         return _without_a_record(model)
     if is_file:
-        # Whether it beats guessing is now for the file to say.
-        cautions = [each["message"] for each in summary.get("cautions", []) if each["column"]]
-        cautions += [] if record["beats_guessing"] else [guessing(model.task != "regression")["message"]]
-        cautions += [each["message"] for each in missed_classes(record, is_weighted(model))]
+        # Warnings that name no column come from the folds' scores, so they are recomputed from this file.
+        warnings = [each["message"] for each in summary.get("cautions", []) if each["column"]]
+        warnings += (
+            [] if record["beats_guessing"] else [baseline_warning(model.task != "regression")["message"]]
+        )
+        warnings += [each["message"] for each in missed_classes(record, is_weighted(model))]
     figures = record["figures"]
     if model.task == "regression":
         is_forecast = not is_file and summary.get("time_column")
@@ -80,32 +84,32 @@ def of_target(model: TableModel, record: Record | None, of_file: Record | None, 
             basis.append(f"This file has {counted(n_new, 'new row')}, too few or too alike to go by: {few}.")
     if not record["beats_guessing"]:
         headline = f"This model is no better than guessing. {headline}"
-    for caution in summary.get("cautions", []):
-        if caution["kind"] == "giveaway":
-            headline += f" But {quoted(caution['column'])} seems to give the answer away."
-        elif caution["kind"] in ("subjects", "time") and not is_file:
-            subjects = f"new values of {quoted(caution['column'])}" if caution["column"] else "new subjects"
-            which = subjects if caution["kind"] == "subjects" else "later rows"
-            headline += f" For {which}, expect only {_in_brief(model, caution)}."
-    return Outlook(headline, cautions, details, basis)
+    for warning in summary.get("cautions", []):
+        if warning["kind"] == "giveaway":
+            headline += f" But {quoted(warning['column'])} seems to give the answer away."
+        elif warning["kind"] in ("subjects", "time") and not is_file:
+            subjects = f"new values of {quoted(warning['column'])}" if warning["column"] else "new subjects"
+            which = subjects if warning["kind"] == "subjects" else "later rows"
+            headline += f" For {which}, expect only {_in_brief(model, warning)}."
+    return Overview(headline, warnings, details, basis)
 
 
-def _without_a_record(model: TableModel) -> Outlook:
+def _without_a_record(model: TableModel) -> Overview:
     """For a model that keeps no out-of-fold predictions, on its own training rows."""
     basis = [
         "The model was trained on rows of this file, so its errors on them would flatter it, and it keeps no "
         "record of its errors on others. Report on a file of new rows, or train it again, to see them."
     ]
     if (score := (summary := model.summary).get("cv_score")) is None:
-        return Outlook("This file cannot show how the model will do on new rows.", [], [], basis)
+        return Overview("This file cannot show how the model will do on new rows.", [], [], basis)
     has_classes = model.task != "regression"
-    cautions = [] if score > summary["baseline_score"] + 0.01 else [guessing(has_classes)["message"]]
+    warnings = [] if score > summary["baseline_score"] + 0.01 else [baseline_warning(has_classes)["message"]]
     details = [f"Always guessing the commonest class gets {share(summary['baseline_score'])}."] * has_classes
     headline = f"On new rows, expect {_in_brief(model, {'score': score})}."
-    return Outlook(headline, cautions, details, [_folds_in_words(summary, summary["rows"]), *basis])
+    return Overview(headline, warnings, details, [_folds_in_words(summary, summary["rows"]), *basis])
 
 
-def _folds_in_words(summary: Record, n_rows: int) -> str:
+def _folds_in_words(summary: JsonObject, n_rows: int) -> str:
     if column := summary.get("time_column"):
         how = f"{n_rows:,} of the later training rows, by {quoted(column)}, were each predicted from earlier ones only"
     else:
@@ -118,7 +122,7 @@ def _folds_in_words(summary: Record, n_rows: int) -> str:
     return f"Measured in training: {how}. The same test chose the settings, so it may be slightly optimistic."
 
 
-def _in_brief(model: TableModel, figures: Record) -> str:
+def _in_brief(model: TableModel, figures: JsonObject) -> str:
     if model.task != "regression":
         return f"{share(figures['score'])} right"
     if "mae" in figures:
@@ -126,7 +130,7 @@ def _in_brief(model: TableModel, figures: Record) -> str:
     return f"{share(max(figures['score'], 0))} of the variation to be explained"
 
 
-def _of_quantity(model: TableModel, figures: Record, guess: str) -> tuple[str, list[str]]:
+def _of_quantity(model: TableModel, figures: JsonObject, guess: str) -> tuple[str, list[str]]:
     typical, most, guessed = (
         amount(figures[key], model.target.unit) for key in ("mae", "error_90", "baseline_mae")
     )
@@ -137,7 +141,7 @@ def _of_quantity(model: TableModel, figures: Record, guess: str) -> tuple[str, l
     return headline, details
 
 
-def _of_classes(model: TableModel, figures: Record) -> tuple[str, list[str]]:
+def _of_classes(model: TableModel, figures: JsonObject) -> tuple[str, list[str]]:
     classes = [each for each in figures["classes"] if each["rows"]]
     commonest = max(classes, key=lambda each: each["rows"])
     right, guessed = share(figures["score"]), share(figures["baseline_score"])
@@ -146,19 +150,19 @@ def _of_classes(model: TableModel, figures: Record) -> tuple[str, list[str]]:
     weights = model.summary.get("class_weights")
     if (
         weights
-        and (sought := sought_class(figures, weights))["rows"]
-        and sought["label"] != commonest["label"]
+        and (heaviest := heaviest_class(figures, weights))["rows"]
+        and heaviest["label"] != commonest["label"]
     ):
-        label = quoted(sought["label"])
-        n_found = round(sought["recall"] * sought["rows"])
-        low, high = binomtest(n_found, sought["rows"]).proportion_ci(0.95, "wilson")
+        label = quoted(heaviest["label"])
+        n_found = round(heaviest["recall"] * heaviest["rows"])
+        low, high = binomtest(n_found, heaviest["rows"]).proportion_ci(0.95, "wilson")
         headline = (
             f"On new rows, expect it to find between {low:.0%} and {high:.0%} of those that are {label}: "
-            f"it found {n_found:,} of {sought['rows']:,}. "
-            f"When it says {label}, it is right {share(sought['precision'])} of the time."
+            f"it found {n_found:,} of {heaviest['rows']:,}. "
+            f"When it says {label}, it is right {share(heaviest['precision'])} of the time."
         )
         details = [
-            f"{label} is {share(sought['rows'] / figures['rows'])} of the rows, {sought['rows']:,} of "
+            f"{label} is {share(heaviest['rows'] / figures['rows'])} of the rows, {heaviest['rows']:,} of "
             f"{figures['rows']:,}. The model leans towards it, so as to miss few, and may say {label} where the "
             "chance is under a half. To see the likeliest rows first, sort by predict --probabilities.",
             f"Over all rows {right} of predictions are right. Always guessing {quoted(commonest['label'])} "
@@ -167,7 +171,7 @@ def _of_classes(model: TableModel, figures: Record) -> tuple[str, list[str]]:
     return headline, details
 
 
-def of_outliers(summary: Record, n_flagged: int, n_rows: int, n_new: int) -> Outlook:
+def of_outliers(summary: JsonObject, n_flagged: int, n_rows: int, n_new: int) -> Overview:
     found = f"{n_flagged:,} of this file's {counted(n_rows, 'row')}, or {share(n_flagged / n_rows)}"
     details = [
         "An outlier is a row unlike most of the training rows. That does not make it wrong, and there are no "
@@ -175,9 +179,9 @@ def of_outliers(summary: Record, n_flagged: int, n_rows: int, n_new: int) -> Out
     ]
     basis = [f"The model was trained on {n_rows - n_new:,} of this file's rows."] * (n_new < n_rows)
     if "new_outlier_share" not in summary:
-        return Outlook(f"The model flags {found}.", [], details, basis)
+        return Overview(f"The model flags {found}.", [], details, basis)
     headline = (
         f"Of new rows like those in training, expect about {share(summary['new_outlier_share'])} to be flagged. "
         f"The model flags {found}."
     )
-    return Outlook(headline, [], details, ["Measured on training rows, each while it was held out.", *basis])
+    return Overview(headline, [], details, ["Measured on training rows, each while it was held out.", *basis])

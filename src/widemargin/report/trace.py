@@ -27,7 +27,7 @@ SCRIPTS = ("maths.js", "drawing.js", "plot.js", "charts.js", "story.js", "player
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TraceOptions:
     """What to run. A gamma of None is derived from the data."""
 
     solver: str = "simple"
@@ -60,24 +60,24 @@ def sample(curved: bool) -> tuple[Vector, Vector]:
     return radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]), y
 
 
-def trace(X: Rows, labels: Vector, title: str, settings: Settings) -> Trace:
-    """Run a solver on two columns and two classes. The greater label plays +1."""
+def trace(X: Rows, labels: Vector, title: str, options: TraceOptions) -> Trace:
+    """Run a solver on two columns and two classes. The greater label is +1."""
     classes = _check_drawable(X, labels)
-    check_positive(tol=settings.tol)
+    check_positive(tol=options.tol)
     X = as_rows(X)
-    gamma = default_gamma(X) if settings.gamma is None else settings.gamma
-    kernel = Kernel(settings.kernel, gamma, settings.coef0, settings.degree)
-    dual = start(X, np.where(labels == classes[1], 1, -1), settings.C, kernel, None)
+    gamma = default_gamma(X) if options.gamma is None else options.gamma
+    kernel = Kernel(options.kernel, gamma, options.coef0, options.degree)
+    dual = start(X, np.where(labels == classes[1], 1, -1), options.C, kernel, None)
 
-    rng = np.random.default_rng(settings.seed)
-    if settings.solver == "platt":
-        events = platt_events(dual, settings.tol, rng)
+    rng = np.random.default_rng(options.seed)
+    if options.solver == "platt":
+        events = platt_events(dual, options.tol, rng)
     else:
-        events = simple_events(dual, settings.tol, settings.max_passes, rng)
-    frames, finished = record(dual, events, settings.max_attempts)
+        events = simple_events(dual, options.tol, options.max_passes, rng)
+    frames, finished = record(dual, events, options.max_attempts)
 
-    best = _solved_by_engine(dual, settings.tol)
-    run = asdict(replace(settings, gamma=gamma)) | {
+    best = _solved_by_engine(dual, options.tol)
+    run = asdict(replace(options, gamma=gamma)) | {
         "title": title,
         "X": X.tolist(),
         "y": dual.y.tolist(),
@@ -104,7 +104,7 @@ def _check_drawable(X: Rows, labels: Vector) -> Vector:
 
 def _solved_by_engine(dual: Dual, tol: float) -> Dual:
     parameters = asdict(dual.kernel)
-    # Tighter than the run itself, which would otherwise climb past its "optimum". Falling short of a
+    # Tighter than the run itself, whose objective could otherwise exceed this "optimum". Falling short of a
     # tolerance that the user never asked for is not worth a warning.
     model = SVC(C=dual.C, kernel=parameters.pop("function"), tol=min(tol, 1e-6), **parameters)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

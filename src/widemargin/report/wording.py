@@ -67,7 +67,7 @@ def _describe_validation(summary: dict[str, Any]) -> dict[str, str]:
             f"{counted(summary['copies'], 'row')}, each kept in one fold with its original, as by --group"
         )
     if weights := summary.get("class_weights"):
-        heaviest = sought_class(figures, weights)
+        heaviest = heaviest_class(figures, weights)
         facts["Class weights"] = (
             f"a row of {quoted(heaviest['label'])} counts up to {heaviest['weight'] / min(weights):.3g} times "
             "as much as another (see --class-weight)"
@@ -85,8 +85,8 @@ def _describe_validation(summary: dict[str, Any]) -> dict[str, str]:
     return facts | {f"{summary['folds']}-fold {metric_name(summary['metric'])}": score}
 
 
-def sought_class(figures: dict[str, Any], weights: list[float]) -> dict[str, Any]:
-    """The figures and the weight of the class that counts most. One of a few stray rows comes last."""
+def heaviest_class(figures: dict[str, Any], weights: list[float]) -> dict[str, Any]:
+    """The figures and the weight of the most heavily weighted class. A class of very few rows comes last."""
     classes = [each | {"weight": weight} for each, weight in zip(figures["classes"], weights, strict=False)]
     return max(
         classes,

@@ -11,19 +11,19 @@ from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.files import FilePath
 from widemargin.libsvm.data import SparseExamples
 from widemargin.sparse_input import checked_csr
-from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
+from widemargin.tables.encoding import DataEncoding, MatrixEncoding, TableEncoding
 from widemargin.tables.features import Number, Text
-from widemargin.tables.files.layout import Expected
+from widemargin.tables.files.layout import FileHints
 from widemargin.tables.files.reading import Data, read_data
 from widemargin.tables.table import Reading, Table, table_from
-from widemargin.tables.target import Target, Task, read_truth
+from widemargin.tables.target import Target, TaskType, read_truth
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableModel:
     """What `widemargin train` saves. Its methods take a data frame, a dict of columns, or rows without names."""
 
-    encoding: Encoding
+    encoding: DataEncoding
     target: Target
     estimator: Any
     """The fitted `SVC`, `SVR` or `OneClassSVM`, which takes encoded rows."""
@@ -60,7 +60,7 @@ class TableModel:
         return f"<TableModel for {self.task}: {self.estimator!r}>"
 
     @property
-    def task(self) -> Task:
+    def task(self) -> TaskType:
         return self.target.task
 
     @property
@@ -109,11 +109,11 @@ class TableModel:
             names, usual = used if encoding.has_header else [], encoding.reading or Reading()
             is_prose = [type(feature) for feature in encoding.features] == [Text]
             return read_data(
-                path, reading, Expected(names, len(encoding.names), is_prose, usual, every_record)
+                path, reading, FileHints(names, len(encoding.names), is_prose, usual, every_record)
             )
         if reading.first_index is None:
             reading = replace(reading, first_index=encoding.first_index)
-        return read_data(path, reading, Expected(width=encoding.n_features, every_record=every_record))
+        return read_data(path, reading, FileHints(width=encoding.n_features, every_record=every_record))
 
     def answers(self, data: Data, name: str | None = None) -> Array | None:
         """The target's values in `data`, spelled as the model spells them, or None if it lacks that column."""
@@ -128,7 +128,7 @@ class TableModel:
         return read_truth(self.target, getattr(self.estimator, "classes_", None), data, column)
 
 
-def task_of(estimator: Any) -> Task:
+def task_of(estimator: Any) -> TaskType:
     return (
         "classification"
         if is_classifier(estimator)
@@ -139,5 +139,5 @@ def task_of(estimator: Any) -> Task:
 
 
 def for_device(X: Rows, device: str) -> Rows:
-    """A card takes only dense rows."""
+    """A CUDA device takes only dense rows."""
     return X.toarray() if device != "cpu" and sparse.issparse(X) else X

@@ -14,12 +14,12 @@ from widemargin.tables.features import (
     case_matters,
     count_categories,
     counted,
-    mention_merging,
     positions_among,
     standard_scale,
+    warn_of_merged_spellings,
 )
 from widemargin.tables.features.inference import holds_numbers
-from widemargin.tables.features.units import in_training_unit, mention_stand_ins
+from widemargin.tables.features.units import in_training_unit, warn_of_sentinels
 from widemargin.tables.table import Table, listed
 from widemargin.tables.table.cells import (
     category_key,
@@ -31,7 +31,7 @@ from widemargin.tables.table.cells import (
 )
 from widemargin.tables.table.numbers import BOUND, MULTIPLIER, is_number, read_numbers
 
-Task = Literal["classification", "regression", "outliers"]
+TaskType = Literal["classification", "regression", "outliers"]
 
 # There is one fit for each pair of classes: half a million at this limit.
 MAX_CLASSES = 1000
@@ -41,7 +41,7 @@ _FEW_CLASSES = 15
 
 @dataclass(frozen=True)
 class Target:
-    task: Task
+    task: TaskType
     name: str | None = None
     # A regression's estimator predicts (target - centre) / scale.
     centre: float = 0.0
@@ -52,7 +52,7 @@ class Target:
 
 
 def fit_target(
-    table: Table, column: int, task: Task | None, scaled: bool, match_case: bool
+    table: Table, column: int, task: TaskType | None, scaled: bool, match_case: bool
 ) -> tuple[Target, Array]:
     """The target, and its value in each row: a number, or a class. A blank is NaN or ""."""
     name = table.names[column]
@@ -64,12 +64,12 @@ def fit_target(
     numbers = read_numbers(table, column)
     values = numbers.values[~np.isnan(numbers.values)]
     is_numeric = holds_numbers(table, column, numbers)
-    if len(numbers.strays) and (task == "regression" or (is_numeric and not task)):
+    if len(numbers.unparsed) and (task == "regression" or (is_numeric and not task)):
         fix = "Choose another --target." if task else "Correct it, or add --task classification or --blank."
         raise ValueError(
-            f"{table.point_at(column, numbers.strays[0])}, but this target must be a number. {fix}"
+            f"{table.point_at(column, numbers.unparsed[0])}, but this target must be a number. {fix}"
         )
-    if not len(values) and not len(numbers.strays) and len(set(table.texts(column)) - {""}) < 2:
+    if not len(values) and not len(numbers.unparsed) and len(set(table.texts(column)) - {""}) < 2:
         raise ValueError(f"the target {quoted(name)} is empty. Choose another with --target.")
     task = task or (_task_for(values, name) if is_numeric else "classification")
     if task == "regression":
@@ -77,17 +77,17 @@ def fit_target(
             raise ValueError(
                 f"the target {quoted(name)} is {values[0]:g} in every row. Choose another with --target."
             )
-        mention_stand_ins(table, column, numbers.values)
+        warn_of_sentinels(table, column, numbers.values)
         centre, scale = standard_scale(values) if scaled else (0, 1)
         target = Target(task, name, float(centre), float(scale), numbers.decimal, unit=numbers.unit)
         return target, numbers.values
 
     cells = table.texts(column)
     if table.reading.blanks is None:
-        cells = _without_blanks(table, column, among_numbers=len(values) > 0 == len(numbers.strays))
+        cells = _without_blanks(table, column, among_numbers=len(values) > 0 == len(numbers.unparsed))
         table, column = replace(table, names=[name], columns=[np.array(cells, object)]), 0
     # As numbers, 007 and 5 kg would lose their spelling, and a long code its last digits.
-    is_plain = is_numeric and not len(numbers.strays) and not numbers.unit and np.abs(values).max() < 1e15
+    is_plain = is_numeric and not len(numbers.unparsed) and not numbers.unit and np.abs(values).max() < 1e15
     spelled = (
         re.fullmatch(r"0\d+", cell) or BOUND.search(cell) or MULTIPLIER.search(cell) for cell in set(cells)
     )
@@ -100,7 +100,7 @@ def fit_target(
         classes = [value for value in counts if value]
         _check_classes(name, len(classes), len(cells) - counts[""], classes)
         labels = np.array(["", *classes], object)[positions_among(["", *classes], cells, match_case)]
-        mention_merging(table, column, labels, "which is taken as the class")
+        warn_of_merged_spellings(table, column, labels, "which is taken as the class")
     return Target(task, name, decimal=numbers.decimal, match_case=match_case), labels
 
 
@@ -126,7 +126,7 @@ def is_filled(values: Array) -> Array:
     return values != "" if values.dtype == object else ~np.isnan(values)
 
 
-def _task_for(values: Vector, name: str) -> Task:
+def _task_for(values: Vector, name: str) -> TaskType:
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= 2:
         return "classification"
@@ -137,7 +137,7 @@ def _task_for(values: Vector, name: str) -> Task:
         )
     if (distinct % 1).any() or 2 * len(distinct) > len(values):
         return "regression"
-    # Numbered classes are of much the same size, whereas a count has a thin tail.
+    # Numbered classes are of much the same size, whereas a count's large values are rare.
     are_numbered = (
         distinct[0] in (0, 1) and np.ptp(distinct) == len(distinct) - 1 and len(distinct) <= MAX_CLASSES
     )
@@ -168,9 +168,9 @@ def read_truth(target: Target, classes: Array | None, table: Table, column: int)
     # A model of version 1 that learned from 5K predicts 5.
     numbers = read_numbers(table, column, target.decimal, not MULTIPLIER.search(f"1{target.unit[-1:]}"))
     if classes is None:
-        if len(numbers.strays):
+        if len(numbers.unparsed):
             raise ValueError(
-                f"{table.point_at(column, numbers.strays[0])}, but this target must be a number."
+                f"{table.point_at(column, numbers.unparsed[0])}, but this target must be a number."
             )
         # A centre of 0 is that of a target left unscaled, and tells nothing of its size.
         return in_training_unit(numbers, table.names[column], target.unit, target.centre or None)
@@ -193,5 +193,7 @@ def read_truth(target: Target, classes: Array | None, table: Table, column: int)
         n_wrong = int(np.sum(truth[positions < 0] != ""))
         warnings.warn(f"{fault} That makes {counted(n_wrong, 'row')} wrong.", stacklevel=2)
     if classes.dtype.kind not in "iuf":
-        mention_merging(table, column, truth, "which is not one of the model's labels. It is taken as")
+        warn_of_merged_spellings(
+            table, column, truth, "which is not one of the model's labels. It is taken as"
+        )
     return truth

@@ -18,9 +18,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from widemargin.tables import read_examples, table
-from widemargin.tables.encoding.dataset import Wishes, set_problem
+from widemargin.tables.encoding.dataset import ColumnOptions, encode_dataset
 from widemargin.tables.files.delimited import split_rows
-from widemargin.tables.files.layout import Expected
+from widemargin.tables.files.layout import FileHints
 from widemargin.tables.files.reading import read_data
 from widemargin.tables.files.totals import sums_among
 from widemargin.tables.table import Reading
@@ -108,7 +108,7 @@ def write(tmp_path):
 
 
 def read(path, **reading):
-    return read_data(path, Reading(**reading), Expected())
+    return read_data(path, Reading(**reading), FileHints())
 
 
 def assert_is_the_clean_table(path, **reading):
@@ -118,9 +118,9 @@ def assert_is_the_clean_table(path, **reading):
     expected = np.column_stack(
         [pd.get_dummies(frame["town"]), (numbers - numbers.mean()) / numbers.std(ddof=0)]
     )
-    problem = set_problem(read(path, **reading), Wishes())
-    np.testing.assert_allclose(problem.X, expected.astype(float), atol=1e-12)
-    assert problem.y.tolist() == frame["kind"].tolist()
+    dataset = encode_dataset(read(path, **reading), ColumnOptions())
+    np.testing.assert_allclose(dataset.X, expected.astype(float), atol=1e-12)
+    assert dataset.y.tolist() == frame["kind"].tolist()
 
 
 @pytest.mark.parametrize("form", SAME_NUMBERS)
@@ -229,7 +229,7 @@ def summary(label, rows=SALES, how="sum"):
         ],
     ],
 )
-@pytest.mark.parametrize("expected", [Expected(), Expected(list(SALES), 4)])
+@pytest.mark.parametrize("expected", [FileHints(), FileHints(list(SALES), 4)])
 def test_sums_are_found_by_their_numbers(write, parts, expected):
     found = read_data(write(pd.concat(parts).to_csv(index=False)), Reading(), expected)
     assert list(map(float, found.texts(3))) == SALES.sales.tolist()
@@ -378,7 +378,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
     path.write_text("".join(pieces))
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         try:
-            outcome = set_problem(read(path), Wishes()).X.sum()
+            outcome = encode_dataset(read(path), ColumnOptions()).X.sum()
         except ValueError as error:
             outcome = str(error)
     assert outcome.endswith(".") if isinstance(outcome, str) else np.isfinite(outcome)

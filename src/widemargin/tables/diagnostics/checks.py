@@ -1,4 +1,4 @@
-"""Reasons to doubt a cross-validated score, each found by measuring it."""
+"""Running every check on a cross-validated score, and wording the warnings about time and missed classes."""
 
 import itertools
 import shlex
@@ -8,92 +8,99 @@ from typing import Any
 import numpy as np
 
 from widemargin.libsvm.fields import quoted
-from widemargin.tables.diagnostics.groups import repeating_subjects
-from widemargin.tables.diagnostics.leakage import FEWEST_ROWS, marks_a_class, tells_a_class, tells_all
-from widemargin.tables.diagnostics.validation import MOST_SUSPECTS, Caution, Inspection
+from widemargin.tables.diagnostics.groups import repeated_groups
+from widemargin.tables.diagnostics.leakage import (
+    FEWEST_ROWS,
+    filled_for_one_class,
+    identifies_a_class,
+    predicts_target_alone,
+)
+from widemargin.tables.diagnostics.validation import MOST_COLUMNS_TESTED, ScoreWarning, ValidationRun
 from widemargin.tables.features import Date, Number
 from widemargin.tables.selection.metrics import RARE_RATIO
-from widemargin.tables.selection.time_order import Chronology, ordering_times, with_ties_broken
+from widemargin.tables.selection.time_order import TimeOrder, ordering_times, with_ties_broken
 from widemargin.tables.table import listed
 
 # Where more columns each predict every row, the task is simply easy, and a list of them would hide other warnings.
-_MOST_GIVEAWAYS = 3
-# A class is hardly found if under this share of its rows are.
-_HARDLY = 0.2
+_MOST_LEAKS = 3
+# A class counts as missed if its recall is below this.
+_LOW_RECALL = 0.2
 
 
-def find_cautions(seen: Inspection, record: dict[str, Any], may_be_dated: bool) -> list[Caution]:
+def find_warnings(cv: ValidationRun, record: dict[str, Any], may_be_dated: bool) -> list[ScoreWarning]:
     """`record` is the summary of the out-of-fold predictions."""
-    is_forward = seen.splitting.chronology is not None
-    missed = missed_classes(record, seen.tuned.goal.weights is not None)
+    is_forward = cv.splitter.time_order is not None
+    missed = missed_classes(record, cv.tuned.scorer.weights is not None)
     if not record["beats_guessing"]:
-        return [guessing(bool(seen.labels), is_forward), *missed]
-    if is_forward and not seen.labels and record["figures"]["score"] <= 0:
+        return [baseline_warning(bool(cv.labels), is_forward), *missed]
+    if is_forward and not cv.labels and record["figures"]["score"] <= 0:
         message = (
             "on later rows, the model follows the general level as it drifts, and no more: within a period, "
             "it does not tell the high rows from the low ones any better than that period's average would."
         )
         return [{"kind": "drift", "column": None, "message": message}]
-    # Also those that seem to count for nothing, since two give-aways cover for each other.
+    # Columns of no importance are checked too: if two columns leak, shuffling either one costs nothing.
     leading = [name for name, _ in record["importance"]]
-    if len(seen.problem.encoding.spans) == 1 or len(seen.tuner.y) < FEWEST_ROWS:
+    if len(cv.dataset.encoding.spans) == 1 or len(cv.tuner.y) < FEWEST_ROWS:
         leading = []
-    found = [caution for name in leading if (caution := marks_a_class(seen, name))]
-    units = seen.splitting.units
-    if subjects := repeating_subjects(seen, {caution["column"] for caution in found}):
-        found, units = [*found, subjects[0]], subjects[1]
+    found = [warning for name in leading if (warning := filled_for_one_class(cv, name))]
+    units = cv.splitter.units
+    if groups := repeated_groups(cv, {warning["column"] for warning in found}):
+        found, units = [*found, groups[0]], groups[1]
     if may_be_dated and not is_forward:
-        named = {caution["column"] for caution in found}
+        named = {warning["column"] for warning in found}
         dates = _times_among(
-            seen, [name for name, loss in record["importance"] if loss > 0 and name not in named]
+            cv, [name for name, loss in record["importance"] if loss > 0 and name not in named]
         )
-        found += filter(None, (_later_rows(seen, each) for each in dates[:MOST_SUSPECTS]))
-    named = {caution["column"] for caution in found}
-    telling = (
-        tells_all(seen, name, units) or tells_a_class(seen, name) for name in leading if name not in named
+        found += filter(None, (_later_rows(cv, each) for each in dates[:MOST_COLUMNS_TESTED]))
+    named = {warning["column"] for warning in found}
+    leaks = (
+        predicts_target_alone(cv, name, units) or identifies_a_class(cv, name)
+        for name in leading
+        if name not in named
     )
-    return [*found, *itertools.islice(filter(None, telling), _MOST_GIVEAWAYS), *missed]
+    return [*found, *itertools.islice(filter(None, leaks), _MOST_LEAKS), *missed]
 
 
-def _times_among(seen: Inspection, names: list[str]) -> list[Chronology]:
-    """Dates, long counts of the rows, and times that order the rows but are too few to be sure of."""
-    if (table := seen.problem.table) is None:
+def _times_among(cv: ValidationRun, names: list[str]) -> list[TimeOrder]:
+    """The columns that may measure time: dates, row counters, and sorted times with too few distinct values."""
+    if (table := cv.dataset.table) is None:
         return []
     times = {
-        each.columns[0]: with_ties_broken(each) for each in ordering_times(table, seen.problem.target.name)
+        each.columns[0]: with_ties_broken(each) for each in ordering_times(table, cv.dataset.target.name)
     }
     for name in set(names) - set(times):
-        feature = seen.columns[name][0]
+        feature = cv.columns[name][0]
         may_count = type(feature) is Number and len(table) >= 100
         if isinstance(feature, Date) or (
-            may_count and np.allclose(np.diff(seen.values(name)) * feature.scale, 1)
+            may_count and np.allclose(np.diff(cv.values(name)) * feature.scale, 1)
         ):
-            times[name] = Chronology([name], seen.values(name))
+            times[name] = TimeOrder([name], cv.values(name))
     return [times[name] for name in names if name in times]
 
 
-def _later_rows(seen: Inspection, chronology: Chronology) -> Caution | None:
-    name = chronology.columns[0]
-    if seen.labels and (caution := tells_all(seen, name, seen.splitting.units)):
-        return caution
-    feature, span = seen.columns[name]
-    tuner = replace(seen.tuner, clipped=[span] * isinstance(feature, Date))
-    if not (fall := seen.fall(tuner, replace(seen.splitting, chronology=chronology))):
+def _later_rows(cv: ValidationRun, time_order: TimeOrder) -> ScoreWarning | None:
+    name = time_order.columns[0]
+    if cv.labels and (warning := predicts_target_alone(cv, name, cv.splitter.units)):
+        return warning
+    feature, span = cv.columns[name]
+    tuner = replace(cv.tuner, clipped=[span] * isinstance(feature, Date))
+    if not (drop := cv.score_drop(tuner, replace(cv.splitter, time_order=time_order))):
         return None
     message = (
         f"the model leans on {quoted(name)}, and the score is for rows in between those of training. "
-        f"For later ones, {fall[1]}. To forecast, add --time {shlex.quote(chronology.name)}."
+        f"For later ones, {drop[1]}. To forecast, add --time {shlex.quote(time_order.name)}."
     )
-    return {"kind": "time", "column": name, "score": fall[0], "message": message}
+    return {"kind": "time", "column": name, "score": drop[0], "message": message}
 
 
-def missed_classes(record: dict[str, Any], is_weighted: bool) -> list[Caution]:
+def missed_classes(record: dict[str, Any], is_weighted: bool) -> list[ScoreWarning]:
     """One warning for all the classes that are never or hardly found, or none."""
     classes = record["figures"].get("classes", [])
     # A class of one row cannot be both learnt and tested.
-    missed = [each for each in classes if each["rows"] > 1 and each["recall"] < _HARDLY]
+    missed = [each for each in classes if each["rows"] > 1 and each["recall"] < _LOW_RECALL]
     if not record["beats_guessing"]:
-        # Weights cannot help a model that has nothing to go by, unless a class's rarity is what hides it.
+        # If the model is no better than guessing, class weights can help only a class that is rare.
         most = max((each["rows"] for each in classes), default=0)
         missed = [each for each in missed if not is_weighted and RARE_RATIO * each["rows"] < most]
     if not missed:
@@ -113,7 +120,7 @@ def missed_classes(record: dict[str, Any], is_weighted: bool) -> list[Caution]:
     return [{"kind": "missed", "column": None, "message": message}]
 
 
-def guessing(has_classes: bool, is_forward: bool = False) -> Caution:
+def baseline_warning(has_classes: bool, is_forward: bool = False) -> ScoreWarning:
     guess = "the commonest class" if has_classes else "the average"
     message = (
         f"on {'later rows' if is_forward else 'rows that it did not see'}, the model is no better than guessing "

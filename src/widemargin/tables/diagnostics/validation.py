@@ -1,4 +1,4 @@
-"""The measurements that warnings about a score rest on: how alike rows' answers are, and stricter folds."""
+"""What the checks on a score measure: how well pairs of rows' targets agree, and scores on stricter folds."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,44 +9,45 @@ from scipy.stats import rankdata
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.lazy import cached_property
 from widemargin.tables.encoding.blocks import by_columns, column_values
-from widemargin.tables.encoding.dataset import Problem
-from widemargin.tables.evaluation.scores import is_clear_gain
-from widemargin.tables.selection.splitting import Splitting
-from widemargin.tables.selection.tuning import Tuned, Tuner
+from widemargin.tables.encoding.dataset import Dataset
+from widemargin.tables.evaluation.scores import is_significant_gain
+from widemargin.tables.selection.splitter import Splitter
+from widemargin.tables.selection.tuning import Tuner, TuningResult
 
-Caution = dict[str, Any]
+ScoreWarning = dict[str, Any]
 
-# Each suspect costs a fit for each fold.
-MOST_SUSPECTS = 2
-# The likeness at which one column gives away a class, and a quantity. Iris's petal width has about 0.9.
-GIVES_CLASS, GIVES_QUANTITY = 0.95, 0.99
-# The share of its lead over guessing that a model must lose on stricter folds. A small lead counts as a half.
-_MARKED_FALL = 0.2
+# Each column that is tested on stricter folds costs a fit for each fold.
+MOST_COLUMNS_TESTED = 2
+# The agreement at which one column leaks a class, and a quantity. Iris's petal width has about 0.9.
+LEAKS_CLASS, LEAKS_QUANTITY = 0.95, 0.99
+# The share of its gain over guessing that a model must lose on stricter folds to get a warning. The gain is
+# taken as at least half of the guess's error.
+_LARGE_DROP = 0.2
 
 
 @dataclass(frozen=True)
-class Inspection:
-    problem: Problem
-    splitting: Splitting
+class ValidationRun:
+    dataset: Dataset
+    splitter: Splitter
     tuner: Tuner
-    tuned: Tuned
+    tuned: TuningResult
     # The classes' names, or none for a quantity.
     labels: list[str]
 
     @property
     def time_columns(self) -> list[str]:
-        return self.splitting.chronology.columns if self.splitting.chronology else []
+        return self.splitter.time_order.columns if self.splitter.time_order else []
 
     @cached_property
     def columns(self) -> dict[str, tuple[Any, slice]]:
-        encoding = self.problem.encoding
+        encoding = self.dataset.encoding
         return {
             name: (each, span) for each, (name, span) in zip(encoding.features, encoding.spans, strict=True)
         }
 
     @cached_property
     def X(self) -> Rows:
-        return by_columns(self.problem.X)
+        return by_columns(self.dataset.X)
 
     def values(self, name: str) -> Vector:
         return column_values(self.X, self.columns[name][1])
@@ -56,8 +57,8 @@ class Inspection:
         """Ranks for a quantity, so that a few huge values do not decide."""
         return self.tuner.y if self.labels else rankdata(self.tuner.y)
 
-    def likeness(self, first: Indices, second: Indices) -> float:
-        """How alike these pairs of rows' answers are: 1 if all agree, and 0 for rows paired by chance."""
+    def agreement(self, first: Indices, second: Indices) -> float:
+        """How well the targets of these pairs of rows agree: 1 if all agree, and 0 for rows paired by chance."""
         y = self._answers
         if not len(first):
             return 0.0
@@ -74,11 +75,11 @@ class Inspection:
         order = rows[np.argsort(values[rows], kind="stable")]
         return order[:-1], order[1:], values[order[:-1]] == values[order[1:]]
 
-    def fall(self, tuner: Tuner, splitting: Splitting) -> tuple[float, str] | None:
+    def score_drop(self, tuner: Tuner, splitter: Splitter) -> tuple[float, str] | None:
         """Accuracy or R² on stricter folds, and that in words, if the model does markedly worse there."""
-        if not (folds := splitting.folds()):
+        if not (folds := splitter.folds()):
             return None
-        y, goal, stricter = tuner.y, self.tuned.goal, tuner.repeat(self.tuned, folds)
+        y, scorer, stricter = tuner.y, self.tuned.scorer, tuner.repeat(self.tuned, folds)
         rows, here, there = np.intersect1d(self.tuned.rows, stricter.rows, return_indices=True)
         truth, usual, strict = y[rows], self.tuned.predictions[here], stricter.predictions[there]
         if not len(rows):
@@ -89,13 +90,13 @@ class Inspection:
             guessed = len(np.unique(truth)) - 1.0
         else:
             before, after, guessed = (usual - truth) ** 2, (strict - truth) ** 2, len(rows) * truth.var()
-        is_marked = (after - before).sum() > _MARKED_FALL * max(guessed - before.sum(), guessed / 2)
-        if not is_marked or not is_clear_gain(after - before, np.arange(len(rows))):
+        is_marked = (after - before).sum() > _LARGE_DROP * max(guessed - before.sum(), guessed / 2)
+        if not is_marked or not is_significant_gain(after - before, np.arange(len(rows))):
             return None
-        score = stricter.mean_score(goal.usual, y)
+        score = stricter.mean_score(scorer.reported, y)
         if not self.labels:
             return score, f"it explains {f'{score:.0%}' if score > 0 else 'none'} of the variation"
         words = f"accuracy is {score:.0%}, against {np.bincount(truth).max() / len(truth):.0%} for guessing"
-        if goal.weights is not None:
+        if scorer.weights is not None:
             words += f", and balanced accuracy {1 - after.sum() / (guessed + 1):.0%}"
         return score, words

@@ -15,7 +15,7 @@ from widemargin.tables.table import Reading, Table, check_size, listed, table_fr
 from widemargin.tables.table.cells import is_sure_blank, spell
 from widemargin.tables.table.numbers import read_numbers
 
-# A matrix with a larger share of its cells filled is hardly smaller as a sparse one.
+# Above this share of nonzero cells, a sparse matrix saves hardly any memory.
 _DENSE_SHARE = 1 / 3
 # Categories this narrow are quicker dense, however few cells they fill.
 _DENSE_WIDTH = 256
@@ -60,7 +60,7 @@ class TableEncoding:
         return table.blanked(self.reading.blanks if self.reading else None)
 
     def unusable(self, table: Table) -> dict[int, str]:
-        """The lines that give the model nothing to go by, or lack a number that it cannot fill in."""
+        """The lines in which all the model's columns are blank, or that lack a number that cannot be filled in."""
         table = self.blanked(table)
         columns = self._needed(table)
         if any(isinstance(each, Number) and each.fill is None for each in self.features):
@@ -215,4 +215,4 @@ def _select(X: Rows, used: Indices) -> Rows:
     )
 
 
-Encoding = TableEncoding | MatrixEncoding
+DataEncoding = TableEncoding | MatrixEncoding

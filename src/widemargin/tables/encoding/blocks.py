@@ -16,7 +16,7 @@ def by_columns(X: Rows) -> Rows:
 
 
 def column_values(X: Rows, span: slice) -> Array:
-    """One number a row that tells a column's values apart: a number itself, or a category's place."""
+    """One number for each row that tells a column's values apart: the number itself, or a category's index."""
     return np.asarray(X[:, span] @ np.arange(1, span.stop - span.start + 1)).ravel()
 
 

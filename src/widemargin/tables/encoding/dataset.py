@@ -8,20 +8,20 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Rows
 from widemargin.libsvm.fields import quoted
-from widemargin.tables.encoding import Encoding, MatrixEncoding, TableEncoding
+from widemargin.tables.encoding import DataEncoding, MatrixEncoding, TableEncoding
 from widemargin.tables.features import count_categories, counted, positions_among
-from widemargin.tables.features.inference import LEFT_OUT, Decision, decide
+from widemargin.tables.features.inference import LEFT_OUT, ColumnDecision, decide
 from widemargin.tables.files.reading import Data
 from widemargin.tables.table import Table, listed, table_from
-from widemargin.tables.target import Target, Task, fit_target, is_filled
+from widemargin.tables.target import Target, TaskType, fit_target, is_filled
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """The decisions that the user makes. A column is a name or a position."""
+class ColumnOptions:
+    """The user's choices about columns and the task. A column is a name or a position."""
 
     target: str | None = None
-    task: Task | None = None
+    task: TaskType | None = None
     group: str | None = None
     # Each is a column, and "number", "category", "date", "text" or LEFT_OUT.
     kinds: Sequence[tuple[str, str]] = ()
@@ -36,14 +36,14 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Dataset:
     X: Rows
     y: Array | None
     groups: Indices | None
     lines: Indices | None
-    encoding: Encoding
+    encoding: DataEncoding
     target: Target
-    decisions: list[Decision]
+    decisions: list[ColumnDecision]
     # The table that was trained on, with exactly the rows of X. None for LIBSVM text.
     table: Table | None = None
 
@@ -53,40 +53,44 @@ class Problem:
         return [{"name": each.column, "kind": each.kind, "detail": each.detail} for each in self.decisions]
 
 
-def set_problem(data: Data, wishes: Wishes) -> Problem:
-    if wishes.group and wishes.task == "outliers":
+def encode_dataset(data: Data, options: ColumnOptions) -> Dataset:
+    if options.group and options.task == "outliers":
         raise ValueError("outlier detection has no folds for --group to shape. --ignore leaves a column out.")
     if isinstance(data, Table):
-        return _from_table(data.blanked(), wishes)
-    if wishes.target or wishes.group or wishes.kinds:
+        return _from_table(data.blanked(), options)
+    if options.target or options.group or options.kinds:
         raise ValueError(
             "this is LIBSVM text, whose label comes first. Options that name a column are for tables."
         )
-    target, y, decisions = Target("outliers"), None, [Decision("label", LEFT_OUT, "outliers need no target")]
-    if wishes.task != "outliers":
-        target, y, decisions[0] = _target(table_from({"label": data.y}), 0, wishes)
-    encoding, detail = MatrixEncoding.fit(data.X, data.first_index, wishes.scaled)
-    decisions.append(Decision(counted(encoding.width, "feature"), "number", detail))
-    return Problem(encoding.encode(data), y, None, None, encoding, target, decisions)
+    target, y, decisions = (
+        Target("outliers"),
+        None,
+        [ColumnDecision("label", LEFT_OUT, "outliers need no target")],
+    )
+    if options.task != "outliers":
+        target, y, decisions[0] = _target(table_from({"label": data.y}), 0, options)
+    encoding, detail = MatrixEncoding.fit(data.X, data.first_index, options.scaled)
+    decisions.append(ColumnDecision(counted(encoding.width, "feature"), "number", detail))
+    return Dataset(encoding.encode(data), y, None, None, encoding, target, decisions)
 
 
-def _from_table(table: Table, wishes: Wishes) -> Problem:
-    kinds = _chosen_kinds(table, wishes)
-    group = table.choose(wishes.group, "--group") if wishes.group else None
-    has_target = wishes.target or wishes.task != "outliers"
-    column = table.choose(wishes.target or "-1", "--target") if has_target else None
+def _from_table(table: Table, options: ColumnOptions) -> Dataset:
+    kinds = _chosen_kinds(table, options)
+    group = table.choose(options.group, "--group") if options.group else None
+    has_target = options.target or options.task != "outliers"
+    column = table.choose(options.target or "-1", "--target") if has_target else None
     if column is not None and (column == group or column in kinds):
         raise ValueError(
             f"{quoted(table.names[column])} is the target, so it can be nothing else. See --target."
         )
-    if column is not None and not wishes.target and column in table.parts(table.names[-1].partition("[")[0]):
+    if column is not None and not options.target and column in table.parts(table.names[-1].partition("[")[0]):
         raise ValueError(f"the last column, {quoted(table.names[-1])}, is the end of a list. Add --target.")
-    decided: dict[int, Decision] = {}
+    decided: dict[int, ColumnDecision] = {}
     target, y, groups = Target("outliers"), None, None
-    if column is not None and wishes.task == "outliers":
-        decided[column] = Decision(table.names[column], LEFT_OUT, "outliers need no target")
+    if column is not None and options.task == "outliers":
+        decided[column] = ColumnDecision(table.names[column], LEFT_OUT, "outliers need no target")
     elif column is not None:
-        target, y, decided[column] = _target(table, column, wishes)
+        target, y, decided[column] = _target(table, column, options)
         if len(blanks := np.flatnonzero(~(filled := is_filled(y)))):
             markers = sorted(set(table.take(blanks).texts(column)) - {""})
             warnings.warn(
@@ -96,9 +100,9 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
             )
             table, y = table.take(filled), y[filled]
     if group is not None:
-        groups = _groups(table, group, wishes.match_case)
+        groups = _groups(table, group, options.match_case)
         if group not in kinds:
-            decided[group] = Decision(
+            decided[group] = ColumnDecision(
                 table.names[group], "group", f"{groups.max() + 1:,} groups, each within one fold"
             )
     others = [other for other in range(len(table.names)) if other not in decided]
@@ -106,7 +110,7 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
     is_sorted = np.count_nonzero(classes[1:] != classes[:-1]) + 1 == len(set(classes.tolist()))
     for other in others:
         decided[other] = decide(
-            table, other, kinds.get(other), wishes.scaled, wishes.match_case, len(others) == 1, is_sorted
+            table, other, kinds.get(other), options.scaled, options.match_case, len(others) == 1, is_sorted
         )
     decisions = [decided[position] for position in sorted(decided)]
     features = [decision.feature for decision in decisions if decision.feature]
@@ -120,13 +124,13 @@ def _from_table(table: Table, wishes: Wishes) -> Problem:
         raise ValueError(f"no column is left to learn from: {cause}.")
     target_name = None if column is None else table.names[column]
     encoding = TableEncoding(features, table.names, table.has_header, target_name, table.reading)
-    return Problem(encoding.encode(table), y, groups, table.lines, encoding, target, decisions, table)
+    return Dataset(encoding.encode(table), y, groups, table.lines, encoding, target, decisions, table)
 
 
-def _chosen_kinds(table: Table, wishes: Wishes) -> dict[int, str]:
+def _chosen_kinds(table: Table, options: ColumnOptions) -> dict[int, str]:
     """Commas divide a list of columns, unless they are part of one column's name."""
     kinds: dict[int, str] = {}
-    for names, kind in wishes.kinds:
+    for names, kind in options.kinds:
         for name in [names] if table.find(names) is not None else names.split(","):
             option = "--ignore" if kind == LEFT_OUT else f"--{kind}"
             for column in table.parts(name.strip()) or [table.choose(name.strip(), option)]:
@@ -135,14 +139,14 @@ def _chosen_kinds(table: Table, wishes: Wishes) -> dict[int, str]:
     return kinds
 
 
-def _target(table: Table, column: int, wishes: Wishes) -> tuple[Target, Array, Decision]:
-    target, y = fit_target(table, column, wishes.task, wishes.scaled, wishes.match_case)
+def _target(table: Table, column: int, options: ColumnOptions) -> tuple[Target, Array, ColumnDecision]:
+    target, y = fit_target(table, column, options.task, options.scaled, options.match_case)
     values = y[is_filled(y)]
     if target.task == "regression":
-        detail = f"regression, {values.min():.7g} to {values.max():.7g}" + ", standardised" * wishes.scaled
+        detail = f"regression, {values.min():.7g} to {values.max():.7g}" + ", standardised" * options.scaled
     else:
         detail = f"classification, {len(set(values.tolist())):,} classes"
-    return target, y, Decision(table.names[column], "target", detail)
+    return target, y, ColumnDecision(table.names[column], "target", detail)
 
 
 def _groups(table: Table, column: int, match_case: bool) -> Indices:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from widemargin.libsvm.fields import quoted
-from widemargin.tables.encoding.dataset import Wishes
+from widemargin.tables.encoding.dataset import ColumnOptions
 from widemargin.tables.features import count_categories
 from widemargin.tables.files.reading import Data
 from widemargin.tables.table import Table, listed
@@ -19,22 +19,22 @@ _NAMES_AN_IDENTIFIER = re.compile(
 _FEW_VALUES = 20
 
 
-def check_default_target(data: Data, wishes: Wishes) -> None:
-    if not isinstance(data, Table) or wishes.target or wishes.task == "outliers" or len(data.names) < 2:
+def check_default_target(data: Data, options: ColumnOptions) -> None:
+    if not isinstance(data, Table) or options.target or options.task == "outliers" or len(data.names) < 2:
         return
     *others, name = data.names
-    if cause := _unlikely(data.blanked(), len(others), wishes):
+    if cause := _unlikely(data.blanked(), len(others), options):
         raise ValueError(
             f"the target is the last column by default, but {quoted(name)} {cause}. Name the one to predict "
             f"with --target: {listed(others)}, or this one if it is meant."
         )
 
 
-def _unlikely(table: Table, column: int, wishes: Wishes) -> str | None:
-    counts = count_categories(table, column, wishes.match_case)
+def _unlikely(table: Table, column: int, options: ColumnOptions) -> str | None:
+    counts = count_categories(table, column, options.match_case)
     if len(table) > counts[""] > len(table) / 2:
         return f"is blank in {counts[''] / len(table):.0%} of the rows"
-    if wishes.task or len(counts) <= 2:
+    if options.task or len(counts) <= 2:
         return None
     if _NAMES_AN_IDENTIFIER.search(table.names[column]) and len(counts) > min(_FEW_VALUES, len(table) / 2):
         return "is an identifier"

@@ -11,33 +11,33 @@ from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled.threads import thread_count
 from widemargin.device_model import on_device
 from widemargin.model import Model
-from widemargin.tables.evaluation.importance import SAMPLE_ROWS, Unseen, column_importance, sample_of
+from widemargin.tables.evaluation.importance import SAMPLE_ROWS, HeldOutRows, column_importance, sample_of
 from widemargin.tables.evaluation.scores import (
     as_labels,
-    beats_the_average,
-    beats_the_commonest,
+    beats_majority_class,
+    beats_mean,
     class_codes,
     class_names,
     classification_figures,
     regression_figures,
 )
 from widemargin.tables.model import TableModel
-from widemargin.tables.selection.splitting import Splitting
-from widemargin.tables.selection.tuning import Tuned
+from widemargin.tables.selection.splitter import Splitter
+from widemargin.tables.selection.tuning import TuningResult
 
 MAX_POINTS = 2000
 # Fewer new rows than this, in all or of the second commonest class, say less about a model than its folds do.
 _FEWEST_ROWS, _FEWEST_OF_THE_SECOND = 30, 10
 
 
-def of_folds(model: TableModel, tuned: Tuned, y: Array, splitting: Splitting) -> dict[str, Any]:
+def evaluate_folds(model: TableModel, tuned: TuningResult, y: Array, splitter: Splitter) -> dict[str, Any]:
     """The record that is saved with the model. `y` is as the folds' models took it."""
     target, rows = model.target, tuned.rows
-    truth, predictions, units = y[rows], tuned.predictions, splitting.units[rows]
+    truth, predictions, units = y[rows], tuned.predictions, splitter.units[rows]
     if model.task == "regression":
         guesses = np.concatenate(
             [
-                np.full(len(test), y[_to_guess_from(train, len(test), splitting)].mean())
+                np.full(len(test), y[_to_guess_from(train, len(test), splitter)].mean())
                 for train, test in tuned.folds
             ]
         )
@@ -45,9 +45,9 @@ def of_folds(model: TableModel, tuned: Tuned, y: Array, splitting: Splitting) ->
             each * target.scale + target.centre for each in (truth, predictions, guesses)
         )
         record = _of_quantity(predictions, truth, guesses, units)
-        if splitting.chronology:
+        if splitter.time_order:
             # Pooled, R² would credit the model with the drift from block to block, which each fold was shown.
-            record["figures"]["score"] = tuned.mean_score(tuned.goal.usual, y)
+            record["figures"]["score"] = tuned.mean_score(tuned.scorer.reported, y)
     else:
         values = [result.values for result in tuned.results if result.values is not None]
         record = _of_classes(model, predictions, truth, np.concatenate(values) if values else None, units)
@@ -60,18 +60,20 @@ def of_folds(model: TableModel, tuned: Tuned, y: Array, splitting: Splitting) ->
             return fitted.decision_values(X, thread_count(None))[:, 0] * target.scale + target.centre
         return fitted.predictions(X, np.arange(len(model.classes_)), thread_count(None))
 
-    def parts() -> Iterator[Unseen]:
+    def parts() -> Iterator[HeldOutRows]:
         for fold, result in enumerate(tuned.results):
             if (own := fold_of == fold).any():
                 fitted = replace(result.outline, support_vectors=tuned.X[result.outline.support])
                 fitted = on_device(fitted, model.estimator.device)
-                yield Unseen(partial(predict, fitted), tuned.X[places[own]], truth[sample[own]], weights[own])
+                yield HeldOutRows(
+                    partial(predict, fitted), tuned.X[places[own]], truth[sample[own]], weights[own]
+                )
 
-    return record | {"importance": column_importance(model, parts(), _donors(tuned.X))}
+    return record | {"importance": column_importance(model, parts(), _background(tuned.X))}
 
 
-def of_rows(model: TableModel, X: Rows, truth: Array) -> dict[str, Any]:
-    """The same for a file's new rows."""
+def evaluate_rows(model: TableModel, X: Rows, truth: Array) -> dict[str, Any]:
+    """Scores and importances on a file's new rows, in the form of `evaluate_folds`."""
 
     def predict(X: Rows) -> Array:
         predictions = model.predict_encoded(X)
@@ -84,11 +86,13 @@ def of_rows(model: TableModel, X: Rows, truth: Array) -> dict[str, Any]:
         truth = class_codes(model, truth)
         values = np.ravel(model.estimator.decision_function(X)) if len(model.classes_) == 2 else None
         record = _of_classes(model, predict(X), truth, values, units)
-    # A small file cannot prove a lead, so the folds' verdict stands unless the file shows none at all.
+    # A small file cannot show a significant gain, so the folds' result stands unless the file shows no gain.
     if model.held_out.get("beats_guessing", True):
         record["beats_guessing"] |= not is_enough(model, record["figures"]) or _is_ahead(record["figures"])
     sample, weights = _sample(model, truth)
-    importance = column_importance(model, [Unseen(predict, X[sample], truth[sample], weights)], _donors(X))
+    importance = column_importance(
+        model, [HeldOutRows(predict, X[sample], truth[sample], weights)], _background(X)
+    )
     return record | {"importance": importance}
 
 
@@ -106,13 +110,13 @@ def _is_ahead(figures: dict[str, Any]) -> bool:
     return figures["balanced_accuracy"] > 1.15 / sum(each["rows"] > 0 for each in figures["classes"])
 
 
-def verdict_importance(model: TableModel, X: Rows) -> list[tuple[str, float]]:
-    """With no answers: the share of the outliers that pass for ordinary once a column is shuffled."""
+def outlier_importance(model: TableModel, X: Rows) -> list[tuple[str, float]]:
+    """For each column, the share of the outliers that become inliers when it is shuffled."""
     flagged = X[np.flatnonzero(model.predict_encoded(X) == "outlier")[:SAMPLE_ROWS]]
     if not (count := flagged.shape[0]):
         return []
-    part = Unseen(model.predict_encoded, flagged, np.full(count, "outlier"), np.ones(count))
-    return column_importance(model, [part], _donors(X))
+    part = HeldOutRows(model.predict_encoded, flagged, np.full(count, "outlier"), np.ones(count))
+    return column_importance(model, [part], _background(X))
 
 
 def is_weighted(model: TableModel) -> bool:
@@ -123,15 +127,15 @@ def _sample(model: TableModel, truth: Array) -> tuple[Indices, Vector]:
     return sample_of(truth, SAMPLE_ROWS, is_weighted(model))
 
 
-def _donors(X: Rows) -> Rows:
+def _background(X: Rows) -> Rows:
     return X[np.random.default_rng(0).permutation(X.shape[0])[:SAMPLE_ROWS]]
 
 
-def _to_guess_from(train: Indices, count: int, splitting: Splitting) -> Indices:
+def _to_guess_from(train: Indices, count: int, splitter: Splitter) -> Indices:
     """The rows whose average is the plain guess. For a forecast, they are the latest."""
-    if splitting.chronology is None:
+    if splitter.time_order is None:
         return train
-    return train[np.argsort(splitting.chronology.times[train], kind="stable")[-count:]]
+    return train[np.argsort(splitter.time_order.times[train], kind="stable")[-count:]]
 
 
 def _of_quantity(predictions: Vector, truth: Vector, guesses: Vector, units: Indices) -> dict[str, Any]:
@@ -144,7 +148,7 @@ def _of_quantity(predictions: Vector, truth: Vector, guesses: Vector, units: Ind
     }
     return {
         "figures": figures,
-        "beats_guessing": beats_the_average(predictions, truth, guesses, units),
+        "beats_guessing": beats_mean(predictions, truth, guesses, units),
         "predictions": predictions[some],
         "truth": truth[some],
     }
@@ -159,5 +163,5 @@ def _of_classes(
     return {
         "confusion_matrix": figures.pop("confusion_matrix"),
         "figures": {"rows": len(truth), **figures},
-        "beats_guessing": beats_the_commonest(predictions, truth, units, is_weighted(model)),
+        "beats_guessing": beats_majority_class(predictions, truth, units, is_weighted(model)),
     }

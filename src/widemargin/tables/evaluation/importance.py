@@ -1,4 +1,4 @@
-"""Which columns, and which words, a model leans on."""
+"""Permutation importance of columns, and the most heavily weighted words."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -18,7 +18,7 @@ SAMPLE_ROWS, MAX_COLUMNS = 1000, 40
 _MOST_SHUFFLES, _MOST_VALUES = 5, 1 << 18
 
 
-class Unseen(NamedTuple):
+class HeldOutRows(NamedTuple):
     """Rows that a model was not trained on, with their answers and how much each counts."""
 
     predict: Callable[[Rows], Array]
@@ -38,15 +38,17 @@ def sample_of(labels: Indices, size: int, weighted: bool) -> tuple[Indices, Vect
     return rows, 1 / np.bincount(labels[rows])[labels[rows]]
 
 
-def column_importance(model: TableModel, parts: Iterable[Unseen], donors: Rows) -> list[tuple[str, float]]:
-    """What is lost when a column's values are drawn at random from the `donors`, the greatest first.
+def column_importance(
+    model: TableModel, parts: Iterable[HeldOutRows], background: Rows
+) -> list[tuple[str, float]]:
+    """The loss when a column's values are drawn at random from the `background` rows, the greatest first.
 
-    That is a share of the rows put right or, for a quantity, the growth of the mean error in the answers' units.
+    That is the fall in accuracy or, for regression, the rise in mean absolute error in the target's units.
     """
     random, spans = np.random.default_rng(0), model.encoding.spans
     if len(spans) > MAX_COLUMNS:
-        pull = _pull(model.estimator.model_)
-        spans = sorted(spans, key=lambda span: -pull[span[1]].sum())[:MAX_COLUMNS]
+        feature_weights = _feature_weights(model.estimator.model_)
+        spans = sorted(spans, key=lambda span: -feature_weights[span[1]].sum())[:MAX_COLUMNS]
     losses, total = np.zeros(len(spans)), 0.0
     for predict, X, truth, weights in parts:
         n_values = X.nnz if sparse.issparse(X) else X.size
@@ -56,7 +58,7 @@ def column_importance(model: TableModel, parts: Iterable[Unseen], donors: Rows) 
         rows = np.tile(np.arange(len(truth)), repeats)
         before, X = _errors(model, predict(X), truth)[rows], X[rows]
         for at, (_, span) in enumerate(spans):
-            drawn = donors[:, span][random.integers(donors.shape[0], size=len(rows))]
+            drawn = background[:, span][random.integers(background.shape[0], size=len(rows))]
             after = _errors(model, predict(with_block(X, span, drawn)), truth[rows])
             losses[at] += weights[rows] @ (after - before) / repeats
         total += weights.sum()
@@ -68,7 +70,7 @@ def _errors(model: TableModel, predictions: Array, truth: Array) -> Vector:
     return np.abs(predictions - truth) if model.task == "regression" else (predictions != truth).astype(float)
 
 
-def telling_words(model: TableModel, count: int = 15) -> list[tuple[str, str, list[str]]]:
+def top_words(model: TableModel, count: int = 15) -> list[tuple[str, str, list[str]]]:
     """Each text column, a class or a direction, and the words that weigh most in the rows that push that way."""
     columns = zip(model.encoding.features, model.encoding.spans, strict=True)
     texts = [(feature, span) for feature, (_, span) in columns if isinstance(feature, Text)]
@@ -97,6 +99,6 @@ def telling_words(model: TableModel, count: int = 15) -> list[tuple[str, str, li
     return found
 
 
-def _pull(fitted: Model) -> Vector:
-    """A cheap guess at each feature's weight, to choose the columns worth shuffling when there are many."""
+def _feature_weights(fitted: Model) -> Vector:
+    """A cheap estimate of each feature's weight, to choose the columns worth shuffling when there are many."""
     return np.abs(dense(fitted.coef @ fitted.support_vectors)).sum(axis=0)

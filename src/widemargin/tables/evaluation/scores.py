@@ -14,9 +14,9 @@ from widemargin.tables.table.cells import spell
 from widemargin.tables.target import is_filled
 
 # Standard errors by which a model must beat guessing. The best of many settings gains one or two by luck.
-_CLEAR_LEAD = 3
-# For a second score, by which a model that failed on its own may yet pass. At 3, one noise table in 30 would.
-_SECOND_LEAD = 4
+_Z_THRESHOLD = 3
+# The same for a metric that was not tuned for. It is higher because at 3, one table of noise in 30 would pass.
+_SECOND_Z_THRESHOLD = 4
 
 
 def rows_with_answers(X: Rows, truth: Array) -> tuple[Rows, Array]:
@@ -110,38 +110,41 @@ def classification_figures(
     }
 
 
-def is_clear_gain(gains: Vector, units: Indices, lead: float = _CLEAR_LEAD) -> bool:
+def is_significant_gain(gains: Vector, units: Indices, z_threshold: float = _Z_THRESHOLD) -> bool:
     """Whether a sum of gains is too large for luck. The rows of one unit count as one observation."""
     sums = np.bincount(units, gains)
-    return bool(sums.sum() > lead * np.hypot.reduce(sums))
+    return bool(sums.sum() > z_threshold * np.hypot.reduce(sums))
 
 
 def _is_far_ahead(errors: Vector, guessed: Vector) -> bool:
-    """A few groups, or a few rows of a class, can prove nothing. But a model that is nearly right is no guess."""
+    """Whether the errors are far below a guess's. With few groups or rows, a significance test would miss that."""
     return len(errors) >= 10 and bool(errors.sum() < 0.35 * guessed.sum())
 
 
-def beats_the_commonest(predictions: Indices, truth: Indices, units: Indices, is_weighted: bool) -> bool:
+def beats_majority_class(predictions: Indices, truth: Indices, units: Indices, is_weighted: bool) -> bool:
     """Whether these classes are clearly better than a guess, by accuracy or with each class counting equally."""
     sizes, right = np.bincount(truth), (predictions == truth).astype(float)
-    # A blind guess names a row's class as often as it names that class for any row.
+    # The chance of being right if the same predictions were assigned to rows at random.
     blind = np.bincount(predictions, minlength=len(sizes))[truth] / len(truth)
     return (
         _is_far_ahead((1 - right) / sizes[truth], (1 - blind) / sizes[truth])
-        or is_clear_gain(right - (truth == sizes.argmax()), units)
-        or is_clear_gain((right - blind) / sizes[truth], units, _CLEAR_LEAD if is_weighted else _SECOND_LEAD)
+        or is_significant_gain(right - (truth == sizes.argmax()), units)
+        or is_significant_gain(
+            (right - blind) / sizes[truth], units, _Z_THRESHOLD if is_weighted else _SECOND_Z_THRESHOLD
+        )
     )
 
 
-def beats_the_average(predictions: Vector, truth: Vector, guesses: Vector, units: Indices) -> bool:
+def beats_mean(predictions: Vector, truth: Vector, guesses: Vector, units: Indices) -> bool:
     """Whether these numbers are clearly better than the guesses, by squared or by absolute error."""
     size = np.ptp(truth) or 1
     errors, guessed = np.abs(predictions - truth) / size, np.abs(guesses - truth) / size
     return (
         _is_far_ahead(errors**2, guessed**2)
-        or is_clear_gain(guessed**2 - errors**2, units)
+        or is_significant_gain(guessed**2 - errors**2, units)
         or (
             # On a skewed quantity, a constant below the mean has the smaller absolute error.
-            is_clear_gain(guessed - errors, units) and bool((errors**2).sum() < 0.98 * (guessed**2).sum())
+            is_significant_gain(guessed - errors, units)
+            and bool((errors**2).sum() < 0.98 * (guessed**2).sum())
         )
     )

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from widemargin.arrays import Array, Rows, Vector
 from widemargin.libsvm.fields import quoted
-from widemargin.tables.features.units import in_training_unit, mention_other_sizes, mention_stand_ins
+from widemargin.tables.features.units import in_training_unit, warn_of_other_scale, warn_of_sentinels
 from widemargin.tables.table import Table, listed
 from widemargin.tables.table.cells import category_key, is_sure_blank, spelling_key, tidy
 from widemargin.tables.table.dates import read_dates
@@ -59,7 +59,7 @@ def counted(count: int, noun: str) -> str:
 
 @dataclass(frozen=True)
 class Number:
-    """Less its mean, over its standard deviation. A blank is the median."""
+    """A numeric column, standardised. A blank is filled with the median."""
 
     name: str
     # None where a blank is an error.
@@ -83,11 +83,11 @@ class Number:
         if np.isnan(numbers.values).all():
             raise ValueError(f"{table.point_at(column, 0)}, and no cell there is a {cls.__name__.lower()}.")
         if cls is Number:
-            mention_stand_ins(table, column, numbers.values)
+            warn_of_sentinels(table, column, numbers.values)
         fill = float(np.nanquantile(numbers.values, 0.5))
         centre, scale = standard_scale(np.nan_to_num(numbers.values, nan=fill)) if scaled else (0, 1)
         span = float(np.nanmin(numbers.values)), float(np.nanmax(numbers.values))
-        words = _recurring_words(table.take(numbers.strays), column) if cls is Number else ()
+        words = _recurring_words(table.take(numbers.unparsed), column) if cls is Number else ()
         return cls(
             table.names[column], fill, float(centre), float(scale), numbers.unit, notation, span, words
         )
@@ -97,23 +97,23 @@ class Number:
 
     def encode(self, table: Table, column: int) -> Vector:
         numbers = self.read(table, column)
-        values, strays, unit, _ = numbers
+        values, unparsed, unit, _ = numbers
         kind = type(self).__name__.lower()
         flags = np.zeros((len(values), len(self.words)))
-        found = positions_among(list(self.words), table.take(strays).texts(column), False)
-        flags[strays[found >= 0], found[found >= 0]] = 1
-        strays, has_nothing = strays[found < 0], np.isnan(values).all() and not flags.any()
-        faults = np.flatnonzero(np.isnan(values)) if self.fill is None else strays[: int(has_nothing)]
+        found = positions_among(list(self.words), table.take(unparsed).texts(column), False)
+        flags[unparsed[found >= 0], found[found >= 0]] = 1
+        unparsed, has_nothing = unparsed[found < 0], np.isnan(values).all() and not flags.any()
+        faults = np.flatnonzero(np.isnan(values)) if self.fill is None else unparsed[: int(has_nothing)]
         if len(faults):
             raise ValueError(f"{table.point_at(column, faults[0])}, but the model takes a {kind} there.")
         values = in_training_unit(numbers, self.name, self.unit, self.fill)
         if self.span and type(self) is Number:
-            mention_other_sizes(table, column, values, self.span, self.fill or 0)
-        if len(strays):
-            cells = list(dict.fromkeys(table.take(strays).texts(column)))
+            warn_of_other_scale(table, column, values, self.span, self.fill or 0)
+        if len(unparsed):
+            cells = list(dict.fromkeys(table.take(unparsed).texts(column)))
             warnings.warn(
-                f"{table.point_at(column, strays[0])}, which is not a {kind}{f' in {unit}' if unit else ''}. "
-                f"{counted(len(strays), 'such cell')} taken as blank: {table.place(table.lines[strays])}."
+                f"{table.point_at(column, unparsed[0])}, which is not a {kind}{f' in {unit}' if unit else ''}. "
+                f"{counted(len(unparsed), 'such cell')} taken as blank: {table.place(table.lines[unparsed])}."
                 + f" They are {listed(cells)}."
                 * (len(cells) > 1),
                 stacklevel=2,
@@ -132,14 +132,14 @@ class Number:
         return f"{0 if abs(value) < 1e-12 * self.scale else value:.7g}"
 
 
-def _recurring_words(strays: Table, column: int) -> tuple[str, ...]:
-    counts = count_categories(strays, column, False).most_common(_MOST_FLAGS)
+def _recurring_words(unparsed: Table, column: int) -> tuple[str, ...]:
+    counts = count_categories(unparsed, column, False).most_common(_MOST_FLAGS)
     words = tuple(word for word, n in counts if n >= _FEWEST_FLAGGED and word and not re.search(r"\d", word))
-    found = positions_among(list(words), strays.texts(column), False)
+    found = positions_among(list(words), unparsed.texts(column), False)
     for at, word in enumerate(words):
         warnings.warn(
-            f"{quoted(strays.names[column])} has {quoted(word)} among its numbers, in "
-            f"{strays.place(strays.lines[found == at])}. It gets a 0/1 feature of its own.",
+            f"{quoted(unparsed.names[column])} has {quoted(word)} among its numbers, in "
+            f"{unparsed.place(unparsed.lines[found == at])}. It gets a 0/1 feature of its own.",
             stacklevel=2,
         )
     return words
@@ -167,7 +167,7 @@ class Category:
     name: str
     values: list[str]
     match_case: bool
-    # Whether rare values were left out, so that an unseen one is no surprise.
+    # Whether rare values were left out, in which case an unseen value gets no warning.
     is_partial: bool
 
     @property
@@ -182,7 +182,7 @@ class Category:
         kept = [value for value, _ in counts.most_common(MAX_CATEGORIES)]
         kept.sort(key=lambda value: (category_key(value, match_case), value))
         found = np.array([*kept, ""], object)[positions_among(kept, table.texts(column), match_case)]
-        mention_merging(table, column, found, "which is taken as")
+        warn_of_merged_spellings(table, column, found, "which is taken as")
         return cls(table.names[column], kept, match_case, len(kept) < len(counts)), counts
 
     def encode(self, table: Table, column: int) -> Rows:
@@ -216,7 +216,7 @@ def count_categories(table: Table, column: int, match_case: bool) -> Counter[str
 
 
 def case_matters(table: Table, column: int) -> bool:
-    """Whether letter case tells codes such as AA and Aa apart, rather than being a slip in a word."""
+    """Whether letter case tells codes such as AA and Aa apart, rather than being inconsistent typing."""
     groups: dict[str, dict[str, int]] = {}
     for value, count in count_categories(table, column, True).items():
         groups.setdefault(value.casefold(), {})[value] = count
@@ -235,7 +235,7 @@ def positions_among(values: list[str], cells: list[str], match_case: bool) -> Ar
     """The position in `values` of each cell, by its own spelling or else by a looser one, or -1."""
     close = {spelling_key(value, match_case): at for at, value in enumerate(values)}
     loose = {category_key(value, match_case): at for at, value in reversed(list(enumerate(values)))}
-    # pandas turns these words into blanks, so a blank may stand for one. It never stands for Na.
+    # pandas reads these words as blanks, so a later blank may have been one of them. It leaves Na alone.
     loose[""] = next((values.index(each) for each in ("", "NA", "NULL", "null") if each in values), -1)
     by_cell = {
         cell: close.get(spelling_key(cell, match_case), loose.get(category_key(cell, match_case), -1))
@@ -244,7 +244,7 @@ def positions_among(values: list[str], cells: list[str], match_case: bool) -> Ar
     return np.array([by_cell[cell] for cell in cells], np.intp)
 
 
-def mention_merging(table: Table, column: int, values: Array, outcome: str) -> None:
+def warn_of_merged_spellings(table: Table, column: int, values: Array, outcome: str) -> None:
     """Warn of the cells that are not spelled as the `values` that they are taken for."""
     cells = table.texts(column)
     merged = {cell for cell, value in set(zip(cells, values, strict=True)) if value and tidy(cell) != value}

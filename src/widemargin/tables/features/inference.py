@@ -1,4 +1,4 @@
-"""Deciding what each column holds."""
+"""Inferring each column's type: number, date, category, text, or an identifier to leave out."""
 
 import re
 import warnings
@@ -17,7 +17,7 @@ from widemargin.tables.table.numbers import BOUND, Numbers, is_number, read_numb
 
 LEFT_OUT = "left out"
 
-# Whole numbers look the same whether they measure or label, so there alone a name has a say.
+# The values cannot show whether whole numbers are quantities or codes, so for them the column's name is used.
 _NAMES_A_CODE = re.compile(r"(?i)((^|[\W_])((gu|uu)?id|zip\d?|(zip|post)?code)|(?-i:[a-z]I[dD]))$|^id[\W_]")
 _NAMES_ROWS = re.compile(r"(?i)((^|[\W_])(n[or]|number|key|phone)\.?|#)$|^(index$|__index|unnamed: 0)")
 _NAMES_A_UNIT = re.compile(r"[_ (\[]\w{1,3}[)\]]?$")
@@ -26,7 +26,7 @@ _LIST_OF_NUMBERS = re.compile(r"\[?(?=.*\.\d.* .*\.\d)(-?[\d.e]++([-+]\d++)?(,? 
 _FEW_VALUES = 20
 
 
-class Decision(NamedTuple):
+class ColumnDecision(NamedTuple):
     column: str
     kind: str
     detail: str
@@ -35,24 +35,24 @@ class Decision(NamedTuple):
 
 def decide(
     table: Table, at: int, kind: str | None, scaled: bool, match_case: bool, alone: bool, sorts: bool = False
-) -> Decision:
-    """`kind` is the user's choice. A column `alone` is all there is to learn from. The class `sorts` the rows."""
+) -> ColumnDecision:
+    """`kind` is the user's choice, `alone` marks the only feature column, and `sorts` rows sorted by class."""
     if kind == LEFT_OUT:
-        return Decision(table.names[at], LEFT_OUT, "as asked")
+        return ColumnDecision(table.names[at], LEFT_OUT, "as asked")
     if kind == "date" or (kind is None and _holds_dates(table.columns[at])):
         days, order = read_dates(table, at)
         return _quantity(Date.fit(table, at, days, order, scaled), days, [order or ""], kind)
     name, numbers = table.names[at], read_numbers(table, at) if kind in (None, "number") else None
     if numbers and (kind or holds_numbers(table, at, numbers)):
         if not kind and not alone and _numbers_the_rows(table, name, numbers.values, sorts):
-            return Decision(name, LEFT_OUT, "an identifier: it numbers the rows. --number would use it")
+            return ColumnDecision(name, LEFT_OUT, "an identifier: it numbers the rows. --number would use it")
         if kind or not _NAMES_A_CODE.search(name) or _measures(name, numbers.values):
             notes = [numbers.unit and f"in {numbers.unit}", "decimal commas" * (numbers.decimal == ",")]
             return _quantity(Number.fit(table, at, numbers, numbers.decimal, scaled), numbers, notes, kind)
     decision = _words(table, at, kind or _kind_of_words(table, at, alone), match_case, kind)
     known = numbers.values[~np.isnan(numbers.values)] if numbers else np.empty(0)
-    if numbers and 0 < len(numbers.strays) <= len(known) and len(set(known)) > 2:
-        cause = f"{table.point_at(at, numbers.strays[0])}, so the column is not read as numbers"
+    if numbers and 0 < len(numbers.unparsed) <= len(known) and len(set(known)) > 2:
+        cause = f"{table.point_at(at, numbers.unparsed[0])}, so the column is not read as numbers"
         warnings.warn(f"{cause}. --number would take such cells as blanks.", stacklevel=2)
     return decision
 
@@ -63,11 +63,11 @@ def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
     n_values = len(np.unique(numbers.values[is_number]))
     if cells.dtype != object or not n_values:
         return n_values > 0
-    # Where they recur, 02134 is a code, 1.10 is not 1.1, <1 is not 1, and a word is one more value.
+    # Among values that recur, 02134, 1.10 beside 1.1, <1 beside 1 and words all indicate categories.
     distinct = set(cells[:10_000]) if 2 * n_values <= is_number.sum() else set()
     few = distinct if n_values <= _FEW_VALUES else set()
     has_twins = any(re.search(r"\.\d*[1-9]0+$", cell) and cell.rstrip("0") in few for cell in few)
-    has_words = 19 * len(numbers.strays) > is_number.sum() or (n_values < 5 and any(map(BOUND.search, few)))
+    has_words = 19 * len(numbers.unparsed) > is_number.sum() or (n_values < 5 and any(map(BOUND.search, few)))
     if has_twins or (few and has_words) or re.search(r"(?m)^0\d\d+$", "\n".join(distinct)):
         return False
     words = [count for cell, count in Counter(cells[~is_number]).items() if category_key(cell)]
@@ -75,7 +75,7 @@ def holds_numbers(table: Table, column: int, numbers: Numbers) -> bool:
 
 
 def _measures(name: str, values: Vector) -> bool:
-    """As a Reynolds number or lines of code do. True codes recur, or are issued in turn, or are of one width."""
+    """Whether a column such as "lines of code" is a quantity. Real codes recur, are sequential or have one width."""
     gaps, steps = np.diff(np.unique(known := values[~np.isnan(values)])), np.diff(known)
     is_mostly_new, has_fractions = 2 * len(gaps) > len(known), bool((known % 1).any())
     if has_fractions or not is_mostly_new or not re.search(r"(?i)(?<![a-z])(number|code)$", name):
@@ -94,7 +94,7 @@ def _numbers_the_rows(table: Table, name: str, values: Vector, is_sorted: bool) 
         return not _measures(name, values)
     if (may_number := counts_up and not _NAMES_A_UNIT.search(name)) and not is_sorted:
         warnings.warn(f"{name!r} counts up the rows. If that is all it does, add --ignore.", stacklevel=2)
-    return may_number and is_sorted  # There it would give the class away.
+    return may_number and is_sorted  # With rows sorted by class, a row number leaks the class.
 
 
 def _holds_dates(cells: Array) -> bool:
@@ -104,16 +104,16 @@ def _holds_dates(cells: Array) -> bool:
     return are_dates and not re.search(r"(?m)^(2[5-9]|[3-9]\d|\d{3,}):", "\n".join(cells))
 
 
-def _quantity(number: Number, numbers: Numbers, notes: list[str], asked: str | None) -> Decision:
+def _quantity(number: Number, numbers: Numbers, notes: list[str], asked: str | None) -> ColumnDecision:
     lowest, highest = np.nanmin(numbers.values), np.nanmax(numbers.values)
-    if lowest == highest and not asked and not len(numbers.strays):
-        return Decision(number.name, LEFT_OUT, "it has only one value")
+    if lowest == highest and not asked and not len(numbers.unparsed):
+        return ColumnDecision(number.name, LEFT_OUT, "it has only one value")
     if n_blanks := int(np.isnan(numbers.values).sum()):
         notes.append(f"{counted(n_blanks, 'blank')} filled with the median, {number.show(number.fill or 0)}")
     notes += [f"a 0/1 feature for each of {listed(number.words, 4)}"] * bool(number.words)
     scaling = "standardised" * ((number.centre, number.scale) != (0, 1))
     detail = ", ".join(filter(None, [f"{number.show(lowest)} to {number.show(highest)}", scaling, *notes]))
-    return Decision(number.name, type(number).__name__.lower(), detail, number)
+    return ColumnDecision(number.name, type(number).__name__.lower(), detail, number)
 
 
 def _kind_of_words(table: Table, column: int, alone: bool) -> str:
@@ -135,19 +135,19 @@ def _kind_of_words(table: Table, column: int, alone: bool) -> str:
     return "category" if not mostly_differ else "text" if are_descriptions else LEFT_OUT
 
 
-def _words(table: Table, column: int, kind: str, match_case: bool, asked: str | None) -> Decision:
+def _words(table: Table, column: int, kind: str, match_case: bool, asked: str | None) -> ColumnDecision:
     if kind == LEFT_OUT:
         option = "--number" if all(map(is_number, table.texts(column)[:5])) else "--text"
         detail = f"an identifier: most values differ. {option} would use it"
-        return Decision(table.names[column], kind, detail)
+        return ColumnDecision(table.names[column], kind, detail)
     if kind == "text":
         text = Text.fit(table, column)
-        return Decision(text.name, kind, f"TF-IDF of {counted(text.width, 'word')}", text)
+        return ColumnDecision(text.name, kind, f"TF-IDF of {counted(text.width, 'word')}", text)
     category, counts = Category.fit(table, column, match_case)
     values = [value for value, _ in counts.most_common() if value]
     if len(counts) == 1 and not asked:
-        return Decision(category.name, LEFT_OUT, "it has only one value" if values else "it is empty")
+        return ColumnDecision(category.name, LEFT_OUT, "it has only one value" if values else "it is empty")
     notes = [f"{counted(len(values), 'value')}: {listed(values, 4)}"]
     notes += [f"the commonest {category.width:,} kept"] * category.is_partial
     notes += [f"{counted(counts[''], 'blank')} as one more"] * bool(counts[""])
-    return Decision(category.name, kind, "; ".join(notes), category)
+    return ColumnDecision(category.name, kind, "; ".join(notes), category)

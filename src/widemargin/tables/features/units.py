@@ -30,7 +30,7 @@ def in_training_unit(numbers: Numbers, name: str, unit: str, usual: float | None
     return values
 
 
-def mention_other_sizes(
+def warn_of_other_scale(
     table: Table, column: int, values: Vector, span: tuple[float, float], median: float
 ) -> None:
     """Warn if a later file's values are of another size than any that training had, as a whole or in some rows."""
@@ -38,26 +38,26 @@ def mention_other_sizes(
         return
     size, margin = np.median(sizes), 1.25 if len(sizes) >= 5 else 2
     least = 0 if span[0] <= 0 <= span[1] else min(map(abs, span))
-    # A column that reaches down to 0 holds its own thousandths, so there only many rows tell.
+    # A range that includes 0 also includes values in a much smaller unit, so that case needs several rows.
     have_shrunk = len(sizes) >= 5 and 20 * sizes.max() < abs(median)
     name, width = table.names[column], span[1] - span[0]
-    # Long tails are mostly upwards.
-    wild = np.flatnonzero((values < span[0] - width) | (values > span[1] + 2 * width))
+    # The upper limit is wider, since most skewed columns have their long tail on the right.
+    far_outside = np.flatnonzero((values < span[0] - width) | (values > span[1] + 2 * width))
     if have_shrunk or not least / margin <= size <= margin * max(map(abs, span)):
         warnings.warn(
             f"{quoted(name)} is around {np.nanmedian(values):.4g}, but in training it ran from {span[0]:.4g} to "
             f"{span[1]:.4g}, around {median:.4g}. If it is in other units, the predictions are wrong.",
             stacklevel=2,
         )
-    elif len(wild):
+    elif len(far_outside):
         warnings.warn(
-            f"{table.point_at(column, wild[0])}, but in training it ran from {span[0]:.4g} to {span[1]:.4g}. "
-            f"Values so far outside give unreliable predictions: {table.place(table.lines[wild])}.",
+            f"{table.point_at(column, far_outside[0])}, but in training it ran from {span[0]:.4g} to {span[1]:.4g}. "
+            f"Values so far outside give unreliable predictions: {table.place(table.lines[far_outside])}.",
             stacklevel=2,
         )
 
 
-def mention_stand_ins(table: Table, column: int, values: Vector) -> None:
+def warn_of_sentinels(table: Table, column: int, values: Vector) -> None:
     """Warn of up to three values at either end, such as -99 and -88, that recur apart from all the others."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     for way in (1, -1) if "" not in (table.reading.blanks or ()) else ():
@@ -80,5 +80,5 @@ def _stand_apart(codes: Vector, rest: Vector) -> bool:
     are_whole = not (codes % 1).any()
     if are_whole and codes.max() < 0 <= rest.min() and (len(codes) == 1 or codes.max() < -1):
         return True
-    # Among a few values, a gap or a 0 is no surprise.
+    # With few distinct values, gaps and zeros are common, so a wider gap is needed.
     return bool(gap > width / 2 if are_whole and len(rest) >= 20 else gap > width and codes.all())

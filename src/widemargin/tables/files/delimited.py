@@ -10,7 +10,7 @@ from typing import NamedTuple
 from widemargin.tables.table import check_size
 from widemargin.tables.table.numbers import is_number
 
-# In order of preference: a comma is the likeliest to be part of a value.
+# In order of preference. The comma is last, since it is the likeliest to be part of a value.
 _SEPARATORS = "\t;|,"
 _WHOLLY_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _LINED_UP = re.compile(r" *(?=[^\t]*(\.|  ))([-\d.e?]+ +){2,}[-\d.e?]+ *(?=\t)")

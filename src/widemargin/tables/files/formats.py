@@ -1,4 +1,4 @@
-"""The formats that a library reads for us."""
+"""Reading workbooks, Parquet, Feather, JSON and ARFF, each through a library."""
 
 import io
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from widemargin.tables.files.delimited import Row
-from widemargin.tables.files.layout import Expected, find_table
+from widemargin.tables.files.layout import FileHints, find_table
 from widemargin.tables.table import Reading, Table, check_size, listed, table_from
 from widemargin.tables.table.cells import spell
 
@@ -70,7 +70,7 @@ def read_arrow(source: bytes | Path, reading: Reading) -> Table:
     return replace(table_from(columns, reading), source=stored)
 
 
-def read_json(text: str, reading: Reading, expected: Expected) -> Table:
+def read_json(text: str, reading: Reading, hints: FileHints) -> Table:
     """From records, one a line or in a list, or from columns."""
     if re.match(r"\s*(\{.*\}\s*\n\s*\{|\[[^[].*\]\s*\n\s*\[)", text):
         # Each record stays on its own line, so that a fault is reported there.
@@ -89,7 +89,7 @@ def read_json(text: str, reading: Reading, expected: Expected) -> Table:
     if isinstance(data, dict):
         return table_from(data, reading)
     if all(type(each) is list for each in data):
-        return find_table([Row(at, [*map(spell, row)]) for at, row in enumerate(data, 1)], reading, expected)
+        return find_table([Row(at, [*map(spell, row)]) for at, row in enumerate(data, 1)], reading, hints)
     check_size(len(data), len(names := dict.fromkeys(name for record in data for name in record)))
     return table_from({name: [record.get(name) for record in data] for name in names}, reading)
 

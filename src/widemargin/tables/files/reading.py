@@ -16,7 +16,7 @@ from widemargin.files import OPENERS, FilePath, naming
 from widemargin.libsvm.data import SparseExamples, looks_like_libsvm, parse_libsvm
 from widemargin.tables.files import formats
 from widemargin.tables.files.delimited import split_rows
-from widemargin.tables.files.layout import Expected, find_table
+from widemargin.tables.files.layout import FileHints, find_table
 from widemargin.tables.table import Reading, Table, listed
 from widemargin.tables.table.cells import name_key
 from widemargin.tables.table.numbers import read_numbers
@@ -29,13 +29,13 @@ _COMMENT = "(?:#|%|//|```).*"
 _LIKE_LIBSVM = re.compile(r"[-+]?([\w.:+]+([eE]-\d+)?|[\d,]+(?=\s))(\s+[^\s:]+:[^\s:;|]*)*")
 
 
-def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
+def read_data(path: FilePath, reading: Reading, hints: FileHints) -> Data:
     """From a file, a folder of Parquet files, or "-" for standard input."""
     file = Path(path)
     stored = sys.stdin.buffer.read() if str(path) == "-" else file if file.is_dir() else file.read_bytes()
     with naming(path):
         try:
-            data = _read(stored, Path(file.name.lower()), reading, expected)
+            data = _read(stored, Path(file.name.lower()), reading, hints)
         except Exception as error:
             # On a damaged file the libraries raise a dozen types of their own.
             if type(error) is ValueError or isinstance(error, MemoryError | Warning):
@@ -46,40 +46,40 @@ def read_data(path: FilePath, reading: Reading, expected: Expected) -> Data:
     return data
 
 
-def _read(stored: bytes | Path, name: Path, reading: Reading, expected: Expected) -> Data:
+def _read(stored: bytes | Path, name: Path, reading: Reading, hints: FileHints) -> Data:
     if isinstance(stored, Path) or name.suffix in (".parquet", ".pq") or stored.startswith(_ARROW):
         return formats.read_arrow(stored, reading)
     if name.suffix in OPENERS:
-        return _read(OPENERS[name.suffix](io.BytesIO(stored)).read(), Path(name.stem), reading, expected)
+        return _read(OPENERS[name.suffix](io.BytesIO(stored)).read(), Path(name.stem), reading, hints)
     members = ZipFile(io.BytesIO(stored)).namelist() if stored.startswith(b"PK\3\4") else []
     if name.suffix in _WORKBOOKS or "[Content_Types].xml" in members:
-        rows = formats.sheet_rows(stored, reading.sheet, expected.usual.sheet)
-        return find_table(rows, replace(reading, separator=None), expected)
+        rows = formats.sheet_rows(stored, reading.sheet, hints.training.sheet)
+        return find_table(rows, replace(reading, separator=None), hints)
     # Folders do not count, nor do the hidden files that macOS adds.
     if len(files := [each for each in members if not re.search(r"/$|(^|/)\.\w", each)]) > 1:
         raise ValueError(f"a zip must hold one file, but this has {len(files)}: {listed(files)}.")
     if files:
-        return _read(ZipFile(io.BytesIO(stored)).read(files[0]), Path(files[0].lower()), reading, expected)
+        return _read(ZipFile(io.BytesIO(stored)).read(files[0]), Path(files[0].lower()), reading, hints)
     if reading.sheet:
         raise ValueError("this is not a workbook, so --sheet does not apply.")
-    text = _decoded(stored, reading.encoding, expected.usual.encoding)
+    text = _decoded(stored, reading.encoding, hints.training.encoding)
     if not reading.separator:
         start = re.match(rf'(?i)(?:\s*+{_COMMENT}\n)*\s*(\{{\s*"|\[\s*[\[{{]|@relation\s)', text)
         if start and start[1].startswith("@"):
             return formats.read_arff(text, reading)
         if start or name.suffix in (".json", ".jsonl"):
-            return formats.read_json(re.sub(f"(?m)^ *{_COMMENT}", "", text), reading, expected)
+            return formats.read_json(re.sub(f"(?m)^ *{_COMMENT}", "", text), reading, hints)
         if _is_libsvm(text):
             return parse_libsvm(text, reading.first_index)
     # Under a header that is one column's whole name, a comma or a space is part of a value.
-    is_one_column = name_key(text[:500].partition("\n")[0].strip('"')) in map(name_key, expected.names)
-    separator = reading.separator or ("\n" if expected.width and is_one_column else None)
-    rows, separator = split_rows(text, separator, expected.is_prose, expected.usual.separator or "")
-    return find_table(rows, replace(reading, separator=separator), expected)
+    is_one_column = name_key(text[:500].partition("\n")[0].strip('"')) in map(name_key, hints.names)
+    separator = reading.separator or ("\n" if hints.width and is_one_column else None)
+    rows, separator = split_rows(text, separator, hints.is_prose, hints.training.separator or "")
+    return find_table(rows, replace(reading, separator=separator), hints)
 
 
 def _decoded(stored: bytes, encoding: str, usual: str) -> str:
-    """The training file's encoding serves only for what is not UTF-8, which it would garble."""
+    """Try UTF-8, or the user's encoding, before the training file's, which would garble UTF-8 without an error."""
     for name in ["utf-16"] if stored.startswith((b"\xff\xfe", b"\xfe\xff")) else [encoding, usual]:
         with contextlib.suppress(UnicodeError):
             if "\0" not in (text := io.TextIOWrapper(io.BytesIO(stored), name).read())[:2]:
@@ -92,7 +92,7 @@ def read_examples(path: FilePath) -> tuple[Rows, Vector]:
 
     A fault in the file raises a ValueError that gives its line.
     """
-    if not isinstance(data := read_data(path, Reading(), Expected()), Table):
+    if not isinstance(data := read_data(path, Reading(), FileHints()), Table):
         return data.X, data.y
     with naming(path):
         if len(data.columns) < 2:

@@ -8,8 +8,8 @@ _BLOCK, _MOST_GROUPS, _MOST_STATISTICS = 512, 12, 10
 
 
 def sums_among(values: Vector, labelled: list[int], known: list[int]) -> list[int]:
-    """The `labelled` rows need less proof, and the `known` ones none."""
-    # In each column's own steps, so that 100 + 200 = 300 is no more of a surprise than 1 + 2 = 3.
+    """The rows that are sums of others. The `labelled` rows need less evidence, and the `known` ones none."""
+    # Each column is divided by its common factor, so that 100 + 200 = 300 is no more evidence than 1 + 2 = 3.
     digits = np.ceil(np.log10(np.abs(filled := np.nan_to_num(values)).max(axis=0).clip(1e-200)))
     steps = np.rint(filled / 10 ** (digits - 11)).astype(np.int64)
     steps //= np.gcd.reduce(steps).clip(1)
@@ -34,12 +34,12 @@ def _add_up(stated: Array, sums: Array, is_labelled: Array, has_groups: bool) ->
     """Whether each row equals one of its `sums` in half of its numbers, and too closely for chance."""
     errors, n_terms = np.abs(stated - sums[..., :-1]), sums[..., -1]
     agree = (errors < np.abs(stated) / 1000) & (n_terms > 1 - (has_groups & is_labelled))[..., None]
-    # The digits that agree. A column that is a multiple of another proves nothing more, and a small count little.
-    proof = np.sort(np.log10(np.where(agree, np.abs(stated) / (2 * errors).clip(1), 1)))
-    proof[..., 1:] *= np.diff(proof) > 0
-    is_sure = proof.sum(axis=-1) + 2 * is_labelled >= np.log10(500 * n_terms.clip(1))
+    # The evidence is the number of digits that agree. A column that is a multiple of another counts once.
+    evidence = np.sort(np.log10(np.where(agree, np.abs(stated) / (2 * errors).clip(1), 1)))
+    evidence[..., 1:] *= np.diff(evidence) > 0
+    is_sure = evidence.sum(axis=-1) + 2 * is_labelled >= np.log10(500 * n_terms.clip(1))
     is_most = 2 * agree.sum(axis=-1) >= np.count_nonzero(stated, axis=1)
-    return (is_sure & is_most & ((proof > np.log10(5)).sum(axis=-1) + is_labelled > 1)).any(axis=0)
+    return (is_sure & is_most & ((evidence > np.log10(5)).sum(axis=-1) + is_labelled > 1)).any(axis=0)
 
 
 def statistics_under(values: Vector, totals: list[int]) -> list[int]:

@@ -14,14 +14,14 @@ from widemargin.tables.table import listed
 
 FOR_QUANTITIES = ("r2", "rmse", "mae")
 _FOR_TWO_CLASSES = ("roc_auc", "average_precision")
-# A class is rare if the commonest has over so many times its rows. One of fewer rows may be a slip of the pen.
+# A class is rare if the commonest has over so many times its rows. One of fewer rows may be a mistyped label.
 RARE_RATIO, FEWEST_OF_A_CLASS = 4, 5
 # scikit-learn's metrics edit the warning filters, which threads share.
-_TURN = threading.Lock()
+_METRICS_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Goal:
+class Scorer:
     metric: str
     # How much a row of each class counts. None if all count alike.
     weights: Vector | None = None
@@ -29,14 +29,14 @@ class Goal:
     sizes: Indices | None = None
 
     @property
-    def usual(self) -> "Goal":
+    def reported(self) -> "Scorer":
         """The score that `cv_score` always is."""
-        return Goal("r2" if self.sizes is None else "accuracy", None, self.sizes)
+        return Scorer("r2" if self.sizes is None else "accuracy", None, self.sizes)
 
     @property
-    def balanced(self) -> "Goal":
+    def balanced(self) -> "Scorer":
         assert self.sizes is not None
-        return Goal("balanced_accuracy", self.sizes.mean() / self.sizes, self.sizes)
+        return Scorer("balanced_accuracy", self.sizes.mean() / self.sizes, self.sizes)
 
     def score(self, truth: Array, predictions: Array, values: Vector | None = None) -> float:
         """Higher is better, so an error is negative. Classes count from 0, and `values` are those of two classes."""
@@ -52,11 +52,11 @@ class Goal:
             return float(
                 np.average(predictions == truth, weights=None if weights is None else weights[truth])
             )
-        with _TURN:
+        with _METRICS_LOCK:
             if self.metric == "macro_f1":
                 return float(metrics.f1_score(truth, predictions, average="macro", zero_division=0))
             assert values is not None
-            # Rows of one class favour no setting.
+            # A ranking score is undefined on rows of one class, so every setting gets the same.
             return ranking_scores(truth, values, self.sizes)[self.metric] if np.ptp(truth) else 0.0
 
 
@@ -69,13 +69,13 @@ def ranking_scores(truth: Indices, values: Vector, sizes: Array) -> dict[str, fl
     }
 
 
-def choose_goal(
-    labels: list[str], sizes: Indices, metric: str | None, class_weight: Any, is_scale: bool
-) -> Goal:
-    """For classes. `class_weight` is "balanced", "none" or a dict by label. Either left as None suits the other."""
+def choose_scorer(
+    labels: list[str], sizes: Indices, metric: str | None, class_weight: Any, is_ordinal: bool
+) -> Scorer:
+    """For classes. `class_weight` is "balanced", "none" or a dict by label. A None is chosen to fit the other."""
     if metric in _FOR_TWO_CLASSES and len(labels) > 2:
         raise ValueError(f"--metric {metric} is for two classes, but there are {len(labels):,}.")
-    plain = Goal("accuracy", None, sizes)
+    plain = Scorer("accuracy", None, sizes)
     if isinstance(class_weight, dict):
         weights, names = np.ones(len(labels)), list(class_weight)
         exact = set(names) <= set(labels)
@@ -85,24 +85,26 @@ def choose_goal(
                     f"--class-weight names {quoted(name)}, but the classes are {listed(labels)}."
                 )
             weights[position] = class_weight[name]
-        return Goal(metric or "weighted_accuracy", weights, sizes)
+        return Scorer(metric or "weighted_accuracy", weights, sizes)
     if class_weight is None:
         fewest = FEWEST_OF_A_CLASS if len(sizes) > 2 else 2
         has_rare = ((sizes >= fewest) & (RARE_RATIO * sizes < sizes.max())).any()
-        needs_weights = has_rare and not is_scale
+        needs_weights = has_rare and not is_ordinal
         is_balanced = metric == "balanced_accuracy" or (needs_weights and metric != "accuracy")
     else:
         is_balanced = class_weight == "balanced"
-    goal = plain.balanced if is_balanced else plain
-    # F1 also counts false alarms, of which fully balanced weights raise too many.
-    is_halfway = goal.weights is not None and metric == "macro_f1" and class_weight is None
-    return Goal(metric or goal.metric, np.sqrt(sizes.mean() / sizes) if is_halfway else goal.weights, sizes)
+    scorer = plain.balanced if is_balanced else plain
+    # Fully balanced weights give too many false positives for F1, so their square roots are used.
+    is_halfway = scorer.weights is not None and metric == "macro_f1" and class_weight is None
+    return Scorer(
+        metric or scorer.metric, np.sqrt(sizes.mean() / sizes) if is_halfway else scorer.weights, sizes
+    )
 
 
-def may_be_a_scale(labels: list[str], sizes: Indices) -> bool:
-    """Whether the classes are whole numbers that thin out from a broad middle, as grades and counts do.
+def may_be_ordinal(labels: list[str], sizes: Indices) -> bool:
+    """Whether the classes are whole numbers whose counts fall away from a broad peak, as grades' do.
 
-    A scale's thin ends are no events to be found, and weighting them would cost the middle much of its accuracy.
+    The extremes of an ordinal target are not rare events to detect. Weighting them would cost much accuracy.
     """
     if len(labels) < 4 or not all(label.removeprefix("-").isdecimal() for label in labels):
         return False
@@ -113,9 +115,9 @@ def may_be_a_scale(labels: list[str], sizes: Indices) -> bool:
 
 
 def is_in_order(labels: list[str], truth: Indices, predictions: Indices) -> bool:
-    """Whether held-out predictions rise with these numbered classes, as on a scale and not among mere codes.
+    """Whether held-out predictions rise with these numbered classes, as for an ordinal target but not for codes.
 
-    A model that misses the end of a scale says the grade next to it. For a rare code it says the commonest.
+    A model that misses an extreme grade predicts the next grade. For a rare code it predicts the commonest class.
     """
     ranks = np.argsort(np.argsort(list(map(int, labels))))
     truth, said = ranks[truth], ranks[predictions]

@@ -1,4 +1,4 @@
-"""Dividing a table's rows into folds, so that a held-out row is as new as those that the model will meet."""
+"""Dividing a table's rows into folds that respect classes, groups, duplicates and time order."""
 
 from dataclasses import dataclass
 
@@ -6,22 +6,22 @@ import numpy as np
 
 from widemargin.arrays import Indices
 from widemargin.estimators.splits import Split
-from widemargin.tables.selection.time_order import Chronology
+from widemargin.tables.selection.time_order import TimeOrder
 from widemargin.training.folds import dealt_splits
 
 N_FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Splitting:
+class Splitter:
     # Each row's class, or 0 for a quantity.
     labels: Indices
     seed: int
-    # Subjects, whose rows stay on one side of every split.
+    # The rows of a group stay on one side of every split.
     groups: Indices | None = None
     # Identical rows, which do too.
     copies: Indices | None = None
-    chronology: Chronology | None = None
+    time_order: TimeOrder | None = None
 
     @property
     def units(self) -> Indices:
@@ -35,8 +35,8 @@ class Splitting:
             return []
         # Shuffled, since files often come sorted, with each class spread evenly.
         folds = dealt_splits(self.labels, self.units, n_folds, np.random.RandomState(self.seed))
-        if self.chronology:
-            folds = self._forward(self.chronology, folds)
+        if self.time_order:
+            folds = self._forward(self.time_order, folds)
         # R² needs two rows to score, and a classifier two classes to learn.
         return [
             (train, test)
@@ -45,9 +45,9 @@ class Splitting:
             if (np.ptp(self.labels[train]) > 0 if self.labels.any() else len(test) > 1)
         ]
 
-    def _forward(self, chronology: Chronology, shuffled: list[Split]) -> list[Split]:
+    def _forward(self, time_order: TimeOrder, shuffled: list[Split]) -> list[Split]:
         """The later half of the rows in blocks, each predicted from all that came before. No time is cut in two."""
-        times = chronology.times
+        times = time_order.times
         starts = np.unique(np.quantile(times, np.linspace(0.5, 1, len(shuffled) + 1)[:-1], method="higher"))
         if self.groups is not None:
             # A block of a few groups might be empty, so each fold's groups are followed to the end.

@@ -13,7 +13,7 @@ from widemargin.tables.table import Table, table_from
 from widemargin.tables.table.dates import is_date, read_dates
 from widemargin.tables.table.numbers import read_numbers
 
-# Fewer steps than this may all go one way by chance, unless there are many rows to each.
+# With fewer rows, distinct times or changes of time than these, a column may be sorted by chance.
 _FEWEST_ROWS, _FEWEST_TIMES, _FEWEST_STEPS_OF_RUNS = 20, 4, 20
 _UNITS = ["year", "quarter", "month", "week", "date", "day", "hour", "time", "timestamp", "period"]
 _NAMES_A_CLOCK = re.compile(rf"({'|'.join(_UNITS)})([ _]?(no\.?|number|index|id))?", re.IGNORECASE)
@@ -23,7 +23,7 @@ _CYCLES = {(1, 12), (1, 52), (1, 53), (1, 365), (1, 366), (1, 31)}
 
 
 @dataclass(frozen=True)
-class Chronology:
+class TimeOrder:
     # Several where a date is spread over them, the largest unit first.
     columns: list[str]
     times: Vector
@@ -37,12 +37,12 @@ class Chronology:
     def count(self) -> int:
         return len(np.unique(self.times))
 
-    def divided_by(self, name: str, part: Vector) -> "Chronology":
+    def divided_by(self, name: str, part: Vector) -> "TimeOrder":
         ranks = np.unique(np.column_stack([self.times, part]), axis=0, return_inverse=True)[1]
-        return Chronology([*self.columns, name], ranks.ravel().astype(float))
+        return TimeOrder([*self.columns, name], ranks.ravel().astype(float))
 
 
-def chosen_chronology(table: Table, names: str, target: str | None) -> Chronology:
+def chosen_time_order(table: Table, names: str, target: str | None) -> TimeOrder:
     """For `--time`: any column of dates or numbers, or the parts of a date, with the rows in any order."""
     given = [names] if table.find(names) is not None else names.split(",")
     columns = [table.choose(name.strip(), "--time") for name in given]
@@ -53,7 +53,7 @@ def chosen_chronology(table: Table, names: str, target: str | None) -> Chronolog
         columns.reverse()
     if all(_unit(table, column) < len(_UNITS) for column in columns):
         columns.sort(key=lambda column: _unit(table, column))
-    chosen = Chronology([table.names[columns[0]]], values[columns[0]])
+    chosen = TimeOrder([table.names[columns[0]]], values[columns[0]])
     for column in columns[1:]:
         chosen = chosen.divided_by(table.names[column], values[column])
     if chosen.count == 1:
@@ -63,47 +63,47 @@ def chosen_chronology(table: Table, names: str, target: str | None) -> Chronolog
     return with_ties_broken(chosen)
 
 
-def with_ties_broken(chronology: Chronology) -> Chronology:
-    """If the later half is all of one time, which gives a single fold, a sorted file's own order stands in."""
-    times = chronology.times
+def with_ties_broken(time_order: TimeOrder) -> TimeOrder:
+    """Use a sorted file's row order as the time if its later half has one time, which would give a single fold."""
+    times = time_order.times
     if np.quantile(times, 0.5, method="higher") < times.max() or not _is_sorted(times):
-        return chronology
-    return replace(chronology, times=np.arange(len(times)) * np.sign(times[-1] - times[0]))
+        return time_order
+    return replace(time_order, times=np.arange(len(times)) * np.sign(times[-1] - times[0]))
 
 
-def found_chronology(table: Table, target: str | None) -> Chronology | None:
+def detect_time_order(table: Table, target: str | None) -> TimeOrder | None:
     """The times that the rows are sorted by, in either direction. Of several, the finest."""
     found = (each for each in ordering_times(table, target) if each.count >= _FEWEST_TIMES)
     return max(found, key=lambda each: each.count, default=None)
 
 
-def ordering_times(table: Table, target: str | None) -> Iterator[Chronology]:
+def ordering_times(table: Table, target: str | None) -> Iterator[TimeOrder]:
     """Each date that the rows are in order of, however few values it has."""
     for column, name in enumerate(table.names if len(table) >= _FEWEST_ROWS else []):
         # A column that cannot be read has been reported already, or was left out at the user's wish.
         with contextlib.suppress(ValueError):
             times = None if name == target else _times(table, column)
             if times is not None and (times := _filled(times)) is not None and _is_in_order(times):
-                yield _with_smaller_units(table, Chronology([name], times), target)
+                yield _with_smaller_units(table, TimeOrder([name], times), target)
 
 
-def _with_smaller_units(table: Table, chronology: Chronology, target: str | None) -> Chronology:
+def _with_smaller_units(table: Table, time_order: TimeOrder, target: str | None) -> TimeOrder:
     """A year is followed by its month, and that by its day, if the rows are in order of those too."""
     for column in sorted(range(len(table.names)), key=lambda column: _unit(table, column)):
-        name, steps = table.names[column], np.diff(chronology.times)
-        # Twelve shops look like months, so a count with no unit is taken only for want of other times.
+        name, steps = table.names[column], np.diff(time_order.times)
+        # Shops numbered 1 to 12 look like months, so a column with no unit is used only if times are too few.
         has_unit = _unit(table, column) < len(_UNITS)
-        if name in (target, *chronology.columns) or not (has_unit or chronology.count < _FEWEST_TIMES):
+        if name in (target, *time_order.columns) or not (has_unit or time_order.count < _FEWEST_TIMES):
             continue
         with contextlib.suppress(ValueError):
             part = _filled(_values(table, column))
             if part is None or not (has_unit or (part.min(), part.max()) in _CYCLES):
                 continue
-            # By distance, since the days of the month go back seldom within a year, but all the way.
+            # Steps are summed, not counted: within a year, the day of the month falls seldom but by a lot.
             within = np.diff(part)[steps == 0] * np.sign(np.sign(steps).sum())
             if within.sum() > 0.7 * np.abs(within).sum():
-                chronology = chronology.divided_by(name, part)
-    return chronology
+                time_order = time_order.divided_by(name, part)
+    return time_order
 
 
 def _unit(table: Table, column: int) -> int:
@@ -157,7 +157,7 @@ def _filled(times: Vector) -> Vector | None:
 
 
 def _times(table: Table, column: int) -> Vector | None:
-    """A count that starts again, as the hour or the month does, is no chronology."""
+    """The column as times, or None. A value that cycles, as the hour or the month does, gives no order."""
     name = table.names[column]
     try:
         some = [float(cell) for cell in _some_cells(table, column)]
@@ -186,7 +186,7 @@ def _spells_a_time(number: float) -> bool:
 
 
 def _is_in_order(times: Vector) -> bool:
-    """Whether two steps in three go one way. The rest are late entries, or the start of the next shop's rows."""
+    """Whether two steps in three go one way. The others may be late entries, or the start of another series."""
     steps = np.sign(np.diff(times))
     lead, count = abs(steps.sum()), np.count_nonzero(steps)
     if count < _FEWEST_STEPS_OF_RUNS:

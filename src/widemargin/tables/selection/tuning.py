@@ -1,4 +1,4 @@
-"""Searching for the best kernel and parameters, and keeping what the best one's folds predicted."""
+"""Searching for the best kernel and parameters, and keeping the best one's out-of-fold predictions."""
 
 import threading
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from widemargin.estimators.tuned import SVCCV, SVRCV
 from widemargin.model import Model
 from widemargin.tables.encoding.blocks import dense, with_block
 from widemargin.tables.model import for_device
-from widemargin.tables.selection.metrics import Goal
+from widemargin.tables.selection.metrics import Scorer
 from widemargin.training.fit import Fit
 from widemargin.training.study import Trial
 
@@ -28,12 +28,12 @@ class FoldResult(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tuned:
-    """The best setting, and what each fold's model made of the rows that it did not see."""
+class TuningResult:
+    """The best setting, and each fold's model and predictions for it."""
 
     trials: list[dict[str, Any]]
     best: dict[str, Any]
-    goal: Goal
+    scorer: Scorer
     folds: list[Split]
     results: list[FoldResult]
     # Each fold's test rows, as its model took them, are these rows of this matrix.
@@ -48,15 +48,15 @@ class Tuned:
     def predictions(self) -> Array:
         return np.concatenate([result.predictions for result in self.results])
 
-    def mean_score(self, goal: Goal, y: Array) -> float:
+    def mean_score(self, scorer: Scorer, y: Array) -> float:
         pairs = zip(self.folds, self.results, strict=True)
-        return float(np.mean([goal.score(y[test], result.predictions) for (_, test), result in pairs]))
+        return float(np.mean([scorer.score(y[test], result.predictions) for (_, test), result in pairs]))
 
 
 class _Judge:
     """Scores each fit of a search, and keeps the results of the settings that may yet be the best."""
 
-    def __init__(self, goal: Goal) -> None:
+    def __init__(self, goal: Scorer) -> None:
         self._goal, self._turn = goal, threading.Lock()
         self.trials: list[Trial] = []
         self.kept: dict[tuple[Any, ...], dict[int, FoldResult]] = {}
@@ -118,26 +118,26 @@ class Tuner:
     kernels: list[str]
     # The parameters that are not to be searched.
     given: dict[str, Any]
-    # The features that a curved model clips to the training range: dates, in a table that is in date order.
+    # The features that a nonlinear model clips to the training range: dates, in a table that is in date order.
     clipped: list[slice]
     device: str = "cpu"
     verbose: bool = False
 
-    def tune(self, folds: list[Split], goal: Goal) -> Tuned:
-        searches = [self._search(kernel, folds, goal) for kernel in self.kernels]
+    def tune(self, folds: list[Split], scorer: Scorer) -> TuningResult:
+        searches = [self._search(kernel, folds, scorer) for kernel in self.kernels]
         best = max(searches, key=lambda search: search.best["score"])
         return replace(best, trials=[trial for search in searches for trial in search.trials])
 
-    def repeat(self, tuned: Tuned, folds: list[Split]) -> Tuned:
+    def repeat(self, tuned: TuningResult, folds: list[Split]) -> TuningResult:
         """The best setting on other folds."""
-        return replace(self, given=tuned.best["params"])._search(tuned.best["kernel"], folds, tuned.goal)
+        return replace(self, given=tuned.best["params"])._search(tuned.best["kernel"], folds, tuned.scorer)
 
-    def _search(self, kernel: str, folds: list[Split], goal: Goal) -> Tuned:
-        X, y, places = self._as_met(folds, [] if kernel == "linear" else self.clipped)
+    def _search(self, kernel: str, folds: list[Split], scorer: Scorer) -> TuningResult:
+        X, y, places = self._with_clipped_test_rows(folds, [] if kernel == "linear" else self.clipped)
         options: dict[str, Any] = {f"{name}s": [value] for name, value in self.given.items()}
-        if goal.weights is not None:
-            options["class_weight"] = dict(enumerate(goal.weights.tolist()))
-        search = (_Regressors if goal.sizes is None else _Classifiers)(
+        if scorer.weights is not None:
+            options["class_weight"] = dict(enumerate(scorer.weights.tolist()))
+        search = (_Regressors if scorer.sizes is None else _Classifiers)(
             kernel=kernel,
             cv=[(train, test) for (train, _), test in zip(folds, places, strict=True)],
             refit=False,
@@ -145,7 +145,7 @@ class Tuner:
             verbose=self.verbose,
             **options,
         )
-        search.judge = _Judge(goal)
+        search.judge = _Judge(scorer)
         scores = search.fit(for_device(X, self.device), y).cv_results_["mean_test_score"].tolist()
         trials = [
             {"kernel": kernel, "params": params, "score": score}
@@ -153,9 +153,11 @@ class Tuner:
         ]
         results = search.judge.kept[tuple(search.best_params_.items())]
         in_order = [results[place] for place in range(len(folds))]
-        return Tuned(trials, trials[search.best_index_], goal, folds, in_order, X, places)
+        return TuningResult(trials, trials[search.best_index_], scorer, folds, in_order, X, places)
 
-    def _as_met(self, folds: list[Split], clipped: list[slice]) -> tuple[Rows, Array, list[Indices]]:
+    def _with_clipped_test_rows(
+        self, folds: list[Split], clipped: list[slice]
+    ) -> tuple[Rows, Array, list[Indices]]:
         """The rows, followed by each fold's test rows as `predict` would clip them; their targets; their places."""
         tests = [test for _, test in folds]
         if not clipped:

@@ -67,7 +67,7 @@ class Table:
                 columns[at] = np.where(found, "" if cells.dtype == object else np.nan, cells)
         return replace(self, columns=columns, reading=replace(self.reading, blanks=blanks))
 
-    def mention(self, outcome: str, reasons: dict[int, str]) -> None:
+    def warn_of_lines(self, outcome: str, reasons: dict[int, str]) -> None:
         """Warn once for each reason that is not empty, with its lines."""
         for reason in filter(None, dict.fromkeys(reasons.values())):
             lines = sorted(line for line in reasons if reasons[line] == reason)
@@ -107,7 +107,7 @@ class Table:
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
-        """Also by each key that only one column has, after a space, which begins no name."""
+        """Columns by name, and by each unique `name_key`. A space before a key keeps it from equalling a name."""
         counts = Counter(keys := [f" {name_key(name)}" for name in self.names])
         by_key = {key: column for column, key in enumerate(keys) if counts[key] == 1}
         return by_key | {name: column for column, name in enumerate(self.names)}

@@ -100,7 +100,7 @@ def _english() -> dict[str, str]:
 
 @functools.lru_cache(2**14)
 def _seconds(text: str, order: str | None) -> float:
-    """Since 1970. dateutil is slow, so it gets only what repeats: a day, or a zone and PM after midnight."""
+    """Seconds since 1970. dateutil is slow, so days and zones or AM/PM are parsed separately, and cached."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

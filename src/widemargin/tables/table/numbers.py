@@ -35,9 +35,9 @@ _FACTORS = {"%": 0.01, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9}
 
 
 class Numbers(NamedTuple):
-    # NaN at blanks, and at the strays: the rows that hold neither a number nor a blank.
+    # NaN at blanks, and at the `unparsed` rows, which hold neither a number nor a blank.
     values: Vector
-    strays: Indices
+    unparsed: Indices
     unit: str = ""
     # The decimal mark, if the file or the user settled it.
     decimal: str | None = None
@@ -73,7 +73,7 @@ def read_numbers(table: Table, column: int, usual_decimal: str | None = None, sh
 
 
 def look_up(table: Table, column: int, values: dict[str, float | None]) -> Numbers:
-    """A column, from the value of each of its cells. One that has none is a blank or a stray."""
+    """A column, from the value of each of its cells. One that has none is blank or unparsed."""
     is_blank = stands_for_no_number if table.reading.blanks is None else "".__eq__
     values |= {cell: np.nan if is_blank(cell) else np.inf for cell, value in values.items() if value is None}
     return _finite(np.array([values[cell] for cell in table.texts(column)]))
@@ -105,7 +105,7 @@ def _parse(cell: str) -> tuple[dict[str, float], str]:
 
 
 def _decimal_mark(table: Table, column: int, parsed: dict[str, dict], usual: str | None) -> str | None:
-    """The user's word counts first, then the column's other cells, then a sample of the other columns."""
+    """The user's option counts first, then the column's other cells, then a sample of the other columns."""
     if table.reading.decimal:
         return table.reading.decimal
     marks = {min(by_mark) for by_mark in parsed.values() if len(by_mark) == 1}
@@ -117,7 +117,7 @@ def _decimal_mark(table: Table, column: int, parsed: dict[str, dict], usual: str
         marks = marks or set(usual or "")
     if len(marks) == 1:
         return marks.pop()
-    # 1.234 is what it seems, unless it stands among whole numbers as 1.234 would among 987 and 65.
+    # 1.234 has a decimal point, unless it is among whole numbers such as 987, where it may mean 1234.
     has_hundreds = any(100 <= abs(by["."]) < 1000 for by in parsed.values() if by.get(".") == by.get(","))
     if not unclear or not (marks or "," in "".join(unclear) or (has_hundreds and len(unclear) > 2)):
         return None
