@@ -14,7 +14,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from widemargin.tables import read_examples, table
@@ -373,6 +373,7 @@ def test_what_the_csv_module_writes_comes_back(rows, separator):
 @given(
     st.lists(st.sampled_from([*'1,;\t "#.-:\n\n\n', "a", "Total", "n/a", "2024-01-02", "1e999"]), max_size=40)
 )
+@example(["1e999", ",", "1e999"])
 def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
     path = tmp_path_factory.getbasetemp() / "any"
     path.write_text("".join(pieces))

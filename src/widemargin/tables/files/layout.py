@@ -152,7 +152,8 @@ def _is_header(rows: list[Row], body: list[Row], hints: FileHints) -> bool:
 
 
 def _is_series(cells: list[str]) -> bool:
-    steps = np.diff([float(cell) for cell in cells if NUMBER.fullmatch(cell)])
+    with np.errstate(all="ignore"):  # A cell such as 1e999 is infinite.
+        steps = np.diff([float(cell) for cell in cells if NUMBER.fullmatch(cell)])
     return set(steps) == {1} or abs(np.sign(steps).sum()) == len(steps) > 2
 
 
