@@ -11,9 +11,9 @@ from widemargin.cli.messages import announcing_compilation, tell
 from widemargin.cli.options import check_output, check_output_kind, positive_number
 from widemargin.files import write_atomically
 
-SolverName = StrEnum("Solver", ["simple", "platt"])
+SolverName = StrEnum("SolverName", ["simple", "platt"])
 # Those that the page's script can draw.
-TraceKernelName = StrEnum("KernelName", ["linear", "rbf", "poly", "laplacian"])
+TraceKernelName = StrEnum("TraceKernelName", ["linear", "rbf", "poly", "laplacian"])
 
 
 def trace(

@@ -170,7 +170,7 @@ def _fit_supervised(dataset: Dataset, options: TrainingOptions, copies: Indices 
 
 
 def _with_time_order(splitter: Splitter, dataset: Dataset, options: TrainingOptions) -> Splitter:
-    """The splitting that scores on later rows, if that is asked for or the rows are in date order."""
+    """The splitter that scores on later rows, if that is asked for or the rows are in date order."""
     table, labels = dataset.table, splitter.labels
     if options.time is not None:
         if table is None:

@@ -88,9 +88,37 @@ def _decoded(stored: bytes, encoding: str, usual: str) -> str:
 
 
 def read_examples(path: FilePath) -> tuple[Rows, Vector]:
-    """`X, y` as they stand in LIBSVM text (X is CSR), or in a table of numbers with the label last (X is dense).
+    """Read a file of numbers as features and labels, with no encoding or scaling.
 
-    A fault in the file raises a ValueError that gives its line.
+    Parameters
+    ----------
+    path : str or path-like
+        LIBSVM text, or a table of numbers with the label in its last column, in any format that
+        `widemargin train` reads. A header is skipped. "-" is standard input.
+
+    Returns
+    -------
+    X : ndarray or CSR matrix of shape (n_rows, n_features)
+        The features: sparse for LIBSVM text, and dense for a table.
+    y : ndarray of shape (n_rows,)
+        The labels, as floats.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, has only one column, or has a cell that is not a finite number. The message
+        gives the line of a bad cell.
+    OSError
+        If the file cannot be opened.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin.tables import read_examples
+    >>> _ = Path("points.csv").write_text("width,height,label\\n1.5,2,1\\n0.5,4,-1\\n")
+    >>> X, y = read_examples("points.csv")
+    >>> X.tolist(), y.tolist()
+    ([[1.5, 2.0], [0.5, 4.0]], [1.0, -1.0])
     """
     if not isinstance(data := read_data(path, Reading(), FileHints()), Table):
         return data.X, data.y
