@@ -193,9 +193,7 @@ class TableModel:
         Parameters
         ----------
         frame : DataFrame, dict of columns, or array-like of shape (n_rows, n_columns)
-            The rows, as they would stand in the training file: a pandas, Polars or Arrow frame, a dict of
-            columns, or rows without names. Named columns are matched by name, and others by position.
-            The target's column may be left out.
+            The rows, as for `predict`.
 
         Returns
         -------
@@ -220,9 +218,7 @@ class TableModel:
         Parameters
         ----------
         frame : DataFrame, dict of columns, or array-like of shape (n_rows, n_columns)
-            The rows, as they would stand in the training file: a pandas, Polars or Arrow frame, a dict of
-            columns, or rows without names. Named columns are matched by name, and others by position.
-            The target's column may be left out.
+            The rows, as for `predict`.
 
         Returns
         -------
@@ -247,9 +243,7 @@ class TableModel:
         Parameters
         ----------
         frame : DataFrame, dict of columns, or array-like of shape (n_rows, n_columns)
-            The rows, as they would stand in the training file: a pandas, Polars or Arrow frame, a dict of
-            columns, or rows without names. Named columns are matched by name, and others by position.
-            The target's column may be left out.
+            The rows, as for `predict`.
 
         Returns
         -------
