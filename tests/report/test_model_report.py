@@ -10,9 +10,9 @@ import pytest
 from scipy import sparse
 from sklearn import svm
 from sklearn.metrics import confusion_matrix
-from widemargin.tables.selection.splitter import Splitter
 
 import widemargin
+from widemargin.tables.selection.splitter import Splitter
 
 rng = np.random.default_rng(0)
 N = 80
