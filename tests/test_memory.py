@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 from cases import ESTIMATORS, make
-from widemargin.tables.layout import Expected
-from widemargin.tables.problem import Wishes, set_problem
-from widemargin.tables.reading import read_data
 
 from widemargin import SVC, SVCCV, SVRCV
+from widemargin.tables.encoding.dataset import ColumnOptions, encode_dataset
+from widemargin.tables.files.layout import FileHints
+from widemargin.tables.files.reading import read_data
 from widemargin.tables.table import Reading
 from widemargin.textbook import smo_platt
 
@@ -92,18 +92,19 @@ for command in "svm-train -q data", "svm-train -q -t 0 data w", "svm-predict -q 
         assert not ending.code, command
 """,
     "a table's 1,000 classes": """
-from widemargin.tables.problem import Wishes, set_problem
+from widemargin.tables.encoding.dataset import ColumnOptions, encode_dataset
 from widemargin.tables.table import table_from
 y = np.arange(2000) % 1000
 X = rng.normal(size=(6, 1000))[:, y] + rng.normal(size=(6, 2000)) / 100
-problem = set_problem(table_from({**dict(zip("abcdef", X)), "y": [f"class {label}" for label in y]}), Wishes())
+table = table_from({**dict(zip("abcdef", X)), "y": [f"class {label}" for label in y]})
+problem = encode_dataset(table, ColumnOptions())
 assert widemargin.SVC().fit(problem.X, problem.y.astype(str)).predict(problem.X[:1]) == ["class 0"]
 """,
     "the textbook's rows and cells": """
 import scipy.sparse
-from widemargin.tables.layout import Expected
-from widemargin.tables.problem import Wishes, set_problem
-from widemargin.tables.reading import read_data
+from widemargin.tables.files.layout import FileHints
+from widemargin.tables.encoding.dataset import ColumnOptions, encode_dataset
+from widemargin.tables.files.reading import read_data
 from widemargin.tables.table import Reading
 from widemargin.textbook import smo_platt
 y = np.arange(5000) % 2 * 2 - 1
@@ -151,7 +152,7 @@ def test_a_table_takes_bounded_memory_for_each_cell(tmp_path):
     cells = np.random.default_rng(0).normal(size=(3000, 50))
     np.savetxt(tmp_path / "table.csv", cells, "%.3f", ",")
     _, peak = held_after(
-        lambda: set_problem(read_data(tmp_path / "table.csv", Reading(), Expected()), Wishes())
+        lambda: encode_dataset(read_data(tmp_path / "table.csv", Reading(), FileHints()), ColumnOptions())
     )
     assert peak < 130 * cells.size
 

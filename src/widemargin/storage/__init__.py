@@ -5,14 +5,13 @@ from typing import Any
 from widemargin.files import FilePath
 from widemargin.storage.archive import read_archive, reporting_damage, write_archive
 from widemargin.storage.estimators import estimator_from_record, estimator_to_record
-from widemargin.storage.tables import table_from_record, table_to_record
 from widemargin.tables.model import TableModel
 
 
 def save(estimator: Any, path: FilePath) -> None:
     """Write a fitted estimator as plain arrays and JSON, whole or not at all. Later releases can load it."""
     if isinstance(estimator, TableModel):
-        write_archive(path, estimator_to_record(estimator.estimator) | {"table": table_to_record(estimator)})
+        write_archive(path, estimator_to_record(estimator.estimator) | {"table": estimator.to_record()})
     else:
         write_archive(path, estimator_to_record(estimator))
 
@@ -22,4 +21,4 @@ def load(path: FilePath) -> Any:
     contents = read_archive(path)
     estimator = estimator_from_record(contents, path)
     with reporting_damage(path):
-        return table_from_record(contents["table"], estimator) if "table" in contents else estimator
+        return TableModel.from_record(contents["table"], estimator) if "table" in contents else estimator

@@ -14,6 +14,7 @@ import numpy as np
 from widemargin import __version__
 from widemargin.arrays import Array
 from widemargin.files import FilePath, write_atomically
+from widemargin.tables.model import FORMAT_VERSION
 
 _DOCUMENT = "model.json"
 # Booleans, integers, floats, text, bytes and dates: the kinds of array that need no pickle.
@@ -56,7 +57,7 @@ def read_archive(path: FilePath) -> dict[str, Any]:
 
 def _version_for(contents: dict[str, Any]) -> int:
     """Version 2 changed only the `table`, so older releases still open a bare estimator."""
-    return 2 if "table" in contents else 1
+    return FORMAT_VERSION if "table" in contents else 1
 
 
 @contextlib.contextmanager
