@@ -43,30 +43,132 @@ _displaced: dict[str, type] = {}
 
 
 def patch_sklearn() -> None:
-    """Make `sklearn.svm` hand out widemargin's classes. Code that has already imported one keeps the original."""
+    """Make `sklearn.svm` hand out widemargin's SVC, NuSVC, SVR, NuSVR and OneClassSVM.
+
+    It is for libraries that build their own SVMs. Call it before importing them: a module that has
+    already run ``from sklearn.svm import SVC`` keeps the class that it got.
+
+    See Also
+    --------
+    unpatch_sklearn : Puts scikit-learn's classes back.
+    from_sklearn : Converts a model that is already fitted.
+
+    Examples
+    --------
+    >>> import sklearn.svm
+    >>> import widemargin
+    >>> widemargin.patch_sklearn()
+    >>> sklearn.svm.SVC is widemargin.SVC
+    True
+    >>> widemargin.unpatch_sklearn()
+    """
     for ours in _THEIRS:
         _displaced.setdefault(ours.__name__, getattr(svm, ours.__name__))
         setattr(svm, ours.__name__, ours)
 
 
 def unpatch_sklearn() -> None:
-    """Undo `patch_sklearn`."""
+    """Undo `patch_sklearn`, if it is in force.
+
+    Modules that imported widemargin's classes in the meantime keep them, as do existing estimators.
+
+    See Also
+    --------
+    patch_sklearn : Makes `sklearn.svm` hand out widemargin's classes.
+
+    Examples
+    --------
+    >>> import sklearn.svm
+    >>> import widemargin
+    >>> widemargin.patch_sklearn()
+    >>> widemargin.unpatch_sklearn()
+    >>> sklearn.svm.SVC is widemargin.SVC
+    False
+    """
     vars(svm).update(_displaced)
     _displaced.clear()
 
 
 def from_sklearn(fitted: Any) -> Any:
-    """A copy of a fitted SVM from `sklearn.svm`, or of an estimator that holds some, with widemargin's classes.
+    """Copy a fitted model, with widemargin's SVMs in place of scikit-learn's.
 
     Nothing is refitted, so `kkt_gap_` is NaN: measuring it takes the training rows.
+
+    Parameters
+    ----------
+    fitted : estimator
+        A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn's, or an estimator that holds
+        some, such as a Pipeline or a GridSearchCV. It is not changed.
+
+    Returns
+    -------
+    estimator
+        A deep copy that gives the same decision values.
+
+    Raises
+    ------
+    TypeError
+        If it holds no such SVM, or a subclass of one.
+    NotFittedError
+        If none of its SVMs is fitted.
+    ValueError
+        If a classifier was trained with a class of no weight, which scikit-learn mislabels.
+
+    See Also
+    --------
+    to_sklearn : Converts the other way.
+
+    Examples
+    --------
+    >>> import sklearn.svm
+    >>> import widemargin
+    >>> theirs = sklearn.svm.SVC().fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> ours = widemargin.from_sklearn(theirs)
+    >>> isinstance(ours, widemargin.SVC), ours.predict([[0.5], [3.5]]).tolist()
+    (True, [0, 1])
     """
     return _copy_with(_to_ours, fitted)
 
 
 def to_sklearn(fitted: Any) -> Any:
-    """A copy of a fitted widemargin SVM, or of an estimator that holds some, with scikit-learn's classes.
+    """Copy a fitted model, with scikit-learn's SVMs in place of widemargin's.
 
-    An `SVCCV` or `SVRCV` becomes its best model, which is a `Pipeline` if the search has a transformer.
+    Nothing is refitted. Use it before an exporter such as skl2onnx, or to predict where widemargin is
+    not installed.
+
+    Parameters
+    ----------
+    fitted : estimator
+        A fitted SVM of widemargin's, or an estimator that holds some, such as a Pipeline. It is not
+        changed.
+
+    Returns
+    -------
+    estimator
+        A deep copy that gives the same decision values. An `SVCCV` or `SVRCV` becomes its best model,
+        which is a Pipeline if the search has a transformer.
+
+    Raises
+    ------
+    TypeError
+        If it holds no SVM, an `SVDD` or a subclass of your own.
+    NotFittedError
+        If none of its SVMs is fitted, as after a search with ``refit=False``.
+    ValueError
+        For the 'laplacian', 'chi2' and 'tanimoto' kernels, which scikit-learn's SVMs lack.
+
+    See Also
+    --------
+    from_sklearn : Converts the other way.
+
+    Examples
+    --------
+    >>> import sklearn.svm
+    >>> import widemargin
+    >>> ours = widemargin.SVC().fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> theirs = widemargin.to_sklearn(ours)
+    >>> type(theirs) is sklearn.svm.SVC, theirs.predict([[0.5], [3.5]]).tolist()
+    (True, [0, 1])
     """
     return _copy_with(_to_theirs, fitted)
 

@@ -77,9 +77,37 @@ current_farm: ContextVar[_Farm | None] = ContextVar("current_farm", default=None
 
 @contextlib.contextmanager
 def on_cluster(client: Any) -> Iterator[None]:
-    """Within this block, class pairs, folds and grid points are solved by a `distributed.Client`'s workers.
+    """Let a Dask cluster solve the class pairs, folds and grid points of the fits in a ``with`` block.
 
-    Each worker fetches X once, and it is removed at the end. Estimators keep no trace of the client.
+    X is in this process's memory. Each worker fetches all of it once, and it is removed when the block
+    ends. The models are ordinary ones, with no trace of the client. A kernel function and
+    ``device='cuda'`` are refused. To spread one large problem instead, pass `fit` a Dask array.
+
+    Parameters
+    ----------
+    client : distributed.Client
+        The cluster's client. Its workers need the same version of widemargin.
+
+    Yields
+    ------
+    None
+        The block needs no handle.
+
+    See Also
+    --------
+    SVCCV : A search, whose folds and grid points the workers share.
+    permutation_test_score : A test, whose permutations they share.
+
+    Examples
+    --------
+    >>> from distributed import Client
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from widemargin import SVCCV, on_cluster
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> with Client(processes=False, dashboard_address=None) as client, on_cluster(client):
+    ...     search = SVCCV(Cs=[0.001, 10], gammas=["scale"]).fit(X, y)
+    >>> search.best_params_
+    {'C': 10, 'gamma': 'scale'}
     """
     if not isinstance(client, import_distributed().Client):
         raise TypeError(f"on_cluster takes a distributed.Client. Got {type(client).__name__} instead.")

@@ -17,6 +17,7 @@ from widemargin.cluster.rows import spread_if_dask
 from widemargin.cluster.trainers import make_trainer
 from widemargin.compiled.threads import thread_count
 from widemargin.device_model import on_device
+from widemargin.docstrings import FIT, documented
 from widemargin.estimators.inputs import check_samples, check_weights
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.progress import progress_bar
@@ -74,8 +75,12 @@ class KernelMachine:
         super().__init__()
         vars(self).update({name: arguments[name] for name in _declared_parameters(type(self))})  # type: ignore[arg-type]
 
+    @documented(FIT)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. If that fails or is interrupted, the estimator stays as it was."""
+        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+
+        Given a Dask array as X, it trains on the workers of the current client.
+        """
         return self._fit(X, y, sample_weight, None)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:

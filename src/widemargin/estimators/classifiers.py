@@ -14,6 +14,16 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
+from widemargin.docstrings import (
+    CLASSIFIER,
+    DECISION_VALUES,
+    FIT,
+    LOG_PROBABILITIES,
+    MACHINE,
+    PREDICT,
+    PROBABILITIES,
+    documented,
+)
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.inputs import check_targets
 from widemargin.estimators.splits import calibration_splits, check_groups
@@ -38,10 +48,17 @@ class Classifier(KernelMachine):
     cv: Any
     random_state: Any
 
+    @documented(FIT)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+        """Fit the classifier. If that fails or is interrupted, the estimator stays as it was.
 
-        With `probability=True`, rows with the same value in `groups` stay in one calibration fold.
+        Given a Dask array as X, it trains on the workers of the current client.
+
+        Parameters
+        ----------
+        groups : array-like of shape (n_samples,) or None
+            Only with ``probability=True``: rows with the same value stay in one calibration fold. Pass
+            it when rows come in families, such as several from one patient.
         """
         return self._fit(X, y, sample_weight, groups)
 
@@ -121,8 +138,9 @@ class Classifier(KernelMachine):
         return weights
 
     @lazy_for_dask
+    @documented(PREDICT, DECISION_VALUES)
     def decision_function(self, X: Any) -> Vector:
-        """For two classes, a value that is positive for `classes_[1]`. For more, see `decision_function_shape`."""
+        """Compute the scores from which each row's class is decided."""
         X, threads = self._prepare(X)
         if len(self.classes_) == 2:
             return self._predictor.decision_values(X, threads)[:, 0]
@@ -131,8 +149,15 @@ class Classifier(KernelMachine):
         return self._predictor.decision_values(X, threads)
 
     @lazy_for_dask
+    @documented(PREDICT)
     def predict(self, X: Any) -> Array:
-        """The class of each row."""
+        """Predict each row's class, by a vote among the pairs of classes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+        """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         X, threads = self._prepare(X)
@@ -142,8 +167,9 @@ class Classifier(KernelMachine):
 
     @available_if(lambda self: self._calibrates)
     @lazy_for_dask
+    @documented(PREDICT, PROBABILITIES)
     def predict_proba(self, X: Any) -> Vector:
-        """A column for each of `classes_`. The likeliest class need not be the one that `predict` gives."""
+        """Estimate the probability of each class. It needs ``probability=True``."""
         X, threads = self._prepare(X)
         if self.model_.sigmoids is None:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
@@ -151,8 +177,9 @@ class Classifier(KernelMachine):
 
     @available_if(lambda self: self._calibrates)
     @lazy_for_dask
+    @documented(PREDICT, LOG_PROBABILITIES)
     def predict_log_proba(self, X: Any) -> Vector:
-        """The logarithm of `predict_proba`."""
+        """Compute the natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
@@ -167,11 +194,39 @@ class Classifier(KernelMachine):
         return np.empty(0) if self.model_.sigmoids is None else self.model_.sigmoids[1].copy()
 
 
+@documented(MACHINE, CLASSIFIER)
 class SVC(Classifier, svm.SVC):
     """Support vector classification, in which C is the cost of a row on the wrong side of the margin.
 
-    Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
-    (seconds), `warm_start` and `device`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    A subclass of scikit-learn's SVC that takes its place, trains on every core and checks its own
+    optimum. Classes are trained one against one, up to 5,000 of them. Give the columns comparable
+    scales first, as StandardScaler does.
+
+    See Also
+    --------
+    SVCCV : Chooses C and gamma by cross-validation.
+    NuSVC : Takes a share of margin errors in place of C.
+    SVR : Predicts a quantity.
+
+    References
+    ----------
+    .. [1] C. Cortes and V. Vapnik, "Support-vector networks", Machine Learning 20, 1995.
+    .. [2] R.-E. Fan, P.-H. Chen and C.-J. Lin, "Working set selection using second order information
+       for training support vector machines", Journal of Machine Learning Research 6, 2005.
+    .. [3] T.-F. Wu, C.-J. Lin and R. C. Weng, "Probability estimates for multi-class classification
+       by pairwise coupling", Journal of Machine Learning Research 5, 2004.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> X, y = [[0, 0], [1, 0], [3, 0], [4, 1]], ["no", "no", "yes", "yes"]
+    >>> model = SVC(kernel="linear", C=10).fit(X, y)
+    >>> model.predict([[0.5, 1], [5, 0]]).tolist()
+    ['no', 'yes']
+    >>> model.support_.tolist()
+    [1, 2]
+    >>> model.kkt_gap_ <= model.tol
+    True
     """
 
     def __init__(
@@ -205,11 +260,40 @@ class SVC(Classifier, svm.SVC):
         return formulations.CSVC(float(self.C))
 
 
+@documented(MACHINE, CLASSIFIER)
 class NuSVC(Classifier, svm.NuSVC):
     """Support vector classification, in which nu is the largest share of rows on the wrong side of the margin.
 
-    Takes the parameters of scikit-learn's class, and also `n_jobs` (threads; by default every core), `max_time`
-    (seconds), `warm_start` and `device`. After `fit`, `kkt_gap_` is the checked distance from optimality.
+    A subclass of scikit-learn's NuSVC that takes its place. It finds the boundaries that `SVC` does,
+    but is steered by a share of the rows, which can be easier to choose than a cost.
+
+    Parameters
+    ----------
+    nu : float
+        In each pair of classes, the largest share of rows that are margin errors and the smallest
+        share that are support vectors, in (0, 1]. It can be at most twice the lighter class's share
+        of the pair's weight. If the classes overlap too much for it, `fit` warns of no margin.
+
+    See Also
+    --------
+    SVC : Takes the cost C in place of nu.
+    NuSVR : Predicts a quantity.
+
+    References
+    ----------
+    .. [1] B. Schölkopf, A. J. Smola, R. C. Williamson and P. L. Bartlett, "New support vector
+       algorithms", Neural Computation 12, 2000.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import NuSVC
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = NuSVC(nu=0.2).fit(X, y)
+    >>> model.predict(X[[0, 50, 100]]).tolist()
+    [0, 1, 2]
+    >>> len(model.support_) >= 0.2 * len(X)
+    True
     """
 
     def __init__(

@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.trainers import make_trainer
+from widemargin.docstrings import FIT, documented
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import refuse_dask
 from widemargin.estimators.progress import counting_bar
@@ -75,6 +76,7 @@ def _verdict(score: float, shuffled: Vector) -> tuple[float, Vector, float]:
     return score, shuffled, float((np.count_nonzero(~(shuffled < score)) + 1) / (len(shuffled) + 1))
 
 
+@documented(FIT)
 def permutation_test_score(
     estimator: Any,
     X: Any,
@@ -89,10 +91,65 @@ def permutation_test_score(
     scoring: Any = None,
     params: dict[str, Any] | None = None,
 ) -> tuple[float, Vector, float]:
-    """The cross-validated score, the scores with y shuffled, and the p-value, as scikit-learn's function gives.
+    """Test whether a cross-validated score is better than chance, by scoring again with y shuffled.
 
-    The same seed draws the same permutations. Anything but a plain `SVC`, `NuSVC`, `SVR` or `NuSVR` of
-    widemargin's is handed to scikit-learn's function, since a pipeline's kernel changes with each fold.
+    The arguments and results are those of scikit-learn's function, and the same seed draws the same
+    permutations. For widemargin's `SVC`, `NuSVC`, `SVR` and `NuSVR`, all permutations and folds share
+    one kernel. Anything else, such as a pipeline or an estimator with `max_time`, is handed to
+    scikit-learn's function.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model to test. Clones of it are fitted, and it stays as it is.
+    groups : array-like of shape (n_samples,) or None
+        Each row's group. Targets are then shuffled only within a group, and a splitter is given the
+        groups. A number of folds does not keep them together.
+    cv : int, splitter, iterable of splits or None
+        The folds. A number gives so many, unshuffled, and stratified for a classifier. None gives
+        five or, for the four estimators above, fewer if the rows cannot fill five.
+    n_permutations : int
+        How many times to shuffle. The p-value cannot fall below ``1 / (n_permutations + 1)``.
+    n_jobs : int or None
+        The number of threads, in place of the estimator's own `n_jobs`. Where scikit-learn's function
+        does the work, its number of parallel jobs.
+    random_state : int, RandomState or None
+        Seeds the permutations.
+    verbose : int
+        Above 0, progress is shown.
+    scoring : str, callable or None
+        One metric: a name of scikit-learn's, or a function ``scorer(estimator, X, y)``. None means the
+        estimator's own, which is accuracy or R squared.
+    params : dict or None
+        Arguments for the estimator's `fit`, such as ``{"sample_weight": weights}``.
+
+    Returns
+    -------
+    score : float
+        The mean score over the folds, with the true targets.
+    permutation_scores : ndarray of shape (n_permutations,)
+        That score for each shuffle.
+    pvalue : float
+        The share of all these scores, the true one included, that are not below the true one. NaN,
+        with a warning, if the true score is NaN.
+
+    See Also
+    --------
+    on_cluster : Lets Dask workers solve the folds.
+
+    References
+    ----------
+    .. [1] M. Ojala and G. C. Garriga, "Permutation tests for studying classifier performance", Journal
+       of Machine Learning Research 11, 2010.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVC, permutation_test_score
+    >>> X, y = load_iris(return_X_y=True)
+    >>> score, shuffled, pvalue = permutation_test_score(SVC(), X, y, n_permutations=19)
+    >>> score > 0.9, len(shuffled), pvalue
+    (True, 19, 0.05)
     """
     options = {name: value for name, value in locals().items() if name not in ("estimator", "X", "y")}
     refuse_dask(X, "permutation_test_score")

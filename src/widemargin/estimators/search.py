@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
 from widemargin.cluster.prediction import lazy_for_dask
+from widemargin.docstrings import FIT, PREDICT, documented
 from widemargin.estimators.base import unchanged_on_failure
 from widemargin.estimators.inputs import check_targets, refuse_dask
 from widemargin.estimators.parameters import ParameterError, check_parameters, check_value
@@ -56,8 +57,16 @@ class Search(BaseEstimator):
     def _formulate(self, cell: Cell) -> Formulation:
         raise NotImplementedError
 
+    @documented(FIT)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, then fit the best model on all rows. `groups` go to the splitter; weights count in scores too."""
+        """Search, then fit the best model on all rows. Sample weights count in the scores too.
+
+        Parameters
+        ----------
+        groups : array-like of shape (n_samples,) or None
+            Each row's group, such as its patient. A splitter is given them, and a number of folds
+            keeps each group in one fold.
+        """
         refuse_dask(X, type(self).__name__)
         choices = self._checked_choices()
         machine = self._machine(gamma=1.0, max_time=self.max_time)
@@ -182,14 +191,33 @@ class Search(BaseEstimator):
         return getattr(best[-1] if isinstance(best, Pipeline) and not of_the_input else best, name)
 
     @lazy_for_dask
+    @documented(PREDICT)
     def predict(self, X: Any) -> Array:
-        """The best model's prediction."""
+        """Predict with the best model, after any transformer.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Each row's class, or the estimate of its target.
+        """
         return self._best().predict(checked_if_sparse(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The best model's score by the metric that chose it.
+        """Score the best model by the metric that chose it.
 
-        Unless `scoring` is set, that is R squared, or accuracy in which each row counts by its class weight.
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to test on, in the form that `predict` takes.
+        y : array-like of shape (n_samples,)
+            Their true targets.
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            How much each row counts in the score.
+
+        Returns
+        -------
+        float
+            Unless `scoring` is set, R squared, or accuracy in which each row counts by its class weight.
         """
         best = self._best()
         machine = best[-1] if isinstance(best, Pipeline) else best

@@ -7,6 +7,16 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import Vector
 from widemargin.cluster.prediction import lazy_for_dask
+from widemargin.docstrings import (
+    CLASSIFIER,
+    DECISION_VALUES,
+    LOG_PROBABILITIES,
+    MACHINE,
+    PREDICT,
+    PROBABILITIES,
+    SEARCH,
+    documented,
+)
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search import Search
@@ -15,12 +25,36 @@ from widemargin.training import formulations
 from widemargin.training.study import Cell
 
 
+@documented(MACHINE, CLASSIFIER, SEARCH)
 class SVCCV(ClassifierMixin, Search):
-    """`SVC` with C and gamma chosen by cross-validation.
+    """Support vector classification with C and gamma chosen by cross-validation.
 
-    `Cs` and `gammas` list the values to try; one left as None is searched automatically. `cv`, `scoring` and
-    `refit` are `GridSearchCV`'s. `transformer` is fitted within each fold. `max_time` bounds the search.
-    The default score is accuracy in which each row counts by its class weight.
+    Given `Cs` and `gammas`, it scores every combination. Otherwise it climbs from a start that the data
+    suggests, which is far quicker but can miss a separate peak. Folds and settings share kernel values,
+    and each fit starts from its neighbour's solution. It then predicts as the best `SVC`, fitted on all
+    rows.
+
+    See Also
+    --------
+    SVC : The model that is tuned.
+    SVRCV : The same search for regression.
+    plot_search : Draws the score over C and gamma.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from widemargin import SVCCV
+    >>> X, y = load_wine(return_X_y=True)
+    >>> search = SVCCV(transformer=StandardScaler()).fit(X, y)
+    >>> search.best_score_ > 0.95
+    True
+
+    With a grid of your own:
+
+    >>> search = SVCCV(Cs=[0.01, 1], gammas=[0.1, 10], transformer=StandardScaler()).fit(X, y)
+    >>> search.best_params_
+    {'C': 1, 'gamma': 0.1}
     """
 
     _plain = SVC
@@ -58,25 +92,60 @@ class SVCCV(ClassifierMixin, Search):
         return formulations.CSVC(float(cell.C))
 
     @lazy_for_dask
+    @documented(PREDICT, DECISION_VALUES)
     def decision_function(self, X: Any) -> Vector:
-        """The best model's decision values."""
+        """Compute the best model's decision values, after any transformer."""
         return self._best().decision_function(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
+    @documented(PREDICT, PROBABILITIES)
     def predict_proba(self, X: Any) -> Vector:
-        """The best model's probabilities."""
+        """Estimate the probability of each class with the best model. It needs ``probability=True``."""
         return self._best().predict_proba(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
+    @documented(PREDICT, LOG_PROBABILITIES)
     def predict_log_proba(self, X: Any) -> Vector:
-        """The logarithm of `predict_proba`."""
+        """Compute the natural logarithm of `predict_proba`."""
         return self._best().predict_log_proba(checked_if_sparse(X))
 
 
+@documented(MACHINE, SEARCH)
 class SVRCV(RegressorMixin, Search):
-    """`SVR` with C, gamma and epsilon chosen by cross-validation. The parameters are as for `SVCCV`."""
+    """Support vector regression with C, gamma and epsilon chosen by cross-validation.
+
+    Given `Cs`, `gammas` and `epsilons`, it scores every combination. Otherwise it climbs from a start
+    that the rows and the targets' scale suggest, so y may be in any units. It then predicts as the best
+    `SVR`, fitted on all rows.
+
+    Parameters
+    ----------
+    epsilons : array-like of float or None
+        The values of epsilon, the largest error that costs nothing, to try. They are in the units of
+        y. None searches for one automatically.
+    tol : float
+        The largest KKT gap at which a fit has converged. It is scaled to targets that span less than
+        1 or typically lie over 1,000 from their median: ``best_estimator_.tol`` is the value used.
+
+    See Also
+    --------
+    SVR : The model that is tuned.
+    SVCCV : The same search for classification.
+    plot_search : Draws the score over C and gamma.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from widemargin import SVRCV
+    >>> X = np.random.default_rng(0).uniform(0, 6, (100, 1))
+    >>> search = SVRCV().fit(X, 500 * np.sin(X[:, 0]))
+    >>> sorted(search.best_params_)
+    ['C', 'epsilon', 'gamma']
+    >>> search.best_score_ > 0.95
+    True
+    """
 
     _plain = SVR
     score = Search.score

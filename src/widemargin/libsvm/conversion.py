@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Indices
+from widemargin.docstrings import LIBSVM_FILE, documented
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.outliers import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
@@ -20,10 +21,36 @@ from widemargin.model import Model
 _ESTIMATORS = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 
 
+@documented(LIBSVM_FILE)
 def save_libsvm(estimator: Any, path: FilePath, *, first_index: int = 1) -> None:
-    """Write a fitted SVC, NuSVC, OneClassSVM, SVR or NuSVR as a model file that LIBSVM and its ports read.
+    """Write a fitted estimator as a model file that LIBSVM and its ports read.
 
-    Column 0 of X becomes the feature `first_index`, which is 1 or 0.
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`. A classifier's probabilities are kept.
+    path : str or path-like
+        The model file to write, whole or not at all.
+
+    Raises
+    ------
+    TypeError
+        For any other class.
+    ValueError
+        If the kernel is not one of LIBSVM's five, or the labels are not whole numbers that fit 32 bits.
+
+    See Also
+    --------
+    load_libsvm : Reads the file.
+    save : Writes widemargin's own format, which keeps all parameters and any labels.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin import SVC, save_libsvm
+    >>> save_libsvm(SVC(kernel="linear").fit([[0], [1], [3], [4]], [0, 0, 1, 1]), "line.model")
+    >>> Path("line.model").read_text().splitlines()[:2]
+    ['svm_type c_svc', 'kernel_type linear']
     """
     _check_first_index(first_index)
     svm_type = next((name for name, cls in _ESTIMATORS.items() if type(estimator) is cls), None)
@@ -49,11 +76,43 @@ def save_libsvm(estimator: Any, path: FilePath, *, first_index: int = 1) -> None
     write_model(Machine(svm_type, dataclasses.replace(model, support_vectors=vectors), labels), path)
 
 
+@documented(LIBSVM_FILE)
 def load_libsvm(path: FilePath, *, n_features: int | None = None, first_index: int = 1) -> Any:
-    """The fitted estimator for a LIBSVM model file. The feature `first_index` becomes column 0 of X.
+    """Read a LIBSVM model file as a fitted estimator.
 
-    The file does not say how wide X is: `n_features` does, by default up to the largest index in the file.
-    With a precomputed kernel it is the count of training rows.
+    The file does not record C, nu, epsilon or the training rows. So the estimator has the defaults for
+    the three and a `kkt_gap_` of NaN, and numbers its `support_` from 0 unless the kernel is precomputed.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A model file, as ``svm-train`` or `save_libsvm` writes it.
+    n_features : int or None
+        The number of columns of X, which the file does not record either. None means as many as its
+        largest index needs. With a precomputed kernel it is the number of training rows.
+
+    Returns
+    -------
+    estimator
+        An `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`, by the file's type. A classifier has its
+        classes sorted, and keeps its probabilities. The other types lose theirs.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, has a single class, or has an index that X would have no column for.
+
+    See Also
+    --------
+    save_libsvm : Writes the file.
+    load : Reads widemargin's own format.
+
+    Examples
+    --------
+    >>> from widemargin import SVC, load_libsvm, save_libsvm
+    >>> save_libsvm(SVC().fit([[0, 0], [1, 0], [3, 0], [4, 0]], [0, 0, 1, 1]), "line.model")
+    >>> load_libsvm("line.model", n_features=2).predict([[0.5, 0], [3.5, 0]]).tolist()
+    [0, 1]
     """
     _check_first_index(first_index)
     svm_type, model, labels, *_ = read_model(path)

@@ -6,9 +6,38 @@ import numpy as np
 
 
 def plot_search(search: Any, ax: Any = None) -> Any:
-    """Draw a fitted `SVCCV` or `SVRCV` on Matplotlib axes, and return them.
+    """Draw a search's cross-validated score over C and gamma.
 
-    Each tried setting is a square, at its best epsilon; the best is starred. Without a gamma it is a curve.
+    Each setting that was tried is a coloured square, at its best epsilon, and the chosen one has a star.
+    For a kernel without a gamma the picture is a curve over C.
+
+    Parameters
+    ----------
+    search : SVCCV or SVRCV
+        A fitted search. Of several metrics, the deciding one is drawn.
+    ax : matplotlib.axes.Axes or None, default=None
+        The axes to draw on. None makes a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    See Also
+    --------
+    SVCCV : The search for classification.
+    SVRCV : The search for regression.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVCCV, plot_search
+    >>> search = SVCCV(Cs=[0.1, 1, 10], gammas=[0.01, 0.1, 1]).fit(*load_iris(return_X_y=True))
+    >>> ax = plot_search(search, Figure().subplots())
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('C', 'gamma')
+    >>> ax.figure.savefig("search.png")
     """
     if not hasattr(search, "cv_results_"):
         raise ValueError(f"This {type(search).__name__} is not fitted yet. Call 'fit' before plotting it.")

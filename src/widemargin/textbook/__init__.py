@@ -1,6 +1,8 @@
 """The two SMO algorithms of *Machine Learning in Action*, chapter 6, written to be read.
 
 Read `dual`, `pair`, `simple` and `platt`, in that order. For real work use `widemargin.SVC`.
+
+The solvers keep the whole kernel matrix, so they take at most `MAX_ROWS` rows.
 """
 
 from widemargin.textbook.inputs import MAX_ROWS, load_dataset

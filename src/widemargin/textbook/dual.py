@@ -35,7 +35,10 @@ class Dual:
         return self.K @ (self.alphas * self.y) + self.b - self.y
 
     def violates(self, i: int, error: float, tol: float) -> bool:
-        """Whether row i is short of its margin though alpha_i can rise, or past it though it can fall."""
+        """Whether row i breaks its KKT condition by more than tol.
+
+        It does if it is short of its margin while alpha_i is below C, or past it while alpha_i is above 0.
+        """
         past_margin = self.y[i] * error
         return (past_margin < -tol and self.alphas[i] < self.C) or (past_margin > tol and self.alphas[i] > 0)
 
@@ -49,9 +52,10 @@ class Dual:
         return float(self.alphas.sum() - signed @ self.K @ signed / 2)
 
     def b_range(self) -> tuple[float, float]:
-        """The least and the most that b may be if no row is to violate. They cross until the optimum."""
+        """The lower and upper limits that the KKT conditions set on b. Before the optimum, lower exceeds upper."""
         b_on_margin = self.b - self.errors()
-        can_rise = np.where(self.y > 0, self.alphas < self.C, self.alphas > 0)  # said of alpha_i y_i
+        # A row whose alpha_i y_i can still rise limits b from below, and one where it can fall, from above.
+        can_rise = np.where(self.y > 0, self.alphas < self.C, self.alphas > 0)
         can_fall = np.where(self.y > 0, self.alphas > 0, self.alphas < self.C)
         return float(b_on_margin[can_rise].max()), float(b_on_margin[can_fall].min())
 

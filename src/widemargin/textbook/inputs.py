@@ -13,12 +13,38 @@ from widemargin.textbook.dual import Dual
 
 # The whole kernel matrix is kept, so that the code can say K[i, j]: 200 MB at this size.
 MAX_ROWS = 5_000
-# A small file of sparse rows can stand for more zeros than any memory holds.
+# Sparse X is made dense, and even a small sparse file could then exhaust the memory.
 MAX_SPARSE_CELLS = 100_000_000
 
 
 def load_dataset(path: FilePath) -> tuple[Vector, Vector]:
-    """Read `X, y` from a file such as the book's: one example a line, with its label last."""
+    """Read examples from a file such as the book's, as its `loadDataSet` does.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A table of numbers with one example a line and its label last, or a file in LIBSVM's format.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, n_features)
+        The features, dense.
+    y : ndarray of shape (n_samples,)
+        The labels, as they stand in the file.
+
+    See Also
+    --------
+    smo_platt : Trains on the result.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from widemargin.textbook import load_dataset
+    >>> _ = Path("points.txt").write_text("1.5,2,-1\\n3.5,4,1\\n")
+    >>> X, y = load_dataset("points.txt")
+    >>> X.tolist(), y.tolist()
+    ([[1.5, 2.0], [3.5, 4.0]], [-1.0, 1.0])
+    """
     X, y = read_examples(path)
     return as_rows(X), y
 

@@ -10,7 +10,32 @@ ROUNDING = 1e-12
 
 
 def clip_alpha(alpha: float, L: float, H: float) -> float:
-    """The nearest value to alpha in [L, H]."""
+    """Clip alpha to [L, H]. The book's `clipAlpha` takes the two limits in the other order.
+
+    Parameters
+    ----------
+    alpha : float
+        The value that would be best without limits.
+    L : float
+        The lower limit.
+    H : float
+        The upper limit, at least L.
+
+    Returns
+    -------
+    float
+        The nearest value to alpha within the limits.
+
+    See Also
+    --------
+    smo_simple : Clips in each of its steps.
+
+    Examples
+    --------
+    >>> from widemargin.textbook import clip_alpha
+    >>> clip_alpha(0.9, 0.0, 0.6), clip_alpha(0.25, 0.0, 0.6)
+    (0.6, 0.25)
+    """
     return min(max(alpha, L), H)
 
 
@@ -22,7 +47,11 @@ def pair_bounds(alpha_i: float, alpha_j: float, same_label: bool, C: float) -> t
 
 
 def snap_to_bound(alpha: float, C: float, rounding: float) -> float:
-    """An alpha left at 1e-17 would count as a support vector, and as a violator that no step can mend."""
+    """Put an alpha that is within rounding error of 0 or C exactly there.
+
+    One left at 1e-17 would count as a support vector, and could violate the KKT conditions while being too
+    close to its bound for any step to move it.
+    """
     if alpha < rounding:
         return 0.0
     return C if alpha > C - rounding else alpha

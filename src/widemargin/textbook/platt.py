@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widemargin.arrays import Vector
+from widemargin.docstrings import TEXTBOOK_SOLVER, documented
 from widemargin.kernels.functions import Kernel
 from widemargin.textbook.dual import Dual
 from widemargin.textbook.events import Choice, Event, Outcome, SweepStart
@@ -20,7 +21,7 @@ def partners(dual: Dual, i: int, errors: Vector, rng: np.random.Generator) -> It
     unbound = dual.unbound()
     others = unbound[unbound != i]
     if len(others):
-        # The step is |E_i - E_j| / |eta|, and the numerator needs no kernel value.
+        # The step is |E_i - E_j| / |eta|. Only the numerator is compared, since it needs no kernel value.
         best = others[np.argmax(np.abs(errors[i] - errors[others]))]
         yield int(best), Choice.LARGEST_STEP
         for j in rng.permutation(others[others != best]):
@@ -45,7 +46,7 @@ def examine(dual: Dual, i: int, errors: Vector, rng: np.random.Generator) -> Gen
 
 def platt_events(dual: Dual, tol: float, rng: np.random.Generator) -> Iterator[Event]:
     """The algorithm. It changes `dual` in place, and yields after each thing that it does."""
-    # The gap is between two rows, so each is allowed half of it. Chasing rounding error would never end.
+    # The gap adds two rows' violations, so each may be tol / 2. Below rounding error the loop would never end.
     row_tol = max(tol / 2, ROUNDING)
     all_rows = True
     while True:
@@ -58,12 +59,13 @@ def platt_events(dual: Dual, tol: float, rng: np.random.Generator) -> Iterator[E
                 changed += yield from examine(dual, i, errors, rng)
         if all_rows and not changed:
             break
-        # Stay on the unbound rows, where most of the work is, until they agree with each other.
+        # Unbound rows are the likeliest to move, so sweep only those until none does, and then all rows.
         all_rows = not changed
-    # With no unbound row to pin it, the last pair's b may suit that pair alone.
+    # If no row is unbound, the last step's b may violate other rows' conditions. The middle of its range is best.
     dual.b = sum(dual.b_range()) / 2
 
 
+@documented(TEXTBOOK_SOLVER)
 def smo_platt(
     X: ArrayLike,
     y: ArrayLike,
@@ -75,7 +77,37 @@ def smo_platt(
     random_state: int | np.random.Generator | None = None,
     verbose: bool = False,
 ) -> Result:
-    """Train on labels of -1 and +1 until the KKT gap is within `tol`."""
+    """Train a classifier by Platt's full SMO, the book's `smoP`, until the KKT gap is within `tol`.
+
+    It keeps every row's error in a cache, and pairs each violating row with the partner that promises
+    the largest step. If that pair cannot move, it tries all the others.
+
+    Parameters
+    ----------
+    tol : float
+        The KKT gap to reach. If rounding error prevents that, a RuntimeWarning says so.
+
+    See Also
+    --------
+    smo_simple : Chooses partners at random.
+    widemargin.SVC : Solves the same problem, for real work.
+
+    References
+    ----------
+    .. [1] J. C. Platt, "Sequential minimal optimization: a fast algorithm for training support vector
+       machines", Microsoft Research report MSR-TR-98-14, 1998.
+    .. [2] P. Harrington, "Machine Learning in Action", Manning, 2012, chapter 6.
+
+    Examples
+    --------
+    No line parts these four points, but the RBF kernel does:
+
+    >>> from widemargin.textbook import smo_platt
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [-1, -1, 1, 1]
+    >>> result = smo_platt(X, y, C=10, tol=0.001, kernel="rbf", gamma=1, random_state=0)
+    >>> result.predict(X).tolist(), result.gap <= 0.001
+    ([-1.0, -1.0, 1.0, 1.0], True)
+    """
     check_positive(tol=tol)
     dual = start(X, y, C, kernel, gamma)
     result = run(dual, platt_events(dual, tol, np.random.default_rng(random_state)), verbose)
