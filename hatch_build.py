@@ -30,6 +30,11 @@ def _defaults(node: ast.ClassDef | ast.FunctionDef, module: ast.Module) -> dict[
     }
 
 
+def _replace(lines: list[str], node: ast.stmt | ast.expr, text: str) -> None:
+    first = lines[node.lineno - 1]
+    lines[node.lineno - 1 : node.end_lineno] = [textwrap.indent(text, first.removesuffix(first.lstrip()))]
+
+
 def with_whole_docstrings(source: str) -> str:
     """A module's source, in which each docstring under `@documented` is as that decorator will make it."""
     module, lines = ast.parse(source), source.split("\n")
@@ -37,13 +42,11 @@ def with_whole_docstrings(source: str) -> str:
     # From the end, so that the line numbers of the others stay true.
     for node in sorted(nodes, key=lambda node: -node.lineno):
         match node.decorator_list:
-            case [*_, ast.Call(func=ast.Name(id="documented"), args=names)]:
+            case [*_, ast.Call(func=ast.Name(id="documented"), args=names) as call]:
                 shared = [_DOCSTRINGS[ast.unparse(name)] for name in names]
                 text = _DOCSTRINGS["compose"](ast.get_docstring(node), _defaults(node, module), shared)
-                old, escaped = node.body[0], text.replace("\\", "\\\\")
-                lines[old.lineno - 1 : old.end_lineno] = [
-                    textwrap.indent(f'"""{escaped}"""', " " * old.col_offset)
-                ]
+                _replace(lines, node.body[0], '"""' + text.replace("\\", "\\\\") + '"""')
+                _replace(lines, call, "@documented()")
     return "\n".join(lines)
 
 

@@ -136,4 +136,6 @@ def code_of(module):
     for node in ast.walk(module):
         if isinstance(node, ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             del node.body[0]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "documented":
+            node.args = []
     return ast.dump(module)

@@ -100,7 +100,7 @@ feature_names_in_ : ndarray of shape (n_features_in_,)
 shape_fit_ : tuple of int
     The shape of the training data.
 model_ : object
-    The arrays of which the other attributes are views. Its layout is internal, and may change.
+    The arrays behind the other attributes. Its layout is internal, and may change.
 """
 
 CLASSIFIER = """
@@ -171,7 +171,7 @@ Cs : array-like of float or None
     The values of C, the cost of a training error, to try. None searches for one automatically.
 gammas : array-like of float or str, or None
     The values of the kernel's gamma to try. Each fold works out 'scale' and 'auto' from its own
-    training rows. None searches for one automatically, and is a must if the kernel has no gamma.
+    training rows. None searches for one automatically, and is required if the kernel has none.
 cv : int, splitter, iterable of splits or None
     The folds that score each setting. A number gives so many, unshuffled, and stratified for a
     classifier; it keeps each of `fit`'s `groups` in one fold. None gives five, or fewer if the
@@ -206,8 +206,8 @@ best_index_ : int
     Its row in `cv_results_`.
 best_estimator_ : estimator
     The model with that setting, fitted on all rows; a Pipeline if there is a `transformer`. The
-    search's `support_`, `intercept_` and the like are this model's. All are absent with
-    ``refit=False``.
+    search's `support_`, `intercept_` and the like are this model's. With ``refit=False`` it
+    is absent, and so are they.
 cv_results_ : dict of ndarray
     The scores and times of the settings, a row for each, under the keys that GridSearchCV uses.
     An automatic search lists only the settings that it ran on every fold.
@@ -339,8 +339,7 @@ def compose(docstring: str, defaults: dict[str, Any], shared: Iterable[str]) -> 
     parameters = []
     for name, default in defaults.items():
         heading, _, description = merged["Parameters"][name].partition("\n")
-        # A wheel's docstrings are composed already.
-        if default is not inspect.Parameter.empty and ", default=" not in heading:
+        if default is not inspect.Parameter.empty:
             heading += f", default={default!r}"
         parameters.append(f"{heading}\n{description}")
     others = (_section(title, merged[title].values()) for title in ("Attributes", "Returns"))
@@ -351,7 +350,8 @@ def documented(*shared: str) -> Callable[[_Documented], _Documented]:
     """Complete an estimator's or a function's docstring from these texts. It goes below any other decorator."""
 
     def complete(target: Any) -> Any:
-        if target.__doc__:  # `python -OO` drops docstrings.
+        # A wheel's docstrings are whole already and name no shared text. `python -OO` drops docstrings.
+        if shared and target.__doc__:
             parameters = inspect.signature(target).parameters
             defaults = {name: parameter.default for name, parameter in parameters.items() if name != "self"}
             target.__doc__ = compose(target.__doc__, defaults, shared)

@@ -64,7 +64,7 @@ class Search(BaseEstimator):
         Parameters
         ----------
         groups : array-like of shape (n_samples,) or None
-            Each row's group, such as its patient. A splitter is given them, and a number of folds
+            Each row's group, such as its patient. They go to a splitter, and a number of folds
             keeps each group in one fold.
         """
         refuse_dask(X, type(self).__name__)
