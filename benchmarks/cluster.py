@@ -15,8 +15,8 @@ from distributed import Client, LocalCluster, wait
 
 from benchmarks.gpu import clouds
 from widemargin import SVC
-from widemargin.cluster.composite import Composite
-from widemargin.solver.block import BlockSolver
+from widemargin.cluster.shard import DistributedShard
+from widemargin.solver.subproblem import SubproblemSolver
 
 PARAMETERS: dict[str, Any] = {"C": 1, "gamma": 0.01, "n_jobs": 1}
 
@@ -50,9 +50,9 @@ def timed_fit(X: Any, y: np.ndarray, **changes: Any) -> tuple[Any, dict[str, lis
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(timing(SVC, "fit"))
-        stack.enter_context(timing(BlockSolver, "solve"))
-        for request in "worst_violators", "apply", "noise", "waking_cost":
-            stack.enter_context(timing(Composite, request))
+        stack.enter_context(timing(SubproblemSolver, "solve"))
+        for request in "select_working_set", "apply", "noise", "unshrinking_cost":
+            stack.enter_context(timing(DistributedShard, request))
         return SVC(**PARAMETERS | changes).fit(X, y), seconds
 
 

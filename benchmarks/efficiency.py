@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import widemargin
 from benchmarks.breadth import seconds
 from benchmarks.cases import CASES
-from widemargin.kernels.tiled import Tiled
+from widemargin.operators.tiled import Tiled
 
 
 def count_values(model: Any, X: Any, y: Any) -> Counter[str]:

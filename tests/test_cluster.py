@@ -24,8 +24,8 @@ import widemargin
 from benchmarks.cluster import loopback_cluster
 from widemargin import SVC, SVCCV, SVR, SVRCV, NuSVC, on_cluster
 from widemargin.cluster import resident
-from widemargin.cluster.holder import WorkerLostError
-from widemargin.cluster.rows import SpreadRows
+from widemargin.cluster.worker import WorkerLostError
+from widemargin.cluster.rows import DistributedRows
 from widemargin.kernels.functions import BUILT_IN
 
 # Blocks of about 230 variables, so that a small problem takes many rounds.
@@ -55,14 +55,14 @@ def client():
 
 def spy_on_requests(monkeypatch, spy):
     """`spy` is given each request's name and arguments, and a function that carries it out."""
-    ask = SpreadRows.ask
+    ask = DistributedRows.ask
 
     def spied(self, method, arguments):
         arguments = list(arguments)
         name = arguments[0][0] if method == "run" else method
         return spy(name, arguments, lambda: ask(self, method, arguments))
 
-    monkeypatch.setattr(SpreadRows, "ask", spied)
+    monkeypatch.setattr(DistributedRows, "ask", spied)
 
 
 def kill_a_worker(client):

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.cluster import loopback_cluster
 from widemargin import SVC, SVRCV, on_cluster
 from widemargin.cluster import resident, rows
-from widemargin.cluster.rows import SpreadRows
+from widemargin.cluster.rows import DistributedRows
 
 # A regression, since small classes would be solved on the driver.
 GRID = {"Cs": [1, 10], "gammas": [0.3], "epsilons": [0.1], "cv": 2}
@@ -44,13 +44,13 @@ def test_an_adaptive_cluster_starts_a_worker_and_keeps_it_for_just_the_fit(monke
             SVC().fit(da.from_array(X), y)
         monkeypatch.undo()
 
-        ask, targets = SpreadRows.ask, []
+        ask, targets = DistributedRows.ask, []
 
         def watched(self, method, arguments):
             targets.append(client.sync(client.scheduler.adaptive_target))
             return ask(self, method, arguments)
 
-        monkeypatch.setattr(SpreadRows, "ask", watched)
+        monkeypatch.setattr(DistributedRows, "ask", watched)
         client.cluster.adapt(minimum=0, maximum=1, interval="100ms")
         assert kkt_gap(SVC().fit(da.from_array(X, (25, -1)), y), X, y) <= 1e-3
         assert set(targets) == {1}

@@ -20,10 +20,10 @@ from widemargin import SVC, SVCCV, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, load
 from widemargin.cli import main
 from widemargin.compiled.vectors import aligned_empty
 from widemargin.kernels import device
-from widemargin.kernels.card import Card, NoCardError
-from widemargin.kernels.device import OnDevice
+from widemargin.operators.cuda_device import CudaDevice, NoDeviceError
+from widemargin.operators.cuda import CudaOperator
 from widemargin.kernels.functions import BUILT_IN, Kernel
-from widemargin.kernels.tiled import Tiled
+from widemargin.operators.tiled import Tiled
 from widemargin.solver.shard import Shard
 from widemargin.training import trainer
 
@@ -59,8 +59,8 @@ def stand_in(monkeypatch):
 @pytest.fixture
 def real_card():
     try:
-        return Card().xp
-    except NoCardError:
+        return CudaDevice().xp
+    except NoDeviceError:
         pytest.skip("no card")
 
 
@@ -91,9 +91,9 @@ def classes(count=500, n_classes=2):
 
 
 def assert_contract(kernel, X, rows, columns, weights):
-    operator = OnDevice(kernel, X)
+    operator = CudaOperator(kernel, X)
     exact = kernel_matrix(kernel.function, X[rows], X[columns], kernel.gamma, kernel.coef0, kernel.degree)
-    for precise in (True, False) if operator.has_fast_form else (True,):
+    for precise in (True, False) if operator.supports_float32 else (True,):
         bound = operator.rounding(precise)[rows, None] * operator.sizes[columns]
         block = operator.block(rows, columns, precise)
         assert block.dtype == (np.float64 if precise else np.float32)
@@ -139,7 +139,7 @@ def test_long_sums_of_one_sign_stay_within_the_bound(xp):
 @pytest.mark.parametrize("function", ["rbf", "laplacian", "linear"])
 def test_a_product_holds_only_a_few_tiles(stand_in, monkeypatch, function):
     monkeypatch.setattr(device, "TILE_VALUES", 20_000)
-    operator, everyone = OnDevice(Kernel(function), awkward("plain", 1500)), np.arange(1500)
+    operator, everyone = CudaOperator(Kernel(function), awkward("plain", 1500)), np.arange(1500)
     tracemalloc.start()
     operator.product(everyone, everyone, np.ones(1500), True)
     peak = tracemalloc.get_traced_memory()[1]

@@ -9,7 +9,7 @@ import pytest
 
 from widemargin.compiled import threads
 from widemargin.training import memory
-from widemargin.training.memory import MEGABYTE, automatic_cache_bytes
+from widemargin.planning.memory import MEGABYTE, automatic_cache_bytes
 
 V1, V2 = "cgroup cgroup rw,memory", "cgroup2 cgroup2 rw,nsdelegate"
 OLD, NEW = "memory.limit_in_bytes", "memory.max"

@@ -14,15 +14,15 @@ from reference import kernel_matrix
 
 from widemargin.compiled.vectors import PADDING
 from widemargin.kernels import encoding
-from widemargin.kernels.cached import Cached
-from widemargin.kernels.custom import Custom
+from widemargin.operators.cached import Cached
+from widemargin.kernels.samples import Custom
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import BUILT_IN, Kernel
-from widemargin.kernels.linear import Linear, gram_matrix
-from widemargin.kernels.operator import Precomputed, Selection
-from widemargin.kernels.polynomial import Polynomial
-from widemargin.kernels.tiled import Tiled
-from widemargin.training.operators import Job, Operators
+from widemargin.operators.linear import Linear, gram_matrix
+from widemargin.operators.base import Precomputed, Submatrix
+from widemargin.operators.polynomial import Polynomial
+from widemargin.operators.tiled import Tiled
+from widemargin.execution.operators import Job, Operators
 
 KINDS = ["plain", "mostly zero", "outlier", "far clusters", "year column", "tiny"]
 
@@ -54,7 +54,7 @@ def exact_for(kernel, X, Z):
 def assert_contract(operator, exact, rng, square=True):
     rows, columns = (rng.integers(0, count, rng.integers(1, 2 * count)) for count in exact.shape)
     weights, whole, exact = rng.normal(size=len(columns)), exact, exact[np.ix_(rows, columns)]
-    for precise in (True, False) if operator.has_fast_form else (True,):
+    for precise in (True, False) if operator.supports_float32 else (True,):
         # The reference is rounded too.
         bound = (1 + precise) * operator.rounding(precise)[rows, None] * operator.sizes[columns]
         block = operator.block(rows, columns, precise)
@@ -152,7 +152,7 @@ def test_the_other_operators_keep_the_contract(problem):
     exact, tiled, some = exact_for(rbf, X, X), Tiled(Encoding(rbf, X)), rng.integers(0, count, 2 * count)
     assert_contract(Precomputed(exact), exact, rng)
     assert_contract(Custom(lambda A, B: exact_for(rbf, A, B), X), exact, rng)
-    assert_contract(Selection(tiled, some, repeats=True), exact[np.ix_(some, some)], rng)
+    assert_contract(Submatrix(tiled, some, repeats=True), exact[np.ix_(some, some)], rng)
     for room in 0, 2000, 1 << 20:
         cached = Cached(tiled, room)
         for _ in range(2):
@@ -224,7 +224,7 @@ def test_a_cache_does_not_mirror_a_callers_function():
     rng = np.random.default_rng(0)
     X, everyone = rng.random((80, 3)), np.arange(80)
     lopsided, weights = X @ X.T + X[:, :1], rng.normal(size=40)
-    cached = Cached(Selection(Custom(lambda A, B: A @ B.T + A[:, :1], X), everyone), 1 << 20)
+    cached = Cached(Submatrix(Custom(lambda A, B: A @ B.T + A[:, :1], X), everyone), 1 << 20)
     for columns in everyone[:40], everyone[40:]:
         np.testing.assert_allclose(
             cached.product(everyone, columns, weights, True), lopsided[:, columns] @ weights

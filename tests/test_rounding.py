@@ -13,16 +13,16 @@ from sklearn.exceptions import ConvergenceWarning
 from widemargin import SVC, SVDD, SVR, NuSVC, OneClassSVM
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.vectors import DECAY_ROUNDINGS, PADDING, decay, load_padded, store
-from widemargin.kernels.cached import Cached
+from widemargin.operators.cached import Cached
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import BUILT_IN, Kernel
-from widemargin.kernels.linear import Linear
-from widemargin.kernels.operator import Precomputed
-from widemargin.kernels.polynomial import Polynomial
-from widemargin.kernels.rounding import UNDERFLOW_LOAD, unit_rounding
-from widemargin.kernels.tiled import Tiled
+from widemargin.operators.linear import Linear
+from widemargin.operators.base import Precomputed
+from widemargin.operators.polynomial import Polynomial
+from widemargin.kernels.rounding import UNDERFLOW_L1, unit_rounding
+from widemargin.operators.tiled import Tiled
 from widemargin.training import trainer
-from widemargin.training.operators import Job, Operators
+from widemargin.execution.operators import Job, Operators
 
 pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="long double is only float64 here")
 
@@ -68,15 +68,15 @@ STRAINS = [
 
 def assert_bounded(operator, exact, weights):
     rows, columns = map(np.arange, exact.shape)
-    for precise in (True, False) if operator.has_fast_form else (True,):
+    for precise in (True, False) if operator.supports_float32 else (True,):
         rounding = operator.rounding(precise)
         kept = np.isfinite(rounding)
         assert kept.any()
         errors = np.abs(operator.block(rows, columns, precise) - exact)
-        summing = operator.long_sums(1) * unit_rounding(True) * operator.row_sizes
+        summing = operator.long_sums(1) * unit_rounding(True) * operator.row_kernel_norms
         assert (errors <= np.outer(rounding + summing, operator.sizes))[kept].all()
-        load = np.abs(weights) @ operator.sizes + (not precise) * UNDERFLOW_LOAD * len(columns)
-        summing = operator.long_sums(len(columns)) * unit_rounding(True) * operator.row_sizes
+        load = np.abs(weights) @ operator.sizes + (not precise) * UNDERFLOW_L1 * len(columns)
+        summing = operator.long_sums(len(columns)) * unit_rounding(True) * operator.row_kernel_norms
         errors = np.abs(operator.product(rows, columns, weights, precise) - exact @ weights)
         assert (errors <= (rounding + summing) * load)[kept].all()
 
@@ -127,7 +127,7 @@ def test_long_sums_of_equal_columns():
         (Linear(Encoding(Kernel("linear"), rows)), exact_for(Kernel("linear"), rows[:1], rows[:1])),
     ]:
         error = operator.product(everyone[:300], everyone, weights, True) - each_value[0] * weights[0] * 6000
-        summing = operator.long_sums(6000) * unit_rounding(True) * operator.row_sizes[0]
+        summing = operator.long_sums(6000) * unit_rounding(True) * operator.row_kernel_norms[0]
         assert np.abs(error).max() <= (operator.rounding(True)[0] + summing) * (weights @ operator.sizes)
 
 
@@ -135,7 +135,7 @@ def test_a_given_matrix_is_not_bounded_by_its_diagonal():
     matrix = 1e9 * np.random.default_rng(0).random((70, 70))
     np.fill_diagonal(matrix, np.arange(70) % 2)
     operator = Precomputed(matrix)
-    assert (matrix <= np.outer(operator.row_sizes, operator.sizes)).all()
+    assert (matrix <= np.outer(operator.row_kernel_norms, operator.sizes)).all()
     assert_bounded(operator, matrix.astype(np.longdouble), np.full(70, 0.7))
 
 

@@ -11,11 +11,11 @@ from reference import kernel_matrix, kkt_gap
 from widemargin import SVC, SVR, OneClassSVM
 from widemargin.compiled import threads
 from widemargin.kernels.functions import Kernel
-from widemargin.kernels.resident import Resident
-from widemargin.screen import Screen
+from widemargin.operators.resident import Resident
+from widemargin.model.screen import Screen
 from widemargin.training import trainer
 from widemargin.training.fit import fit_model
-from widemargin.training.formulations import CSVC
+from widemargin.training.formulations import CClassification
 from widemargin.training.trainer import Settings, Trainer
 
 
@@ -88,7 +88,7 @@ def test_a_class_too_rare_to_sample():
 def test_wide_rows_are_kept_whole_only_if_most_are_support_vectors(spread, megabytes, kept):
     X, y = blobs(1200, 600, 2, spread)
     shared = Trainer(X, y, Kernel("rbf", 1.0), Settings(cache_megabytes=megabytes), 2)
-    fit_model(shared, y, np.ones(len(y)), CSVC(10.0))
+    fit_model(shared, y, np.ones(len(y)), CClassification(10.0))
     assert isinstance(shared.operator, Resident) == kept
     assert kkt_gap(SVC(C=10, gamma=1, cache_size=megabytes or "auto").fit(X, y), X, y) <= 1e-3
 

@@ -8,5 +8,13 @@ from numpy.typing import NDArray
 Vector: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Array: TypeAlias = NDArray[Any]
+FloatType: TypeAlias = type[np.float32] | type[np.float64]
 # One sample a row: a two-dimensional array or a SciPy CSR matrix. SciPy ships no type for the latter.
 Rows: TypeAlias = Any
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot change the caller's data. Compiled code then also meets one array type, not two."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

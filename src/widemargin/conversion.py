@@ -17,10 +17,10 @@ from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.outliers import SVDD, OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
-from widemargin.estimators.search import Search
+from widemargin.estimators.search import Search, plain_estimator
 from widemargin.estimators.tuned import SVCCV, SVRCV
-from widemargin.kernels.custom import take_samples
 from widemargin.kernels.functions import USES_GAMMA, Kernel
+from widemargin.kernels.samples import take_samples
 from widemargin.model import Model
 from widemargin.sparse_input import checked_csr
 
@@ -240,8 +240,8 @@ def _model_of(search: Any) -> Any:
     if _is_fitted(search):
         return search.best_estimator_
     if search.transformer is None:
-        return search._machine()
-    return Pipeline([("transformer", search.transformer), ("svm", search._machine())])
+        return plain_estimator(search)
+    return Pipeline([("transformer", search.transformer), ("svm", plain_estimator(search))])
 
 
 def _counterpart(source: Any, classes: dict[Any, Any]) -> Any:
@@ -306,7 +306,7 @@ def _to_theirs(source: Any) -> Any:
         return target
     model = source.model_
     kernel, vectors, support = model.kernel, model.support_vectors, source.support_
-    if callable(kernel.function):
+    if kernel.is_callable:
         # scikit-learn evaluates the function on all its training rows. Ours are the support vectors alone.
         target._BaseLibSVM__Xfit, target.shape_fit_ = vectors, (len(support), *target.shape_fit_[1:])
         vectors, support = np.empty((0, 0)), np.arange(len(support), dtype=np.int32)
@@ -329,7 +329,7 @@ def _to_theirs(source: Any) -> Any:
         coef = type(vectors)((coef.ravel(), columns, starts), shape=coef.shape)
     # LIBSVM's binary model is positive for the first class, and its regressions count two classes.
     sigmoids = np.empty((2, 0)) if model.sigmoids is None else model.sigmoids
-    sign = -1 if len(sizes) == 2 else 1
+    sign = model.scheme.first_sign
     vars(target).update(
         kernel=kernel.function,
         coef0=kernel.coef0,

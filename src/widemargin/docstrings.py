@@ -190,7 +190,8 @@ transformer : transformer or None
 cache_size : 'auto' or float
     Megabytes of memory for the kernel values of the whole search. 'auto' is as for one fit.
 verbose : bool or int
-    Whether to show a progress bar, which counts fits, on standard error.
+    Whether to print the plan of the fits and then show a progress bar that counts them, both on
+    standard error.
 max_time : float or None
     A limit on the search's seconds, after which it warns and takes the best setting so far. The
     final fit comes on top. With a full grid it is an error if no setting was scored in time.

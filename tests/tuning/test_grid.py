@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from widemargin import SVC, SVCCV, SVRCV
-from widemargin.kernels.resident import Resident
+from widemargin.operators.resident import Resident
 from widemargin.training import operators, study
 
 TOL = 1e-7

@@ -32,9 +32,9 @@ class DeviceName(StrEnum):
 
 def _usable(device: DeviceName) -> DeviceName:
     if device == DeviceName.cuda:
-        from widemargin.kernels.card import Card
+        from widemargin.operators.cuda_device import CudaDevice
 
-        Card()
+        CudaDevice()
     return device
 
 

@@ -39,7 +39,7 @@ def svm_predict(context: typer.Context) -> None:
             say(describe_errors(machine.error_scale, space=""))
         data.refuse_huge_numbers()
         model, X = machine.model, data.X
-        if model.kernel.function == "precomputed":
+        if model.kernel.is_precomputed:
             X = data.kernel_values(model.support.max(initial=-1) + 1)
         predictions, chances = machine.predict(X, thread_count(None), probabilities)
 

@@ -11,7 +11,7 @@ from widemargin.cli.svm_options import CommandLine, check_destination, describe_
 from widemargin.libsvm.fields import parse_number
 
 if TYPE_CHECKING:
-    from widemargin.libsvm.problem import Options
+    from widemargin.libsvm.training import Options
 
 _ARITY = {f"-{letter}": 1 for letter in "stdgrcnpmehbv"} | {"-wi": 1, "-q": 0}
 
@@ -47,16 +47,16 @@ def svm_train(context: typer.Context) -> None:
 
     from widemargin.libsvm.machine import REGRESSORS, regression_scores
     from widemargin.libsvm.model_file import write_model
-    from widemargin.libsvm.problem import Problem
     from widemargin.libsvm.rows import read_rows
     from widemargin.libsvm.summary import summarise
+    from widemargin.libsvm.training import TrainingFile
 
     with speaking(quiet) as say:
         data = read_rows(source)
         if n_folds > len(data.y):
             n_folds = len(data.y)
             tell(f"warning: -v asks for more folds than the {n_folds} rows, so each row is left out in turn.")
-        problem = Problem(data, options, n_folds or 1, lambda *fit: None if quiet else say(summarise(*fit)))
+        problem = TrainingFile(data, options, lambda *fit: None if quiet else say(summarise(*fit)))
         if problem.labels is not None and len(problem.labels) == 1:
             say("WARNING: training data in only one class. The model always predicts it.\nTotal nSV = 0")
         if not n_folds:
@@ -76,10 +76,10 @@ def svm_train(context: typer.Context) -> None:
 
 def _options(line: CommandLine) -> "Options":
     """As in LIBSVM, a number's range matters only where the type and the kernel use it."""
+    from widemargin.execution.executor import Settings
     from widemargin.kernels.functions import USES_GAMMA, Kernel
     from widemargin.libsvm.machine import KERNELS, SVM_TYPES
-    from widemargin.libsvm.problem import Options
-    from widemargin.training.trainer import Settings
+    from widemargin.libsvm.training import Options
 
     kind, function = line.whole("-s", 0, 0, 4), KERNELS[line.whole("-t", 2, 0, 4)]
     gamma = line.number("-g", 0, lambda gamma: gamma >= 0 or function not in USES_GAMMA, "0 or more")

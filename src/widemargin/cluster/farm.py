@@ -1,26 +1,29 @@
 """Independent problems (class pairs, folds and grid points), each solved whole by one thread of a cluster."""
 
 import contextlib
+import copy
 import dataclasses
-import threading
+import math
 import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from typing import Any
 
-from widemargin.arrays import Array, Indices
-from widemargin.cluster import resident
+from widemargin.arrays import Indices, Vector
+from widemargin.cluster import shipment as shipping
+from widemargin.cluster.executor import require_cpu
 from widemargin.cluster.rows import import_distributed
 from widemargin.cluster.sealed import Sealed
 from widemargin.compiled import clock
 from widemargin.compiled.threads import parallel_map, raise_if_abandoned
+from widemargin.compiled.tiles import Store
+from widemargin.execution.executor import Executor, Settings
+from widemargin.execution.local import LocalExecutor, current_backend
 from widemargin.kernels.functions import Kernel
-from widemargin.solver.loop import Limits
-from widemargin.solver.problem import DualProblem, Solution
-from widemargin.training.results import Result
-from widemargin.training.trainer import Settings, Trainer
+from widemargin.planning.fit import Job
+from widemargin.solver.problem import DualProblem, Limits, Listener, Solution
+from widemargin.solver.protocols import Solver
 
 # Seconds between looks at whether the fit was interrupted.
 _PATIENCE = 0.2
@@ -34,14 +37,20 @@ class _Farm:
 
     def __init__(self, client: Any) -> None:
         self.client, self._prefix = client, f"widemargin-{uuid.uuid4().hex}-"
-        self._users: dict[resident.Shipment, weakref.WeakSet[Trainer]] = {}
+        self._users: dict[shipping.Shipment, weakref.WeakSet[Executor]] = {}
         self.pool = ThreadPoolExecutor(_MOST_AT_ONCE, thread_name_prefix="widemargin-cluster")
 
-    def send(self, trainer: Trainer) -> resident.Shipment:
-        """Leave a trainer's X with the scheduler, unless it is there already."""
+    def make_executor(self, X: Any, kernel: Kernel, job: Job, settings: Settings) -> Executor:
+        """A single problem has nothing to share out."""
+        if job.functions * job.fits <= 1:
+            return LocalExecutor(X, kernel, job, settings)
+        return FarmExecutor(self, X, kernel, job, settings)
+
+    def send(self, X: Any, user: Executor) -> shipping.Shipment:
+        """Leave X with the scheduler, unless it is there already."""
         from dask.tokenize import tokenize
 
-        shipment, pieces = resident.pack(self._prefix + tokenize(trainer.X), trainer.X)
+        shipment, pieces = shipping.pack(self._prefix + tokenize(X), X)
         self._drop([other for other, users in self._users.items() if other != shipment and not users])
         if shipment not in self._users:
             self._users[shipment] = weakref.WeakSet()
@@ -51,14 +60,14 @@ class _Farm:
             except BaseException:
                 self._drop([shipment])
                 raise
-        self._users[shipment].add(trainer)
+        self._users[shipment].add(user)
         return shipment
 
     def close(self) -> None:
         self.pool.shutdown(wait=False)
         self._drop(list(self._users))
 
-    def _drop(self, shipments: list[resident.Shipment]) -> None:
+    def _drop(self, shipments: list[shipping.Shipment]) -> None:
         for shipment in shipments:
             del self._users[shipment]
         if not shipments or self.client.status != "running":
@@ -69,10 +78,7 @@ class _Farm:
             pieces = {name for shipment in shipments for name, *_ in shipment.pieces()}
             for name in pieces.intersection(self.client.list_datasets()):
                 self.client.unpublish_dataset(name)
-            self.client.run(resident.forget, [shipment.name for shipment in shipments], on_error="ignore")
-
-
-current_farm: ContextVar[_Farm | None] = ContextVar("current_farm", default=None)
+            self.client.run(shipping.forget, [shipment.name for shipment in shipments], on_error="ignore")
 
 
 @contextlib.contextmanager
@@ -112,50 +118,57 @@ def on_cluster(client: Any) -> Iterator[None]:
     if not isinstance(client, import_distributed().Client):
         raise TypeError(f"on_cluster takes a distributed.Client. Got {type(client).__name__} instead.")
     farm = _Farm(client)
-    token = current_farm.set(farm)
+    token = current_backend.set(farm.make_executor)
     try:
         with client.as_current():
             yield
     finally:
-        current_farm.reset(token)
+        current_backend.reset(token)
         farm.close()
 
 
-class FarmTrainer(Trainer):
+class FarmExecutor(Executor):
     """Each of the cluster's threads has a thread here, which sets its problems up and reads their solutions."""
 
-    def __init__(
-        self,
-        farm: _Farm,
-        X: Any,
-        targets: Array | None,
-        kernel: Kernel,
-        settings: Settings,
-        n_classes: int,
-        fits: float,
-    ) -> None:
-        super().__init__(X, targets, kernel, settings, n_classes, fits)
-        self._farm, self._shipment = farm, farm.send(self)
-        own = dataclasses.replace(settings, n_jobs=1, report=None)
-        self._recipe = resident.Recipe(kernel, own, n_classes, fits)
-        # The threads of `map` bound the problems that run at once, and the workers their own memory.
-        self.lanes = threading.Semaphore(_MOST_AT_ONCE)
+    # The threads of `map` bound the problems that run at once, and the workers their own memory.
+    slots = contextlib.nullcontext()
 
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any], share: float = 1) -> list[Any]:
+    def __init__(self, farm: _Farm, X: Any, kernel: Kernel, job: Job, settings: Settings) -> None:
+        require_cpu(settings)
+        if kernel.is_callable:
+            raise ValueError("A fit on a cluster cannot use a kernel function. Use a built-in kernel.")
+        self._use(LocalExecutor(X, kernel, job, settings), kernel)
+        self.plan = self._local.plan._replace(model_cost=math.inf, awaits_forecast=False)
+        self._farm, self._shipment = farm, farm.send(X, self)
+        self._recipe = shipping.Recipe(
+            kernel, job, dataclasses.replace(settings, n_jobs=1, announce=None, report=None)
+        )
+
+    def _use(self, local: LocalExecutor, kernel: Kernel) -> None:
+        self._local, self._kernel, self.operator = local, kernel, local.operator
+
+    def with_kernel(self, kernel: Kernel) -> "FarmExecutor":
+        twin = copy.copy(self)
+        twin._use(self._local.with_kernel(kernel), kernel)
+        return twin
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
+        return self._local.product(rows, columns, weights)
+
+    def row_keys(self) -> Store:
+        return self._local.row_keys()
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any], models: float = 1) -> list[Any]:
         # Twice as many, so that a worker's next problem is waiting while this side scores its last.
         at_once = max(_FEWEST_AT_ONCE, 2 * sum(self._farm.client.nthreads().values()))
         return parallel_map(work, items, at_once, pool=self._farm.pool)
 
-    def _might_keep_all(self) -> bool:
-        return False
-
-    def _looks_trivial(self, results: list[Result]) -> bool:
-        return False
-
-    def optimise(self, problem: DualProblem, rows: Indices, limits: Limits, report: Any) -> Solution:
-        limits = dataclasses.replace(limits, deadline=limits.deadline - clock.now())
+    def solve(
+        self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits, listener: Listener
+    ) -> Solution:
+        limits = limits._replace(deadline=limits.deadline - clock.now())
         task = Sealed(
-            resident.optimise, self._shipment, self._recipe, self.kernel.gamma, problem, rows, limits
+            shipping.solve, self._shipment, self._recipe, self._kernel, solver, problem, rows, limits
         )
         future = self._farm.client.submit(task, key=f"widemargin-{uuid.uuid4().hex}")
         while not future.done():
@@ -163,6 +176,6 @@ class FarmTrainer(Trainer):
             with contextlib.suppress(TimeoutError):
                 future.exception(_PATIENCE)
         solution = future.result()
-        if report is not None:
-            report(solution.kkt_gap)
+        if listener is not None:
+            listener(solution.kkt_gap)
         return solution

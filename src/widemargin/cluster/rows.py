@@ -1,18 +1,17 @@
 """The rows of a Dask array, dealt out to a cluster's workers, and dealt again if one is lost."""
 
 import collections
-import contextlib
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
-from widemargin.cluster.holder import Holder, WorkerLostError, keep_worker
 from widemargin.cluster.sealed import Sealed
+from widemargin.cluster.worker import WorkerLostError, WorkerRows, keep_worker
 
-Result = TypeVar("Result")
+Reply = TypeVar("Reply")
 # Seconds without a reply after which the scheduler is asked whether the workers are still there.
 _PATIENCE = 0.5
 # Seconds to wait when the cluster has no worker, as while it scales up or its only one restarts.
@@ -44,7 +43,7 @@ def check_array(X: Any) -> Any:
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
-class SpreadRows:
+class DistributedRows:
     """Row i lives on worker i % n, so that all have the same mix however the rows are sorted."""
 
     def __init__(self, X: Any) -> None:
@@ -62,9 +61,9 @@ class SpreadRows:
                 "Start a distributed.Client, or pass X.compute()."
             ) from error
         self._workers: list[str] = []
-        # The tasks that keep the workers, and those that make their holders.
+        # The tasks that keep the workers, and those that make their actors.
         self._futures: list[Any] = []
-        self._holders: list[Any] = []
+        self._actors: list[Any] = []
         # Not a local variable, which an error's traceback would keep, and with it the workers.
         self._computed: Any = None
         # How many times the rows have been dealt. What workers held before the last time is gone.
@@ -72,13 +71,13 @@ class SpreadRows:
 
     @property
     def n_workers(self) -> int:
-        return len(self._holders)
+        return len(self._actors)
 
-    def surviving(self, step: Callable[[], Result]) -> Result:
+    def surviving(self, step: Callable[[], Reply]) -> Reply:
         """Take a step that uses the workers, and take it again on those that are left if one is lost."""
         for _ in range(_MOST_LOSSES_IN_A_ROW):
             try:
-                if not self._holders:
+                if not self._actors:
                     self._deal()
                 return step()
             except WorkerLostError:
@@ -89,10 +88,10 @@ class SpreadRows:
         )
 
     def ask(self, method: str, arguments: Iterable[Sequence[Any]]) -> list[Any]:
-        """Call a method of each `Holder` at once, with its own arguments. Only for use within `surviving`."""
+        """Call a method of each `WorkerRows` at once, with its own arguments. Only for use within `surviving`."""
         try:
             replies = [
-                getattr(holder, method)(*own) for holder, own in zip(self._holders, arguments, strict=False)
+                getattr(actor, method)(*own) for actor, own in zip(self._actors, arguments, strict=False)
             ]
             return list(map(self._wait, replies))
         except OSError as error:
@@ -129,7 +128,7 @@ class SpreadRows:
         return float(self.for_each_sample(_row_minima).min())
 
     def release(self) -> None:
-        futures, self._futures, self._holders, self._computed = self._futures, [], [], None
+        futures, self._futures, self._actors, self._computed = self._futures, [], [], None
         if futures and self._client.status == "running":
             self._client.cancel(futures)
 
@@ -140,18 +139,18 @@ class SpreadRows:
         for worker in self._workers:
             self._submit(keep_worker, worker, priority=1)
         stride = len(self._workers)
-        hands = [self._X[first::stride] for first in range(stride)]
-        pieces = [hand.to_delayed(optimize_graph=False)[:, 0] for hand in hands]
+        shares = [self._X[first::stride] for first in range(stride)]
+        pieces = [share.to_delayed(optimize_graph=False)[:, 0] for share in shares]
         # In one call, so that each chunk of X is computed once.
         chunks = collections.deque(client.compute([piece for own in pieces for piece in own]))
         self._computed = None
-        holders = [
+        actors = [
             self._submit(
-                Holder, worker, [chunks.popleft() for _ in own], hand.shape, threads[worker], actor=True
+                WorkerRows, worker, [chunks.popleft() for _ in own], share.shape, threads[worker], actor=True
             )
-            for worker, hand, own in zip(self._workers, hands, pieces, strict=True)
+            for worker, share, own in zip(self._workers, shares, pieces, strict=True)
         ]
-        self._holders = list(map(self._wait, holders))
+        self._actors = list(map(self._wait, actors))
         self.deals += 1
 
     def _summon_workers(self) -> dict[str, int]:
@@ -191,16 +190,3 @@ class SpreadRows:
 
 def _row_minima(X: Vector) -> Vector:
     return X.min(axis=1)
-
-
-@contextlib.contextmanager
-def spread_if_dask(X: Any) -> Iterator[Any]:
-    """X, or its `SpreadRows`, which leave the workers' memory afterwards."""
-    if not is_dask(X):
-        yield X
-        return
-    rows = SpreadRows(X)
-    try:
-        yield rows
-    finally:
-        rows.release()

@@ -50,9 +50,9 @@ def add_pair_sums(
                 store(tile, 3 * strip, d)
                 store(tile, 4 * strip, e)
                 for row in range(min(TILE_ROWS, count - top)):
-                    line = sums[top + row]
+                    row_sums = sums[top + row]
                     for lane in range(min(strip, rivals - rival)):
-                        line[np.uintp(at(pairs, label * rivals + rival + lane))] += at(
+                        row_sums[np.uintp(at(pairs, label * rivals + rival + lane))] += at(
                             tile, row * strip + lane
                         )
             start = stop

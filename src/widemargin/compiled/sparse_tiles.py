@@ -1,6 +1,6 @@
 """The tile loop for sparse rows. It sums each pair's *overlap*, to which only their shared features add.
 
-A common feature has a line of the panel, and costs a few vector operations for each row that has it. A rare one
+A common feature has a row of the panel, and costs a few vector operations for each row that has it. A rare one
 has a list of the columns that have it, and costs only where a row and a column meet. Which features are common
 is fixed beforehand, so a value does not depend on the rows or the columns that come with it.
 """
@@ -46,7 +46,7 @@ class Index(NamedTuple):
     """What a thread needs beside its `Scratch`. Between panels, no feature has a list."""
 
     # Two numbers a feature. A rare one's list stops at the first, and has the second's length.
-    # A common one has its line as the complement of the first.
+    # A common one has its panel row as the complement of the first.
     places: Array
     # The lists: each entry's column in the panel, and its value.
     columns: Array
@@ -54,10 +54,10 @@ class Index(NamedTuple):
     # The same two for one row: all its rare entries' lists end to end, each value as an overlap.
     met_columns: Array
     overlaps: Array
-    # One row's common entries: where each one's line starts, and its value.
+    # One row's common entries: where each one's panel row starts, and its value.
     starts: Array
     factors: Array
-    # One row's values on the first lines. Those features are too large to expand: differences are taken directly.
+    # One row's values on the first panel rows. Those features are too large to expand: differences are taken directly.
     direct: Array
     # A row whose norm is past this is guarded against cancellation.
     largest_norm: float
@@ -104,7 +104,7 @@ def _fitting(right: Store, columns: Indices, room: int) -> int:
 
 @inlined
 def _pack(right: Store, columns: Indices, scratch: Scratch, index: Index) -> None:
-    """The panel is a run of strips, each of which has one wide vector for each line."""
+    """The panel is a run of strips, each of which has one wide vector for each common feature."""
     panel, places, strip, depth = (
         scratch.panel,
         index.places,
@@ -156,11 +156,11 @@ def _measure(
     first, stop, strip = at(left.starts, row), at(left.starts, row + 1), WIDE * lanes(panel)
     common = 0
     for entry in range(first, stop):
-        line, x = ~at(index.places, 2 * at(left.features, entry)), at(left.values, entry)
-        index.starts[np.uintp(common)], index.factors[np.uintp(common)] = line * strip, x
-        common += line >= direct
-        if 0 <= line < direct:
-            index.direct[line] = x
+        slot, x = ~at(index.places, 2 * at(left.features, entry)), at(left.values, entry)
+        index.starts[np.uintp(common)], index.factors[np.uintp(common)] = slot * strip, x
+        common += slot >= direct
+        if 0 <= slot < direct:
+            index.direct[slot] = x
     # Given a count instead of this end mark, LLVM unrolls the short loop, and mispredicts more branches.
     index.starts[np.uintp(common)] = -1
     for column in range(0, count, strip):
@@ -171,12 +171,12 @@ def _measure(
             z = load_wide(panel, start + at(index.starts, entry))
             total = _add_overlap(term, at(index.factors, entry), z, total)
             entry += 1
-        for line in range(direct):
-            z = load_wide(panel, start + line * strip)
-            total = fma(add_term(term, at(index.direct, line), z, zero), -0.5, total)
+        for slot in range(direct):
+            z = load_wide(panel, start + slot * strip)
+            total = fma(add_term(term, at(index.direct, slot), z, zero), -0.5, total)
         store(tile, column, total)
-    for line in range(direct):
-        index.direct[line] = 0
+    for slot in range(direct):
+        index.direct[slot] = 0
     # Copying a vector too much, to be overwritten, is cheaper than a loop whose length is a surprise.
     met = 0
     for entry in range(first, stop if common < stop - first else first):

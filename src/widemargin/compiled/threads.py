@@ -11,32 +11,32 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from widemargin import forks
+from widemargin import costs, forks
 from widemargin.compiled import blas
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
-# Nanoseconds. Waking a thread takes a good part of the first, and Ctrl-C waits for the second.
-_SMALLEST_TASK, _LARGEST_TASK = 150e3, 30e6
+Output = TypeVar("Output")
+# Nanoseconds. Ctrl-C waits for a task to end.
+_LARGEST_TASK = 30e6
 # A task has its own set-up, which in the tile loops costs about as much as a dozen rows do.
 _FEWEST_ROWS = 96
 
 
-class _Job(threading.local):
+class _ThreadState(threading.local):
     # One list for each `parallel_map` that this thread is working for, which holds its failures.
     failures: tuple[list[BaseException], ...] = ()
-    crew: "_Crew | None" = None
+    spare: "_IdleThreads | None" = None
     serial_blas = False
 
 
 _pool: ThreadPoolExecutor
-_job: _Job
+_state: _ThreadState
 
 
 def _start_afresh() -> None:
     """A forked child does so too, since it inherits no threads."""
-    global _pool, _job
-    _pool, _job = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="widemargin"), _Job()
+    global _pool, _state
+    _pool, _state = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="widemargin"), _ThreadState()
     _usable_cores.cache_clear()
 
 
@@ -64,11 +64,11 @@ def thread_count(n_jobs: int | None) -> int:
 
 def raise_if_abandoned() -> None:
     """Ctrl-C reaches only the main thread. Long tasks call this, so that the other threads stop too."""
-    if any(_job.failures):
+    if any(_state.failures):
         raise CancelledError
 
 
-class _Crew:
+class _IdleThreads:
     """The threads that an outermost `parallel_map` may use and is not using. Those nested in it borrow them."""
 
     def __init__(self, idle: int) -> None:
@@ -86,12 +86,12 @@ class _Crew:
 
 
 def parallel_map(
-    task: Callable[[Item], Result],
+    task: Callable[[Item], Output],
     items: Sequence[Item],
     threads: int,
     at_once: int | None = None,
     pool: ThreadPoolExecutor | None = None,
-) -> list[Result]:
+) -> list[Output]:
     """`task` for each item, in order. The calling thread works too, so a busy pool never blocks it.
 
     `threads` bounds this call and all nested in it together. `at_once` bounds this call's own items.
@@ -103,14 +103,14 @@ def parallel_map(
     # The pool holds on to `work` for a moment after it is done or cancelled. Emptying this frees the data at once.
     job, waiting = [(task, items, results)], iter(range(len(items)))
     failures: list[BaseException] = []
-    lineage, outermost = (*_job.failures, failures), _job.crew is None
-    crew = _job.crew or _Crew(threads - 1)
-    blas_limit = serial_blas if _job.serial_blas else contextlib.nullcontext
+    lineage, outermost = (*_state.failures, failures), _state.spare is None
+    spare = _state.spare or _IdleThreads(threads - 1)
+    blas_limit = serial_blas if _state.serial_blas else contextlib.nullcontext
 
     def work(then_idle: bool) -> None:
-        outer = _job.failures, _job.crew
+        outer = _state.failures, _state.spare
         try:
-            _job.failures, _job.crew = lineage, crew
+            _state.failures, _state.spare = lineage, spare
             with blas_limit():
                 for index in waiting:
                     raise_if_abandoned()
@@ -119,17 +119,17 @@ def parallel_map(
         except BaseException as failure:
             failures.append(failure)
         finally:
-            _job.failures, _job.crew = outer
+            _state.failures, _state.spare = outer
             if then_idle:
-                crew.give_back()
+                spare.give_back()
 
     try:
         wanted = min(at_once or threads, len(items)) - 1
-        helpers = [(pool or _pool).submit(work, True) for _ in range(crew.borrow(wanted))]
+        helpers = [(pool or _pool).submit(work, True) for _ in range(spare.borrow(wanted))]
         work(outermost)
         for helper in helpers:
             if helper.cancel():
-                crew.give_back()
+                spare.give_back()
             else:
                 helper.result()
     except BaseException as interruption:
@@ -144,11 +144,11 @@ def share_out(
     task: Callable[[slice], object], rows: int, work: float, threads: int, multiple: int = 1
 ) -> None:
     """Run `task` on slices that cover the rows. `work` is the nanoseconds that they take together."""
-    if work < 2 * _SMALLEST_TASK or rows < 2 * _FEWEST_ROWS:
+    if work < 2 * costs.THREAD_PART or rows < 2 * _FEWEST_ROWS:
         task(slice(None))
         return
-    threads = threads if _job.crew is None else min(threads, 1 + _job.crew.idle)
-    parts = min(threads, int(work / _SMALLEST_TASK)) * int(work / (_LARGEST_TASK * threads) + 1)
+    threads = threads if _state.spare is None else min(threads, 1 + _state.spare.idle)
+    parts = min(threads, int(work / costs.THREAD_PART)) * int(work / (_LARGEST_TASK * threads) + 1)
     parts = min(parts, rows // _FEWEST_ROWS)
     step = -(-rows // (parts * multiple)) * multiple
     parallel_map(task, [slice(top, top + step) for top in range(0, rows, step)], threads)
@@ -160,9 +160,9 @@ def serial_blas() -> Iterator[None]:
 
     That covers the threads of any `parallel_map` within.
     """
-    outer, _job.serial_blas = _job.serial_blas, True
+    outer, _state.serial_blas = _state.serial_blas, True
     try:
         with blas.held_to_one_thread():
             yield
     finally:
-        _job.serial_blas = outer
+        _state.serial_blas = outer

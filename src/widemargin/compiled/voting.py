@@ -10,10 +10,12 @@ from widemargin.compiled.vectors import at
 
 
 @compiled
-def count_votes(values: Vector, rounding: Vector, loads: Vector, tallies: Vector, totals: Vector) -> None:
+def count_votes(
+    values: Vector, rounding: Vector, weighted_l1: Vector, tallies: Vector, totals: Vector
+) -> None:
     """For each row, add up each class's certain and open votes, and its decision values if `totals` has room.
 
-    A vote is open when its value is within rounding[row] * loads[pair] of zero, or is NaN.
+    A vote is open when its value is within rounding[row] * weighted_l1[pair] of zero, or is NaN.
     """
     n_classes = tallies.shape[2]
     for row in range(len(values)):
@@ -22,7 +24,10 @@ def count_votes(values: Vector, rounding: Vector, loads: Vector, tallies: Vector
         for first in range(n_classes):
             rivals, wins, losses = n_classes - 1 - first, 0, 0
             for rival in range(rivals):
-                value, error = at(values[row], pair + rival), at(rounding, row) * at(loads, pair + rival)
+                value, error = (
+                    at(values[row], pair + rival),
+                    at(rounding, row) * at(weighted_l1, pair + rival),
+                )
                 won, lost, second = value > error, value <= -error, np.uintp(first + 1 + rival)
                 wins, losses = wins + won, losses + lost
                 votes[second] += lost
@@ -45,9 +50,9 @@ def couple(chances: Vector, place: Indices, system: Vector, probabilities: Vecto
     """
     size = system.shape[1]
     for row in range(len(chances)):
-        for line in range(size + 1):
+        for equation in range(size + 1):
             for column in range(size):
-                system[line, column] = 1.0
+                system[equation, column] = 1.0
         pair = 0
         for first in range(len(place)):
             for second in range(first + 1, len(place)):
@@ -60,19 +65,19 @@ def couple(chances: Vector, place: Indices, system: Vector, probabilities: Vecto
                     system[j, i] -= r * (1 - r)
                 pair += 1
         # Cholesky's method. Running it through the last row too does the forward substitution.
-        for line in range(size + 1):
-            current = system[line]
-            for column in range(min(line + 1, size)):
+        for equation in range(size + 1):
+            current = system[equation]
+            for column in range(min(equation + 1, size)):
                 above, rest = system[column], current[column]
                 for earlier in range(column):
                     rest -= at(current, earlier) * at(above, earlier)
-                current[column] = math.sqrt(max(rest, 1e-300)) if column == line else rest / above[column]
+                current[column] = math.sqrt(max(rest, 1e-300)) if column == equation else rest / above[column]
         solution, total = system[size], 0.0
-        for line in range(size - 1, -1, -1):
-            solution[line] /= system[line, line]
-            for earlier in range(line):
-                solution[earlier] -= solution[line] * system[line, earlier]
-            total += max(solution[line], 1e-14)
+        for equation in range(size - 1, -1, -1):
+            solution[equation] /= system[equation, equation]
+            for earlier in range(equation):
+                solution[earlier] -= solution[equation] * system[equation, earlier]
+            total += max(solution[equation], 1e-14)
         for label in range(len(place)):
             probabilities[row, label] = (
                 max(solution[place[label]], 1e-14) / total if place[label] >= 0 else 0.0

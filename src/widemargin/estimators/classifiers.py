@@ -1,16 +1,11 @@
 """SVC and NuSVC."""
 
-import dataclasses
-import warnings
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import svm
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils.class_weight import compute_class_weight
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
@@ -25,28 +20,17 @@ from widemargin.docstrings import (
     documented,
 )
 from widemargin.estimators.base import KernelMachine
-from widemargin.estimators.inputs import check_targets
-from widemargin.estimators.splits import calibration_splits, check_groups
-from widemargin.kernels.custom import count_samples
-from widemargin.kernels.functions import Kernel
-from widemargin.solver.problem import Stop
-from widemargin.training import formulations
-from widemargin.training.calibration import calibrate
-from widemargin.training.diagnosis import MAX_CLASSES, check_nu
-from widemargin.training.fit import Fit
-from widemargin.training.folds import make_fold
+from widemargin.estimators.translation import calibrates
+from widemargin.training.formulations import CClassification, NuClassification
 
 
 class Classifier(KernelMachine):
     # With metadata routing on, groups that are meant for a splitter must pass by, as they do scikit-learn's SVC.
     __metadata_request__fit: ClassVar = {"groups": False}
 
-    class_weight: Any
+    classes_: Array
     decision_function_shape: str
     break_ties: bool
-    probability: Any
-    cv: Any
-    random_state: Any
 
     @documented(FIT)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -60,93 +44,20 @@ class Classifier(KernelMachine):
             Only with ``probability=True``: rows with the same value stay in one calibration fold. Pass
             it when rows come in families, such as several from one patient.
         """
-        return self._fit(X, y, sample_weight, groups)
-
-    @property
-    def _n_classes(self) -> int:
-        return len(self.classes_)
-
-    @property
-    def _calibrates(self) -> bool:
-        return bool(self.probability) and self.probability != "deprecated"
-
-    @property
-    def _n_fits(self) -> int:
-        return 4 if self._calibrates else 1
-
-    def _check_groups(self, groups: Any, count: int) -> Array | None:
-        if groups is not None and not self._calibrates:
+        if groups is not None and not calibrates(self):
             raise ValueError("groups divide the rows for calibration, so they need probability=True.")
-        return check_groups(groups, count)
-
-    def _training_weights(self, targets: Array, weights: Vector) -> Vector:
-        if self.class_weight is None:
-            return weights
-        return weights * self._class_weights(np.bincount(targets, weights, self._n_classes))[targets]
-
-    def _class_totals(self, targets: Array, weights: Vector) -> Array:
-        totals = np.bincount(targets, weights, self._n_classes)
-        if np.count_nonzero(totals) < 2:
-            raise ValueError(
-                "Fewer than two classes have a positive weight. Check sample_weight and class_weight."
-            )
-        return totals
-
-    def _adopt(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
-        super()._adopt(fit, targets, weights, groups)
-        self.class_weight_ = self._class_weights(np.bincount(targets, weights, self._n_classes))
-        self.n_iter_ = np.minimum(fit.steps, 2**31 - 1).astype(np.int32)
-        if self._calibrates:
-            self._calibrate(fit, targets, weights * (self.class_weight_[targets] > 0), groups)
-
-    def _calibrate(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
-        splits = calibration_splits(self.cv, self.random_state, targets, weights, groups)
-        folds = [make_fold(*split, weights, partial(self._training_weights, targets)) for split in splits]
-        stops: set[Stop] = set()
-        sigmoids = calibrate(fit, targets, weights, folds, self.tol, lambda fold: stops.update(fold.stops))
-        self.model_ = dataclasses.replace(self.model_, sigmoids=sigmoids)
-        # A fold starts from the whole model, so one that is cut short still knows its held-out rows.
-        if stops & {Stop.MAX_TIME, Stop.MAX_ITER} and not self.fit_status_:
-            message = "Calibration reached max_time or max_iter, so the probabilities may be overconfident."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
-
-    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
-        y = check_targets(self, y, count_samples(X))
-        if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
-            check_classification_targets(y)
-        self.classes_ = np.unique(y)
-        if len(self.classes_) < 2:
-            raise ValueError(
-                f"The number of classes has to be greater than one; got {len(self.classes_)} class."
-            )
-        if len(self.classes_) > MAX_CLASSES:
-            raise ValueError(
-                f"y has {len(self.classes_):,} distinct labels, and the limit is {MAX_CLASSES:,} classes. "
-                "If it is a quantity, this is a regression: use SVR."
-            )
-        return np.searchsorted(self.classes_, y)
-
-    def _class_weights(self, totals: Array) -> Vector:
-        if self.class_weight is None:
-            return np.ones(len(totals))
-        if self.class_weight == "balanced":
-            even_share = totals.sum() / np.count_nonzero(totals)
-            return np.divide(even_share, totals, out=np.ones(len(totals)), where=totals > 0)
-        weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(f"class_weight must be finite and not negative. Got {self.class_weight}.")
-        return weights
+        return self._fit(X, y, sample_weight, groups)
 
     @lazy_for_dask
     @documented(PREDICT, DECISION_VALUES)
     def decision_function(self, X: Any) -> Vector:
         """Compute the scores from which each row's class is decided."""
-        X, threads = self._prepare(X)
+        predictor, X, threads = self._prepare(X)
         if len(self.classes_) == 2:
-            return self._predictor.decision_values(X, threads)[:, 0]
+            return predictor.decision_values(X, threads)[:, 0]
         if self.decision_function_shape == "ovr":
-            return self._predictor.class_scores(X, threads)
-        return self._predictor.decision_values(X, threads)
+            return predictor.class_scores(X, threads)
+        return predictor.decision_values(X, threads)
 
     @lazy_for_dask
     @documented(PREDICT)
@@ -160,22 +71,22 @@ class Classifier(KernelMachine):
         """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        X, threads = self._prepare(X)
+        predictor, X, threads = self._prepare(X)
         if self.break_ties and len(self.classes_) > 2:
-            return self.classes_[self._predictor.class_scores(X, threads).argmax(axis=1)]
-        return self._predictor.predictions(X, self.classes_, threads)
+            return self.classes_[predictor.class_scores(X, threads).argmax(axis=1)]
+        return predictor.predictions(X, self.classes_, threads)
 
-    @available_if(lambda self: self._calibrates)
+    @available_if(calibrates)
     @lazy_for_dask
     @documented(PREDICT, PROBABILITIES)
     def predict_proba(self, X: Any) -> Vector:
         """Estimate the probability of each class. It needs ``probability=True``."""
-        X, threads = self._prepare(X)
+        predictor, X, threads = self._prepare(X)
         if self.model_.sigmoids is None:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        return self._predictor.probabilities(X, threads)
+        return predictor.probabilities(X, threads)
 
-    @available_if(lambda self: self._calibrates)
+    @available_if(calibrates)
     @lazy_for_dask
     @documented(PREDICT, LOG_PROBABILITIES)
     def predict_log_proba(self, X: Any) -> Vector:
@@ -229,6 +140,8 @@ class SVC(Classifier, svm.SVC):
     True
     """
 
+    formulation_type = CClassification
+
     def __init__(
         self,
         *,
@@ -254,10 +167,6 @@ class SVC(Classifier, svm.SVC):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
-
-    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        self._class_totals(targets, weights)
-        return formulations.CSVC(float(self.C))
 
 
 @documented(MACHINE, CLASSIFIER)
@@ -296,6 +205,8 @@ class NuSVC(Classifier, svm.NuSVC):
     True
     """
 
+    formulation_type = NuClassification
+
     def __init__(
         self,
         *,
@@ -321,14 +232,3 @@ class NuSVC(Classifier, svm.NuSVC):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
-
-    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        advice = "Lower nu, or set class_weight='balanced'."
-        check_nu(self.nu, self.classes_, self._class_totals(targets, weights), advice)
-        return formulations.NuSVC(float(self.nu))
-
-    def _likely_cause(self) -> str:
-        return (
-            "Either the classes overlap too much to leave a margin at this nu (raise nu, or use SVC), "
-            "or the scale of the data is too large"
-        )

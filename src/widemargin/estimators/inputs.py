@@ -7,10 +7,12 @@ import numpy as np
 import scipy.sparse
 import sklearn
 from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from widemargin.arrays import Array, Vector
-from widemargin.cluster.rows import SpreadRows, is_dask
+from widemargin.cluster.rows import DistributedRows, is_dask
+from widemargin.kernels.functions import Kernel
 from widemargin.sparse_input import checked_csr, checked_if_sparse
 
 
@@ -27,17 +29,6 @@ def refuse_dask(X: Any, name: str) -> None:
         raise TypeError(
             f"{name} cannot work on a Dask collection. Pass X.compute(), or a sample of it. "
             "Within widemargin.on_cluster(client), the workers then solve the folds."
-        )
-
-
-def _check_spread(estimator: Any, X: SpreadRows, kernel: Any) -> None:
-    """The cells themselves are checked by the workers."""
-    if callable(kernel) or kernel == "precomputed":
-        raise ValueError(f"A fit on a Dask array needs a built-in kernel, not {kernel!r}.")
-    if getattr(estimator, "_calibrates", False):
-        raise ValueError(
-            "probability=True cannot be fitted on a Dask array. Fit without it, "
-            "and calibrate on held-out rows with CalibratedClassifierCV(FrozenEstimator(model))."
         )
 
 
@@ -65,8 +56,9 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
     Dense rows to predict keep their type and order, so that a large array is converted a chunk at a time.
     """
     refuse_masked("X", X)
-    if spread := isinstance(X, SpreadRows):
-        _check_spread(estimator, X, kernel)
+    if is_distributed := isinstance(X, DistributedRows):
+        # The cells themselves are checked by the workers.
+        Kernel(kernel).require_built_in("A fit on a Dask array", "Pass X.compute().")
     if callable(kernel):
         return checked_if_sparse(X)
     if scipy.sparse.issparse(X):
@@ -74,7 +66,7 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
         X = checked_csr(X, sparse_type())
     plain = _is_plain(X, 2) or (scipy.sparse.issparse(X) and X.dtype == np.float64 and _is_plain(X.data, 1))
-    if not spread and (not plain or hasattr(estimator, "feature_names_in_")):
+    if not is_distributed and (not plain or hasattr(estimator, "feature_names_in_")):
         X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64)
     elif fitting:
         estimator.n_features_in_ = X.shape[1]
@@ -99,6 +91,16 @@ def check_targets(estimator: Any, y: Any, count: int, dtype: Any = None) -> Arra
     if len(y) != count:
         raise ValueError(f"X and y have inconsistent numbers of samples: X has {count}, but y has {len(y)}.")
     return np.ascontiguousarray(y, dtype)
+
+
+def check_labels(estimator: Any, y: Any, count: int) -> tuple[Array, Array]:
+    """The classes, and each row's place among them."""
+    y = check_targets(estimator, y, count)
+    if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
+        check_classification_targets(y)
+    if len(classes := np.unique(y)) < 2:
+        raise ValueError(f"The number of classes has to be greater than one; got {len(classes)} class.")
+    return classes, np.searchsorted(classes, y)
 
 
 def check_weights(sample_weight: Any, count: int) -> Vector:

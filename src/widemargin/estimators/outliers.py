@@ -1,6 +1,5 @@
 """OneClassSVM and SVDD."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,15 +7,9 @@ from sklearn import svm
 
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
-from widemargin.compiled.threads import thread_count
-from widemargin.device_model import on_device
 from widemargin.docstrings import DETECTOR, FIT, MACHINE, PREDICT, documented
 from widemargin.estimators.base import KernelMachine
-from widemargin.kernels.custom import for_each_sample
-from widemargin.kernels.functions import Kernel
-from widemargin.model import kernel_diagonal
-from widemargin.training import formulations
-from widemargin.training.fit import Fit
+from widemargin.training.detectors import OneClass, Sphere
 
 
 @documented(MACHINE, DETECTOR)
@@ -47,6 +40,8 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
     >>> detector.predict([[1, 1.5], [-8, 4]]).tolist()
     [1, -1]
     """
+
+    formulation_type = OneClass
 
     def __init__(
         self,
@@ -81,12 +76,6 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         """
         return self._fit(X, y, sample_weight, None)
 
-    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
-        return for_each_sample(partial(kernel_diagonal, kernel), X)
-
-    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        return formulations.OneClass(float(self.nu))
-
     @property
     def offset_(self) -> Vector:
         """`decision_function` is `score_samples` less this."""
@@ -102,8 +91,8 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         ndarray of shape (n_samples,)
             A value for each row that is negative for outliers.
         """
-        X, threads = self._prepare(X)
-        return self._predictor.decision_values(X, threads)[:, 0]
+        predictor, X, threads = self._prepare(X)
+        return predictor.decision_values(X, threads)[:, 0]
 
     @documented(PREDICT)
     def score_samples(self, X: Any) -> Vector:
@@ -126,8 +115,8 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         ndarray of shape (n_samples,)
             The label 1 for each inlier, and -1 for each outlier.
         """
-        X, threads = self._prepare(X)
-        return self._predictor.predictions(X, np.array([-1, 1]), threads)
+        predictor, X, threads = self._prepare(X)
+        return predictor.predictions(X, np.array([-1, 1]), threads)
 
 
 @documented(MACHINE, DETECTOR)
@@ -170,26 +159,8 @@ class SVDD(OneClassSVM):
     [1, -1]
     """
 
-    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
-        if kernel.function == "precomputed":
-            raise ValueError(
-                "SVDD cannot use a precomputed kernel: a distance to the centre needs K(x, x) for each new row. "
-                "Pass the kernel as a function."
-            )
-        return super()._targets(X, y, kernel)
-
-    def _adopt(self, fit: Fit, targets: Array, weights: Vector, groups: Array | None) -> None:
-        super()._adopt(fit, targets, weights, groups)
-        # Averaged with the centre's coefficients, 2 K @ coef is twice the centre's squared norm.
-        model, threads = on_device(fit.model, self.device), thread_count(self.n_jobs)
-        sums = model.decision_values(model.support_vectors, threads)[:, 0] - model.intercept[0]
-        squared_centre = (
-            model.coef[0] * (sums + kernel_diagonal(model.kernel, model.support_vectors))
-        ).sum() / 2
-        self.radius_ = float(np.sqrt(max(model.intercept[0] + squared_centre, 0)))
-
-    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        return formulations.Sphere(float(self.nu))
+    formulation_type = Sphere
+    radius_: float
 
     @property
     def offset_(self) -> Vector:

@@ -1,5 +1,7 @@
 """The values that each parameter may take."""
 
+import functools
+import inspect
 import math
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
@@ -7,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.card import DEVICES
 from widemargin.kernels.functions import BUILT_IN
+from widemargin.operators.cuda_device import DEVICES
 
 
 class ParameterError(ValueError, TypeError):
@@ -91,6 +93,15 @@ _RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "break_ties": _SWITCH,
     "warm_start": _SWITCH,
 }
+
+
+@functools.cache
+def declared_parameters(cls: Any) -> tuple[str, ...]:
+    """Those of our own class. A user's subclass may add some, or fix some."""
+    ours = next(
+        base for base in cls.__mro__ if base.__module__.startswith("widemargin.") and "__init__" in vars(base)
+    )
+    return tuple(inspect.signature(ours).parameters)
 
 
 def check_value(estimator: Any, name: str, value: Any) -> None:

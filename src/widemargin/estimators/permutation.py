@@ -4,6 +4,7 @@ import copy
 import functools
 import math
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Vector
-from widemargin.cluster.trainers import make_trainer
 from widemargin.docstrings import FIT, documented
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import refuse_dask
@@ -21,17 +21,16 @@ from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.estimators.scoring import Scoring, is_several
 from widemargin.estimators.search_results import advice
-from widemargin.estimators.splits import as_indices, check_groups, default_folds
-from widemargin.estimators.trials import trials_on
-from widemargin.kernels.functions import USES_GAMMA
+from widemargin.estimators.splits import as_indices, default_folds
+from widemargin.estimators.translation import WORDING, specification, training_set
+from widemargin.model_selection import metrics
+from widemargin.model_selection.cross_fit import Candidate, Run, cross_fit
+from widemargin.model_selection.folds import make_fold
 from widemargin.solver.problem import Stop
 from widemargin.sparse_input import checked_if_sparse
-from widemargin.training import marking
-from widemargin.training.fit import fit_model
-from widemargin.training.study import trainer_for
-
-# Permutations are drawn and split this many at a time, which bounds the memory of their folds.
-_BATCH = 32
+from widemargin.training.diagnosis import check_problem
+from widemargin.training.fit import Fit
+from widemargin.training.trainer import Trainer
 
 
 def _shuffled(targets: Array, members: list[Array], random: Any) -> Array:
@@ -49,7 +48,7 @@ def _shares_kernel(estimator: Any, params: dict[str, Any]) -> bool:
 
 
 def _share_of_r2(total: float, model: Any, X: Any, y: Any) -> float:
-    return marking.Marking(np.ones(len(y)), total).score((np.ravel(model.predict(X)) - np.asarray(y)) ** 2)
+    return metrics.FoldMetric(np.ones(len(y)), total).score((np.ravel(model.predict(X)) - np.asarray(y)) ** 2)
 
 
 def _pooling(estimator: Any, X: Any, y: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -62,9 +61,9 @@ def _pooling(estimator: Any, X: Any, y: Any, options: dict[str, Any]) -> dict[st
     # A copy, since a splitter may draw from a random state of its own.
     truths = [targets[test] for _, test in copy.deepcopy(cv).split(X, y, groups)]
     weights = [np.ones(len(truth)) for truth in truths]
-    if not truths or not marking.has_lone_row(weights):
+    if not truths or not metrics.has_lone_row(weights):
         return {"cv": cv}
-    total = marking.for_quantities(truths, weights, targets)[0].total
+    total = metrics.for_quantities(truths, weights, targets)[0].total
     return {"cv": cv, "scoring": functools.partial(_share_of_r2, total)}
 
 
@@ -163,38 +162,38 @@ def permutation_test_score(
         raise ValueError(f"scoring must be a single metric. Got {scoring!r}.")
 
     machine = clone(estimator).set_params(**({} if n_jobs is None else {"n_jobs": n_jobs}))
-    rows, true_targets, weights, kernel, gammas = machine._set_up(X, y, (params or {}).get("sample_weight"))
-    cv = default_folds(true_targets, None, is_classifier(machine), None) if cv is None else cv
-    splitter = model_selection.check_cv(cv, true_targets, classifier=is_classifier(machine))
-    trainer = make_trainer(rows, None, kernel, machine._settings(), machine._n_classes, 5 * n_permutations)
+    data = training_set(machine, X, y, (params or {}).get("sample_weight"), groups)
+    spec, count = specification(machine, data), len(data.weights)
+    cv = default_folds(data.targets, None, is_classifier(machine), None) if cv is None else cv
+    splitter = model_selection.check_cv(cv, data.targets, classifier=is_classifier(machine))
+    trainer, random = Trainer(spec, data, 5 * n_permutations, merges=False), check_random_state(random_state)
     scorer, stops = Scoring(machine, scoring, weighted=False, by_class=False), set()
-    gamma = machine.gamma if isinstance(machine.gamma, str) and kernel.function in USES_GAMMA else None
+    candidate = Candidate(
+        gamma=machine.gamma if isinstance(machine.gamma, str) and spec.kernel.uses_gamma else None
+    )
+    owners = np.zeros(count) if data.groups is None else data.groups
+    members, begun = [np.flatnonzero(owners == group) for group in np.unique(owners)], set()
 
-    def cross_validate(job: tuple[Array, Any]) -> float:
-        scores = []
-        for trial in scorer.marked(trials_on(machine, trainer, gammas, job[0], weights, job[1], None)):
-            formulation = machine._formulation(trial.targets, trial.fold.weights)
-            fit = fit_model(trainer_for(trial, gamma), trial.targets, trial.fold.weights, formulation)
-            stops.update(fit.stops)
-            scores.append(scorer.of_fold(fit, trial, {})["score"])
-        advance()
-        return float(np.mean(scores))
+    def runs() -> Iterator[Run]:
+        for number in range(n_permutations + 1):
+            targets = _shuffled(data.targets, members, random) if number else data.targets
+            splits = as_indices(splitter.split(data.X, targets, data.groups), count)
+            for fold in scorer.prepare(
+                [make_fold(trainer, split, targets, data.weights) for split in splits]
+            ):
+                check_problem(spec.formulation, data.classes, targets, fold.weights, WORDING)
+                yield Run(fold, [candidate], number=number)
 
-    random, scores = check_random_state(random_state), []
-    groups = check_groups(groups, len(weights))
-    owners = np.zeros(len(weights)) if groups is None else groups
-    members = [np.flatnonzero(owners == group) for group in np.unique(owners)]
+    def assess(fit: Fit, run: Run, _: Candidate) -> tuple[int, float]:
+        stops.update(fit.stops)
+        if run.number not in begun:
+            begun.add(run.number)
+            advance()
+        return run.number, scorer.of_fold(fit, run.fold, {})["score"]
+
     with counting_bar("permutations", n_permutations + 1, verbose) as advance:
-        for first in range(0, n_permutations + 1, _BATCH):
-            numbers = range(first, min(first + _BATCH, n_permutations + 1))
-            batch = [
-                _shuffled(true_targets, members, random) if number else true_targets for number in numbers
-            ]
-            jobs = [
-                (targets, as_indices(splitter.split(rows, targets, groups), len(weights)))
-                for targets in batch
-            ]
-            scores += trainer.map(cross_validate, jobs)
+        numbers, fold_scores = zip(*cross_fit(runs(), assess), strict=True)
+    scores = [float(own.mean()) for own in np.split(fold_scores, np.bincount(numbers).cumsum()[:-1])]
     if stops != {Stop.CONVERGED}:
         remedy = advice(stops, machine, "lower C" if isinstance(machine, SVC | SVR | NuSVR) else "raise nu")
         message = f"Some fits of the permutation test ended before reaching tol. {remedy}"

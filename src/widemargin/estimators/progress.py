@@ -1,4 +1,4 @@
-"""The progress bars that `verbose` shows."""
+"""What `verbose` shows: the plan, and a progress bar."""
 
 import contextlib
 import itertools
@@ -6,10 +6,15 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from widemargin.planning.description import describe
+
 
 @contextlib.contextmanager
-def progress_bar(title: str, tol: float) -> Iterator[Callable[[int, int, float], None]]:
-    """A bar on standard error. A problem advances as its gap falls towards `tol`, on a logarithmic scale."""
+def observers(title: str, tol: float, shown: Any) -> Iterator[dict[str, Any]]:
+    """For `Settings`. On the bar, a problem advances as its gap falls towards `tol`, on a logarithmic scale."""
+    if not shown:
+        yield {}
+        return
     worst: dict[int, float] = {}
     done: dict[int, float] = {}
     with _bar(title) as (bar, task):
@@ -22,7 +27,7 @@ def progress_bar(title: str, tol: float) -> Iterator[Callable[[int, int, float],
             description = f"KKT gap {gap:.2e}, tol {tol:g}"
             bar.update(task, total=problems, advance=done[problem] - before, description=description)
 
-        yield report
+        yield {"report": report, "announce": lambda plan: bar.console.out(describe(plan), highlight=False)}
 
 
 @contextlib.contextmanager

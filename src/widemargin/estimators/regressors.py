@@ -2,23 +2,16 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn import svm
 
-from widemargin.arrays import Array, Vector
+from widemargin.arrays import Vector
 from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.docstrings import MACHINE, PREDICT, documented
 from widemargin.estimators.base import KernelMachine
-from widemargin.estimators.inputs import check_targets
-from widemargin.kernels.custom import count_samples
-from widemargin.kernels.functions import Kernel
-from widemargin.training import formulations
+from widemargin.training.formulations import EpsilonRegression, NuRegression
 
 
 class Regressor(KernelMachine):
-    def _targets(self, X: Any, y: Any, kernel: Kernel) -> Array:
-        return check_targets(self, y, count_samples(X), np.float64)
-
     @lazy_for_dask
     @documented(PREDICT)
     def predict(self, X: Any) -> Vector:
@@ -29,8 +22,8 @@ class Regressor(KernelMachine):
         ndarray of shape (n_samples,)
             The estimates, in the units of y.
         """
-        X, threads = self._prepare(X)
-        return self._predictor.decision_values(X, threads)[:, 0]
+        predictor, X, threads = self._prepare(X)
+        return predictor.decision_values(X, threads)[:, 0]
 
 
 @documented(MACHINE)
@@ -65,6 +58,8 @@ class SVR(Regressor, svm.SVR):
     [4.0, 11.0]
     """
 
+    formulation_type = EpsilonRegression
+
     def __init__(
         self,
         *,
@@ -85,9 +80,6 @@ class SVR(Regressor, svm.SVR):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
-
-    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        return formulations.EpsilonSVR(float(self.C), float(self.epsilon))
 
 
 @documented(MACHINE)
@@ -126,6 +118,8 @@ class NuSVR(Regressor, svm.NuSVR):
     [1.0, -1.0]
     """
 
+    formulation_type = NuRegression
+
     def __init__(
         self,
         *,
@@ -146,10 +140,3 @@ class NuSVR(Regressor, svm.NuSVR):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
-
-    def _formulation(self, targets: Array, weights: Vector) -> formulations.Formulation:
-        if not float(self.C) * float(weights.sum()) < 1e150:
-            raise ValueError(
-                "NuSVR needs a finite C below 1e150, since its coefficients add up to a multiple of C."
-            )
-        return formulations.NuSVR(float(self.C), float(self.nu))

@@ -3,6 +3,7 @@
 import copy
 import functools
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,11 +14,14 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from widemargin.arrays import Vector
 from widemargin.estimators.inputs import check_weights
-from widemargin.kernels.custom import take_samples
-from widemargin.training import marking
+from widemargin.estimators.translation import calibrated, calibrates, class_weights_of, set_fitted
+from widemargin.kernels.samples import take_samples
+from widemargin.model_selection import metrics
+from widemargin.model_selection.folds import FoldData
+from widemargin.model_selection.study import default_score
+from widemargin.model_selection.target_units import TargetUnits
 from widemargin.training.fit import Fit
-from widemargin.training.study import Trial, default_score
-from widemargin.training.target_units import TargetUnits
+from widemargin.training.specification import class_factors
 
 
 def is_several(scoring: Any) -> bool:
@@ -36,7 +40,22 @@ def restore_units(machine: Any, units: TargetUnits) -> None:
         machine.model_, machine.kkt_gap_ = units.restored(machine.model_), machine.kkt_gap_ * units.scale
 
 
-class Scoring:
+class FoldScorer(ABC):
+    """Scores a search's fits. A search takes one of these as its `scoring`, and wraps anything else in `Scoring`."""
+
+    # The metrics that turned out to have no `sample_weight` argument.
+    unweighted: frozenset[str] = frozenset()
+
+    @abstractmethod
+    def prepare(self, folds: Sequence[FoldData]) -> list[FoldData]:
+        """The folds of one cross-validation, ready for `of_fold`."""
+
+    @abstractmethod
+    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> dict[str, float]:
+        """Each metric's score, by name. Any thread may call it."""
+
+
+class Scoring(FoldScorer):
     """Whatever scikit-learn takes as `scoring`. Scores come by name, and a single metric is called "score".
 
     `weighted` says whether sample weights count, and `by_class` whether class weights do in the default metric.
@@ -49,44 +68,43 @@ class Scoring:
         if is_several(scoring):
             check_scoring(machine, scoring)
             names = sorted(scoring) if isinstance(scoring, set) else scoring
-            metrics = scoring if isinstance(scoring, dict) else {name: name for name in names}
+            named = scoring if isinstance(scoring, dict) else {name: name for name in names}
         else:
-            metrics = {"score": usual if scoring is None else scoring}
-        self._scorers = {name: check_scoring(machine, metric) for name, metric in metrics.items()}
+            named = {"score": usual if scoring is None else scoring}
+        self._scorers = {name: check_scoring(machine, metric) for name, metric in named.items()}
         # Computed here: scikit-learn's take longer to check their arguments than a small fold takes to fit, and
         # cannot pool folds.
-        self._usual = {name for name, metric in metrics.items() if metric == usual}
-        # The metrics that turned out to have no `sample_weight` argument.
-        self.unweighted: set[str] = set()
+        self._usual = {name for name, metric in named.items() if metric == usual}
         # A user's scorer may not be safe to call from two threads, and scikit-learn's edit the warning filters.
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
-    def marked(self, trials: Sequence[Trial]) -> list[Trial]:
-        """The folds of one cross-validation, ready for `of_fold`."""
-        truths = [trial.units.standard(trial.targets[trial.fold.test]) for trial in trials]
+    def prepare(self, folds: Sequence[FoldData]) -> list[FoldData]:
+        truths = [fold.units.standard(fold.targets[fold.test]) for fold in folds]
         weights = [
-            trial.sample_weights[trial.fold.test] if self._weighted else np.ones(len(trial.fold.test))
-            for trial in trials
+            fold.trainer.data.weights[fold.test] if self._weighted else np.ones(len(fold.test))
+            for fold in folds
         ]
-        if trials[0].trainer.n_classes:
-            class_weights = self._machine._class_weights if self._by_class else None
-            markings = marking.for_classes(truths, weights, class_weights)
+        if folds[0].trainer.scheme.n_classes:
+            class_weights = (
+                functools.partial(class_factors, class_weights_of(self._machine)) if self._by_class else None
+            )
+            found = metrics.for_classes(truths, weights, class_weights)
         else:
-            markings = marking.for_quantities(truths, weights, trials[0].units.standard(trials[0].targets))
-        return [trial._replace(marking=own) for trial, own in zip(trials, markings, strict=True)]
+            found = metrics.for_quantities(truths, weights, folds[0].units.standard(folds[0].targets))
+        return [fold._replace(metric=own) for fold, own in zip(folds, found, strict=True)]
 
-    def of_fold(self, fit: Fit, trial: Trial, parameters: dict[str, Any]) -> dict[str, float]:
-        machine, test = self._machine, trial.fold.test
+    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> dict[str, float]:
+        machine, test = self._machine, fold.test
         usual = {
-            name: default_score(fit, trial, getattr(machine, "break_ties", False)) for name in self._usual
+            name: default_score(fit, fold, getattr(machine, "break_ties", False)) for name in self._usual
         }
         if len(usual) == len(self._scorers):
             return {name: usual[name] for name in self._scorers}
-        weights = trial.sample_weights[test] if self._weighted else None
-        truth = machine.classes_[trial.targets[test]] if hasattr(machine, "classes_") else trial.targets[test]
-        stand_in = self._stand_in(fit, trial, parameters)
-        with self._turn:
-            return self._scores((stand_in, take_samples(fit.trainer.X, test), truth), weights, usual)
+        weights = fold.trainer.data.weights[test] if self._weighted else None
+        truth = machine.classes_[fold.targets[test]] if hasattr(machine, "classes_") else fold.targets[test]
+        stand_in = self._stand_in(fit, fold, parameters)
+        with self._lock:
+            return self._scores((stand_in, take_samples(fit.trainer.data.X, test), truth), weights, usual)
 
     def of_model(self, model: Any, X: Any, y: Any, weights: Vector | None) -> dict[str, float]:
         """`model` is the fitted machine, or a pipeline that ends in it."""
@@ -101,7 +119,7 @@ class Scoring:
         labels, codes = np.unique(y, return_inverse=True)
         numbers = {label: number for number, label in enumerate(machine.classes_.tolist())}
         codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()])[codes]
-        factors = machine._class_weights(np.bincount(codes, weights, len(numbers)))
+        factors = class_factors(class_weights_of(machine), np.bincount(codes, weights, len(numbers)))
         return weights * np.pad(factors, (0, len(numbers) - len(factors)), constant_values=1)[codes]
 
     def _scores(
@@ -122,31 +140,30 @@ class Scoring:
                 # No public name tells whether the metric inside a scorer takes weights.
                 if "unexpected keyword argument 'sample_weight'" not in str(error):
                     raise
-                self.unweighted.add(name)
+                self.unweighted |= {name}
         return scorer(*arguments)
 
-    def _stand_in(self, fit: Fit, trial: Trial, parameters: dict[str, Any]) -> Any:
+    def _stand_in(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> Any:
         """The estimator that a fit on the fold's rows would have given."""
         machine = copy.copy(self._machine)
         vars(machine).pop("feature_names_in_", None)
         vars(machine).update(parameters, n_jobs=1)
-        if getattr(fit.trainer.X, "ndim", 1) == 2:
-            machine.n_features_in_ = fit.trainer.X.shape[1]
-        adopted = fit, trial.targets, trial.fold.sample_weights, trial.groups
-        if not getattr(machine, "_calibrates", False):
-            machine._adopt(*adopted)
-            restore_units(machine, trial.units)
-            return machine
+        if getattr(fit.trainer.data.X, "ndim", 1) == 2:
+            machine.n_features_in_ = fit.trainer.data.X.shape[1]
+        set_fitted(machine, fit, fold.sample_weights)
+        restore_units(machine, fold.units)
+        if calibrates(machine):
+            # Calibration takes five more fits, so it waits until a scorer asks for probabilities.
+            pending = copy.copy(machine)
+            finish = functools.cache(
+                lambda: set_fitted(
+                    pending, calibrated(pending, fit, fold.sample_weights), fold.sample_weights
+                )
+            )
 
-        # Calibration takes five more fits, so it waits until a scorer asks for probabilities.
-        pending = copy.copy(machine)
-        calibrate = functools.cache(lambda: pending._adopt(*adopted))
+            def predict_proba(X: Any) -> np.ndarray:
+                finish()
+                return pending.predict_proba(X)
 
-        def predict_proba(X: Any) -> np.ndarray:
-            calibrate()
-            return pending.predict_proba(X)
-
-        machine.probability = False
-        machine._adopt(*adopted)
-        machine.probability, machine.predict_proba = True, predict_proba
+            machine.predict_proba = predict_proba
         return machine

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import sys
 import warnings
 from collections.abc import Collection
 from numbers import Integral
@@ -21,28 +22,37 @@ from widemargin.estimators.base import unchanged_on_failure
 from widemargin.estimators.inputs import check_targets, refuse_dask
 from widemargin.estimators.parameters import ParameterError, check_parameters, check_value
 from widemargin.estimators.progress import counting_bar
-from widemargin.estimators.scoring import Scoring, restore_units
+from widemargin.estimators.scoring import FoldScorer, Scoring, restore_units
+from widemargin.estimators.search_folds import search_folds
 from widemargin.estimators.search_results import results_table, shortfall
-from widemargin.estimators.trials import Design
-from widemargin.kernels.custom import count_samples
+from widemargin.estimators.translation import calibrates
 from widemargin.kernels.functions import USES_GAMMA
+from widemargin.kernels.samples import count_samples
+from widemargin.model_selection import automatic
+from widemargin.model_selection.automatic import Choices
+from widemargin.model_selection.cross_fit import Candidate
+from widemargin.model_selection.folds import FoldData
+from widemargin.model_selection.study import Study
+from widemargin.model_selection.target_units import TargetUnits
+from widemargin.planning.description import describe
 from widemargin.sparse_input import checked_if_sparse
-from widemargin.training import automatic
-from widemargin.training.automatic import Choices
 from widemargin.training.fit import Fit
-from widemargin.training.formulations import Formulation
-from widemargin.training.study import Cell, Study, Trial
-from widemargin.training.target_units import TargetUnits
 
 # These have their own meaning in a search, and are not handed on to the model.
 _SEARCH_ONLY = {"cv", "verbose", "max_time"}
+
+
+def plain_estimator(search: "Search", **changes: Any) -> Any:
+    """An unfitted estimator with the parameters that a search hands on."""
+    names = inspect.signature(search.estimator_type).parameters.keys() & vars(search).keys() - _SEARCH_ONLY
+    return search.estimator_type(**{name: getattr(search, name) for name in names} | changes)
 
 
 class Search(BaseEstimator):
     # With metadata routing on, an outer cross-validation hands its groups down unasked, as it does to a splitter.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    _plain: ClassVar[Any]
+    estimator_type: ClassVar[Any]
     cv: Any
     scoring: Any
     refit: Any
@@ -53,9 +63,6 @@ class Search(BaseEstimator):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
-    def _formulate(self, cell: Cell) -> Formulation:
-        raise NotImplementedError
 
     @documented(FIT)
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -69,19 +76,21 @@ class Search(BaseEstimator):
         """
         refuse_dask(X, type(self).__name__)
         choices = self._checked_choices()
-        machine = self._machine(gamma=1.0, max_time=self.max_time)
-        design = Design(machine, choices, self.cv, self.transformer, self.scoring)
-        trials = design.trials(X, y, sample_weight, groups)
-        scoring = Scoring(machine, self.scoring, weighted=sample_weight is not None, by_class=True)
-        study, cells = self._explore(scoring.marked(trials), choices, scoring)
+        machine = plain_estimator(self, gamma=1.0, max_time=self.max_time)
+        folds, scoring = search_folds(self, machine, choices, X, y, sample_weight, groups), self.scoring
+        if not isinstance(scoring, FoldScorer):
+            scoring = Scoring(machine, scoring, weighted=sample_weight is not None, by_class=True)
+        if self.verbose:
+            print(describe(folds[0].trainer.executor.plan), file=sys.stderr)
+        study, candidates = self._explore(scoring.prepare(folds), choices, scoring)
         with unchanged_on_failure(self):
-            self._record(study, cells)
+            self._record(study, candidates)
             self.__dict__.pop("best_estimator_", None)
             if self.refit:
                 self.best_estimator_ = self._refitted(
-                    X, y, sample_weight, groups, machine.tol, trials[0].units
+                    X, y, sample_weight, groups, machine.tol, folds[0].units
                 )
-        if message := shortfall(study, cells, machine):
+        if message := shortfall(study, candidates, machine):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         elif math.isnan(self.best_score_):
             message = "Every setting's score is NaN, so the choice means nothing. Check scoring and cv."
@@ -93,12 +102,8 @@ class Search(BaseEstimator):
             warnings.warn(message, stacklevel=2)
         return self
 
-    def _machine(self, **changes: Any) -> Any:
-        names = inspect.signature(self._plain).parameters.keys() & vars(self).keys() - _SEARCH_ONLY
-        return self._plain(**{name: getattr(self, name) for name in names} | changes)
-
     def _checked_choices(self) -> Choices:
-        shared = inspect.signature(self._plain).parameters.keys() & vars(self).keys()
+        shared = inspect.signature(self.estimator_type).parameters.keys() & vars(self).keys()
         check_parameters(self, tuple(sorted(shared)))
         if not callable(self.refit) and not isinstance(self.refit, bool | str):
             raise ParameterError(
@@ -134,15 +139,17 @@ class Search(BaseEstimator):
             raise ParameterError(f"refit={self.refit!r} names none of the metrics {list(scores)}.")
         return {self.refit: scores[self.refit]} | scores
 
-    def _explore(self, trials: list[Trial], choices: Choices, scoring: Scoring) -> tuple[Study, list[Cell]]:
-        """The finished study, and the cells to report."""
+    def _explore(
+        self, folds: list[FoldData], choices: Choices, scoring: FoldScorer
+    ) -> tuple[Study, list[Candidate]]:
+        """The finished study, and the candidates to report."""
 
-        def score(fit: Fit, trial: Trial, cell: Cell) -> dict[str, float]:
-            return self._deciding_first(scoring.of_fold(fit, trial, cell.parameters()))
+        def score(fit: Fit, fold: FoldData, candidate: Candidate) -> dict[str, float]:
+            return self._deciding_first(scoring.of_fold(fit, fold, candidate.parameters()))
 
         grid = choices.grid()
-        with counting_bar("fits", len(set(grid)) * len(trials) if grid else None, self.verbose) as advance:
-            study = Study(trials, self._formulate, score, advance)
+        with counting_bar("fits", len(set(grid)) * len(folds) if grid else None, self.verbose) as advance:
+            study = Study(folds, score, advance)
             if grid is None:
                 return automatic.search(study, choices)
             study.run_grid(grid)
@@ -153,22 +160,24 @@ class Search(BaseEstimator):
             )
         return study, grid
 
-    def _record(self, study: Study, cells: list[Cell]) -> None:
+    def _record(self, study: Study, candidates: list[Candidate]) -> None:
         metrics = study.metrics() or ["score"]
-        results = self.cv_results_ = results_table(study, cells, metrics)
+        results = self.cv_results_ = results_table(study, candidates, metrics)
         best = self.refit(results) if callable(self.refit) else results[f"rank_test_{metrics[0]}"].argmin()
-        if not isinstance(best, Integral) or not 0 <= int(best) < len(cells):
-            raise ValueError(f"refit must return a row of cv_results_, below {len(cells)}. Got {best!r}.")
-        self.best_index_, self.n_splits_ = int(best), len(study.trials)
+        if not isinstance(best, Integral) or not 0 <= int(best) < len(candidates):
+            raise ValueError(
+                f"refit must return a row of cv_results_, below {len(candidates)}. Got {best!r}."
+            )
+        self.best_index_, self.n_splits_ = int(best), len(study.folds)
         self.best_params_ = results["params"][best]
         self.best_score_ = float(results[f"mean_test_{metrics[0]}"][best])
 
     def _refitted(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, tol: float, units: TargetUnits
     ) -> Any:
-        standard = Cell(**self.best_params_).divided_by(units.scale)
-        machine = self._machine(**standard.parameters(), tol=tol / units.scale)
-        extra = {"groups": groups} if getattr(machine, "_calibrates", False) else {}
+        standard = Candidate(**self.best_params_).divided_by(units.scale)
+        machine = plain_estimator(self, **standard.parameters(), tol=tol / units.scale)
+        extra = {"groups": groups} if calibrates(machine) else {}
         transformer = None if self.transformer is None else clone(self.transformer)
         features = X if transformer is None else transformer.fit_transform(X, y)
         if units != TargetUnits():
@@ -229,6 +238,6 @@ class Search(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(
-            self._machine() if self.transformer is None else self.transformer
+            plain_estimator(self) if self.transformer is None else self.transformer
         ).input_tags
         return tags

@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from widemargin.model_selection.cross_fit import Candidate
+from widemargin.model_selection.study import Study
 from widemargin.solver.problem import Stop
-from widemargin.training.study import Cell, Study
 
 
-def results_table(study: Study, cells: Sequence[Cell], metrics: Sequence[str]) -> dict[str, Any]:
-    """A fold that was dropped, or that time ran out for, has NaN, and its cell ranks last."""
-    measured = np.full((2 + len(metrics), len(cells), len(study.trials)), np.nan)
-    for row, cell in enumerate(cells):
-        for fold, outcome in study.outcomes.get(cell, {}).items():
-            scores = [outcome.scores[metric] for metric in metrics]
-            measured[:, row, fold] = outcome.fit_seconds, outcome.score_seconds, *scores
+def results_table(study: Study, candidates: Sequence[Candidate], metrics: Sequence[str]) -> dict[str, Any]:
+    """A fold that was dropped, or that time ran out for, has NaN, and its candidate ranks last."""
+    measured = np.full((2 + len(metrics), len(candidates), len(study.folds)), np.nan)
+    for row, candidate in enumerate(candidates):
+        for fold, result in study.results.get(candidate, {}).items():
+            scores = [result.scores[metric] for metric in metrics]
+            measured[:, row, fold] = result.fit_seconds, result.score_seconds, *scores
 
     table: dict[str, Any] = {}
     for name, seconds in zip(("fit_time", "score_time"), measured, strict=False):
         table |= {f"mean_{name}": seconds.mean(axis=1), f"std_{name}": seconds.std(axis=1)}
-    points = [cell.parameters() for cell in cells]
+    points = [candidate.parameters() for candidate in candidates]
     for name in points[0]:
         column = [point[name] for point in points]
         has_names = any(isinstance(value, str) for value in column)
@@ -43,7 +44,7 @@ def advice(stops: Collection[Stop], machine: Any, smaller_C: str) -> str:
     return f"No limit was reached, but the solver could get no closer. Scale the data, raise tol, or {smaller_C}."
 
 
-def shortfall(study: Study, cells: Sequence[Cell], machine: Any) -> str | None:
+def shortfall(study: Study, candidates: Sequence[Candidate], machine: Any) -> str | None:
     """What the search left undone, if anything."""
     if study.out_of_time:
         scored = len(study.finished())
@@ -51,10 +52,13 @@ def shortfall(study: Study, cells: Sequence[Cell], machine: Any) -> str | None:
             f"the best of {scored} settings" if scored else "a first guess, which it had no time to score"
         )
         return f"The search reached max_time={machine.max_time}, and chose {outcome}. Raise that for a full search."
-    stops = {cell: set().union(*(one.stops for one in study.outcomes[cell].values())) for cell in cells}
-    if not (short := [cell for cell in cells if stops[cell] != {Stop.CONVERGED}]):
+    stops = {
+        candidate: set().union(*(one.stops for one in study.results[candidate].values()))
+        for candidate in candidates
+    }
+    if not (short := [candidate for candidate in candidates if stops[candidate] != {Stop.CONVERGED}]):
         return None
     return (
-        f"{len(short)} of {len(cells)} settings were not solved to tol, such as {short[0].parameters()}. "
+        f"{len(short)} of {len(candidates)} settings were not solved to tol, such as {short[0].parameters()}. "
         + advice(set().union(*stops.values()), machine, "leave out the largest Cs")
     )

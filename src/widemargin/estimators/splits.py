@@ -10,10 +10,8 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Indices, Vector
-from widemargin.training.folds import dealt_splits
-
-Split = tuple[Indices, Indices]
-_USUAL_FOLDS = 5
+from widemargin.model_selection.calibration import USUAL_FOLDS
+from widemargin.model_selection.folds import Split, dealt_splits
 
 
 def check_groups(groups: Any, count: int) -> Array | None:
@@ -45,17 +43,17 @@ def default_folds(y: Array, groups: Array | None, classifier: bool, scoring: Any
         given = "one sample" if groups is None else "one group"
         raise ValueError(f"Cross-validation needs two folds or more, but there is only {given}.")
     if not classifier:
-        return min(most, _USUAL_FOLDS)
+        return min(most, USUAL_FOLDS)
     labels, rows = np.unique(y, return_inverse=True, return_counts=True)[1:]
     if rows.max() < 2:
         raise ValueError(
             "Every class has only one sample, so none can be held out. Fit SVC, without a search."
         )
     # Accuracy can do without a rare class in some folds. A metric such as ROC AUC cannot.
-    if rows.max() < _USUAL_FOLDS or scoring not in (None, "accuracy"):
+    if rows.max() < USUAL_FOLDS or scoring not in (None, "accuracy"):
         sizes = np.bincount(np.unique(labels * most + units) // most)
         most = int(sizes[sizes > 1].min(initial=most))
-    return min(most, int(rows.max()), _USUAL_FOLDS)
+    return min(most, int(rows.max()), USUAL_FOLDS)
 
 
 def search_splits(cv: Any, X: Any, y: Array, groups: Array | None, classifier: bool) -> list[Split]:
@@ -72,7 +70,7 @@ def search_splits(cv: Any, X: Any, y: Array, groups: Array | None, classifier: b
 
 
 def calibration_splits(
-    cv: Any, seed: Any, labels: Indices, weights: Vector, groups: Array | None
+    cv: Any, seed: Any, labels: Indices, groups: Array | None, weights: Vector
 ) -> list[Split]:
     """A number of folds means shuffled, stratified ones that keep each group together. No seed means seed 0."""
     if cv is not None and not isinstance(cv, Integral):
@@ -82,5 +80,5 @@ def calibration_splits(
     if not units.any():
         raise ValueError("Calibration needs at least two groups, but all rows are in one.")
     random = check_random_state(0 if seed is None else seed)
-    splits = dealt_splits(labels[rows], units, int(cv or _USUAL_FOLDS), random)
+    splits = dealt_splits(labels[rows], units, int(cv or USUAL_FOLDS), random)
     return [(rows[train], rows[test]) for train, test in splits]

@@ -21,8 +21,6 @@ from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search import Search
 from widemargin.sparse_input import checked_if_sparse
-from widemargin.training import formulations
-from widemargin.training.study import Cell
 
 
 @documented(MACHINE, CLASSIFIER, SEARCH)
@@ -57,7 +55,7 @@ class SVCCV(ClassifierMixin, Search):
     {'C': 1, 'gamma': 0.1}
     """
 
-    _plain = SVC
+    estimator_type = SVC
     score = Search.score
 
     def __init__(
@@ -87,9 +85,6 @@ class SVCCV(ClassifierMixin, Search):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
-
-    def _formulate(self, cell: Cell) -> formulations.Formulation:
-        return formulations.CSVC(float(cell.C))
 
     @lazy_for_dask
     @documented(PREDICT, DECISION_VALUES)
@@ -147,7 +142,7 @@ class SVRCV(RegressorMixin, Search):
     True
     """
 
-    _plain = SVR
+    estimator_type = SVR
     score = Search.score
 
     def __init__(
@@ -173,6 +168,3 @@ class SVRCV(RegressorMixin, Search):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
-
-    def _formulate(self, cell: Cell) -> formulations.Formulation:
-        return formulations.EpsilonSVR(float(cell.C), float(cell.epsilon))

@@ -1,1 +1,1 @@
-"""Kernel functions, and the operators through which the solver and prediction see a kernel matrix."""
+"""Kernel functions, the forms in which the tile loops read rows, and the bounds on their rounding."""

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from widemargin.arrays import Array, Rows, Vector
+from widemargin import costs
+from widemargin.arrays import Array, FloatType, Rows, Vector, read_only
 from widemargin.compiled import tiles
 from widemargin.compiled.tiles import Formula, Store
 from widemargin.kernels import rounding
 from widemargin.kernels.functions import Kernel
-from widemargin.kernels.operator import float_type, read_only
-from widemargin.kernels.panels import COMMON, PANEL_BYTES, DensePanels, SparsePanels
+from widemargin.kernels.panels import PANEL_BYTES, DensePanels, SparsePanels
 from widemargin.lazy import cached_property
 
 _TERM_AND_SHAPE = {
@@ -30,10 +30,8 @@ _TERM_AND_SHAPE = {
 _LARGEST_EXPANDED = 64.0
 # In sparse rows, common features may add this much to a norm, and past twice as much a row is guarded.
 _COMMON_NORM = 128.0
-# A squared norm and a size that count as at least these give bounds which cover float32's underflow.
-_LEAST_NORM, _LEAST_SIZE = 1e-28, 1e-18
-# The time for one feature, against a product's.
-_TERM_EFFORT: dict[Any, int] = {tiles.ABSOLUTE_DIFFERENCE: 2, tiles.CHI_SQUARED: 5}
+# A squared norm and a kernel norm that count as at least these give bounds which cover float32's underflow.
+_LEAST_NORM, _LEAST_KERNEL_NORM = 1e-28, 1e-18
 _NO_STARTS, _NO_FEATURES = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
 
 
@@ -75,16 +73,14 @@ class Encoding:
     """The layout that suits a kernel on some reference rows: the training rows, or the support vectors.
 
     Other rows are encoded to match. Nothing is chosen from them, so a value never depends on its batch.
-    X is a C-ordered float64 array or canonical CSR.
+    X is a C-ordered float64 array or canonical CSR. With `dense`, an array goes through the dense loop however many
+    zeros it has. `expand_from` replaces the widths from which a distance is expanded, in float32 and in float64.
     """
 
-    # Below this share of non-zeros, skipping the zeros beats the dense loop.
-    sparse_density = 0.25
-    # With fewer features, expanding a distance saves too little for the accuracy that it costs: in float32,
-    # and in float64, where a solve may need every bit.
-    narrowest_expanded = 16, 40
-
-    def __init__(self, kernel: Kernel, X: Rows) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Rows, dense: bool = False, expand_from: tuple[int, int] | None = None
+    ) -> None:
+        self._expand_from = expand_from or (costs.EXPAND_FLOAT32, costs.EXPAND_FLOAT64)
         term, shape = _TERM_AND_SHAPE[str(kernel.function)]
         linear = kernel.function == "linear"
         gamma, coef0, degree = (1, 0, 1) if linear else (kernel.gamma, kernel.coef0, kernel.degree)
@@ -97,10 +93,9 @@ class Encoding:
         X = dense_if_small(X)
         self.sparse = scipy.sparse.issparse(X)
         if not self.sparse:
-            sample = _sample(X)
-            self.sparse = (
-                self.width >= 16 and np.count_nonzero(sample != 0) < self.sparse_density * sample.size
-            )
+            sample = _sample(X)[:, :: self.width // 4096 + 1]
+            is_mostly_zero = np.count_nonzero(sample != 0) < costs.SPARSE_DENSITY * sample.size
+            self.sparse = is_mostly_zero and not dense and self.width >= costs.SPARSE_FEATURES
         elif (used := used_features(X)) is not None:
             self.known_features = used
             self.width = len(self.known_features) + 1
@@ -109,10 +104,10 @@ class Encoding:
         self.largest_norm = math.inf
         if self.sparse and shape == tiles.DECAY:
             self.largest_norm = 2 * _COMMON_NORM / max(gamma, 1e-300)
-            if not self.reference.store(True).norms.max() <= self.largest_norm / 2:
+            if not self.reference.store(np.float64).norms.max() <= self.largest_norm / 2:
                 self.direct_features = self._large_common_features(self.largest_norm / 2)
                 self.reference.forget_norms()
-        self._formulas: dict[bool, Formula] = {}
+        self._formulas: dict[FloatType, Formula] = {}
         self._per_thread = threading.local()
 
     @np.errstate(over="ignore")
@@ -124,7 +119,7 @@ class Encoding:
         values, _, features = self.reference.compressed
         terms = np.zeros(self.width)
         np.maximum.at(terms, features, values**2 if self.squares else np.abs(values))
-        common = np.flatnonzero(np.bincount(features) > COMMON * self.reference.count)
+        common = np.flatnonzero(np.bincount(features) > costs.COMMON_SHARE * self.reference.count)
         common = common[terms[common].argsort(kind="stable")]
         return np.sort(common[terms[common].cumsum() > allowed])
 
@@ -150,35 +145,29 @@ class Encoding:
 
     @cached_property
     def value_cost(self) -> float:
-        """Nanoseconds for a float32 value on one core, as measured with AVX2."""
-        return 0.4 + _TERM_EFFORT.get(self.formula.term, 1) * self.panels.cost
+        """Nanoseconds for a float32 value on one core."""
+        return costs.VALUE + costs.KERNEL_FACTORS.get(str(self.kernel.function), 1) * self.panels.cost
 
-    def suits_float32(self, sizes: Vector) -> bool:
-        """Given the reference rows' sizes. Far from 1, float32's range gives out before its precision does."""
-        return bool(1e-12 < self.formula.gamma < 1e12 and 1e-9 < sizes.max() < 1e9)
+    def suits_float32(self, kernel_norms: Vector) -> bool:
+        """Given the reference rows' kernel norms. Far from 1, float32's range gives out before its precision does."""
+        return bool(1e-12 < self.formula.gamma < 1e12 and 1e-9 < kernel_norms.max() < 1e9)
 
-    def formula_for(self, precise: bool) -> Formula:
-        if precise not in self._formulas:
+    def formula_for(self, dtype: FloatType) -> Formula:
+        if dtype not in self._formulas:
             expanded = self.sparse and self.formula.shape == tiles.DECAY
-            wide = self.width >= self.narrowest_expanded[precise]
+            wide = self.width >= self._expand_from[dtype is np.float64]
             if not self.sparse and self.formula.term == tiles.SQUARED_DIFFERENCE and wide:
-                largest = float(self.reference.store(precise).norms.max())
-                expanded = self.formula.gamma * largest <= (_LARGEST_EXPANDED if precise else 16)
-            self._formulas[precise] = self.formula._replace(expanded=bool(expanded))
-        return self._formulas[precise]
+                largest = float(self.reference.store(dtype).norms.max())
+                expanded = self.formula.gamma * largest <= (_LARGEST_EXPANDED if dtype is np.float64 else 16)
+            self._formulas[dtype] = self.formula._replace(expanded=bool(expanded))
+        return self._formulas[dtype]
 
-    def buffers(self, precise: bool) -> tuple[tuple[Array, ...], ...]:
+    def buffers(self, dtype: FloatType) -> tuple[tuple[Array, ...], ...]:
         """The calling thread's, for columns among the reference rows."""
         held = vars(self._per_thread)
-        if (name := float_type(precise).__name__) not in held:
+        if (name := dtype.__name__) not in held:
             held[name] = tuple(map(tuple, self.panels.buffers(np.dtype(name))))
         return held[name]
-
-
-class PredictionEncoding(Encoding):
-    """A decision value needs far fewer of float64's bits than a strict solve does."""
-
-    narrowest_expanded = 16, 6
 
 
 class EncodedRows:
@@ -187,8 +176,8 @@ class EncodedRows:
     def __init__(self, encoding: Encoding, X: Rows) -> None:
         self.encoding, self.count = encoding, X.shape[0]
         self.given = X.toarray() if not encoding.sparse and scipy.sparse.issparse(X) else X
-        self._stores: dict[bool, Store] = {}
-        self._rounding: dict[bool, Vector] = {}
+        self._stores: dict[FloatType, Store] = {}
+        self._rounding: dict[FloatType, Vector] = {}
 
     @cached_property
     def compressed(self) -> tuple[Vector, Array, Array]:
@@ -199,28 +188,28 @@ class EncodedRows:
         starts, features = np.ascontiguousarray(starts, np.int64), np.ascontiguousarray(features, np.int32)
         return np.ascontiguousarray(values), read_only(starts), read_only(features)
 
-    def store(self, precise: bool) -> Store:
-        if precise not in self._stores:
+    def store(self, dtype: FloatType) -> Store:
+        if dtype not in self._stores:
             # A value past float32's range becomes infinite, and so does its row's rounding bound.
             with np.errstate(over="ignore", invalid="ignore"):
                 build = self._sparse_store if self.encoding.sparse else self._dense_store
-                self._stores[precise] = build(precise)
-        return self._stores[precise]
+                self._stores[dtype] = build(dtype)
+        return self._stores[dtype]
 
     def forget_norms(self) -> None:
         """They leave out the encoding's direct features, which have changed."""
         self._stores.clear()
 
-    def _dense_store(self, precise: bool) -> Store:
+    def _dense_store(self, dtype: FloatType) -> Store:
         X = self.given
-        if not precise:
+        if dtype is np.float32:
             X = np.subtract(X, self.encoding.centre, out=np.empty(X.shape, np.float32))
         norms = dense_norms(X, self.encoding.squares)
         return Store(read_only(X.ravel()), _NO_STARTS, _NO_FEATURES, norms, X.shape[1])
 
-    def _sparse_store(self, precise: bool) -> Store:
+    def _sparse_store(self, dtype: FloatType) -> Store:
         values, starts, features = self.compressed
-        values = values.astype(float_type(precise), copy=False)
+        values = values.astype(dtype, copy=False)
         norms = self._sparse_norms(values, self.encoding.direct_features).astype(values.dtype, copy=False)
         return Store(read_only(values), starts, features, norms, self.encoding.width)
 
@@ -233,52 +222,56 @@ class EncodedRows:
         return np.where(starts[1:] > starts[:-1], np.add.reduceat(terms, starts[:-1]), 0)
 
     @cached_property
-    def sizes(self) -> Vector:
-        """K[i, j] is at most sizes[i] * sizes[j], and its rounding error scales with that."""
+    def kernel_norms(self) -> Vector:
+        """K[i, j] is at most kernel_norms[i] * kernel_norms[j], and its rounding error scales with that."""
         kernel, reference = self.encoding.kernel, self.encoding.reference
         if self.encoding.formula.shape in (tiles.DECAY, tiles.TANIMOTO):
             return np.ones(self.count)
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes = kernel.sizes(norms := self.store(True).norms)
-            underflows = norms.min() < _LEAST_NORM or sizes.min() < _LEAST_SIZE
-            if underflows and self.encoding.suits_float32(sizes if self is reference else reference.sizes):
-                sizes = np.maximum(kernel.sizes(np.maximum(norms, _LEAST_NORM)), _LEAST_SIZE)
-        return sizes
+            kernel_norms = kernel.kernel_norms(norms := self.store(np.float64).norms)
+            underflows = norms.min() < _LEAST_NORM or kernel_norms.min() < _LEAST_KERNEL_NORM
+            if underflows and self.encoding.suits_float32(
+                kernel_norms if self is reference else reference.kernel_norms
+            ):
+                kernel_norms = np.maximum(
+                    kernel.kernel_norms(np.maximum(norms, _LEAST_NORM)), _LEAST_KERNEL_NORM
+                )
+        return kernel_norms
 
-    def rounding(self, precise: bool) -> Vector:
-        """The most that each row's sum over one panel is off by, for each unit of `sizes @ abs(weights)`."""
-        if precise not in self._rounding:
+    def rounding(self, dtype: FloatType) -> Vector:
+        """The most that each row's sum over one panel is off by, for each unit of `kernel_norms @ abs(weights)`."""
+        if dtype not in self._rounding:
             with np.errstate(over="ignore", invalid="ignore"):
-                self._rounding[precise] = self.relative_error(precise) * self.sizes
-        return self._rounding[precise]
+                self._rounding[dtype] = self.relative_error(dtype) * self.kernel_norms
+        return self._rounding[dtype]
 
-    def relative_error(self, precise: bool) -> Vector | float:
+    def relative_error(self, dtype: FloatType) -> Vector | float:
         weighting = rounding.of_weighting(self.encoding.panels.longest)
-        return rounding.relative_error(self._roundings(precise) + weighting, precise)
+        return rounding.relative_error(self._roundings(dtype) + weighting, dtype)
 
-    def _roundings(self, precise: bool) -> Vector | float:
-        encoding, formula = self.encoding, self.encoding.formula_for(precise)
+    def _roundings(self, dtype: FloatType) -> Vector | float:
+        encoding, formula = self.encoding, self.encoding.formula_for(dtype)
         depth: Any = rounding.dense_depth(encoding.width)
         if encoding.sparse:
             depth = np.diff(self.compressed[1]) + len(encoding.direct_features)
         # Norms are summed in float64.
-        norm_depth = depth if precise else 1
-        if precise and encoding.sparse:
+        norm_depth = depth if dtype is np.float64 else 1
+        if dtype is np.float64 and encoding.sparse:
             norm_depth = np.maximum(depth, encoding.most_entries)
         if formula.shape != tiles.DECAY:
             roundings = rounding.of_inner_product(formula, depth, norm_depth)
-            return roundings if precise else np.where(self._in_float32_range(), roundings, np.inf)
-        if precise and not formula.expanded:
+            return roundings if dtype is np.float64 else np.where(self._in_float32_range(), roundings, np.inf)
+        if dtype is np.float64 and not formula.expanded:
             return rounding.of_decay(depth, 0, 0)
-        norms = formula.gamma * self.store(precise).norms.astype(np.float64)
+        norms = formula.gamma * self.store(dtype).norms.astype(np.float64)
         loss = rounding.expansion_loss(norms) if formula.expanded else 0
-        guarded = self.store(precise).norms > np.float64(encoding.largest_norm)
+        guarded = self.store(dtype).norms > np.float64(encoding.largest_norm)
         if encoding.sparse and guarded.any():
             loss = np.where(guarded, rounding.GUARDED_LOSS, loss)
             # A direct distance has the column's entries too.
             depth = depth + guarded * encoding.most_entries
         roundings = rounding.of_decay(depth, norm_depth, loss)
-        if precise:
+        if dtype is np.float64:
             return roundings
         if len(encoding.direct_features):
             norms = formula.gamma * self._sparse_norms(self.compressed[0], _NO_FEATURES)
@@ -286,7 +279,7 @@ class EncodedRows:
 
     def _in_float32_range(self) -> Array:
         """Tanimoto's quotient has no small bound for a row whose norm underflows, unless that row is all zeros."""
-        norms = self.store(False).norms
+        norms = self.store(np.float32).norms
         if self.encoding.formula.shape == tiles.TANIMOTO and norms.min() < _LEAST_NORM:
-            return (norms >= _LEAST_NORM) & (norms < 1e37) | (self.store(True).norms == 0)
+            return (norms >= _LEAST_NORM) & (norms < 1e37) | (self.store(np.float64).norms == 0)
         return norms < 1e37

@@ -15,12 +15,66 @@ DECAYING = ("rbf", "laplacian", "chi2")
 
 @dataclass(frozen=True)
 class Kernel:
-    """A kernel and its parameters. `function` is one of `BUILT_IN`, "precomputed" or a callable."""
+    """A kernel function and its parameters.
+
+    The textbook solvers take one as `kernel`, which is how they are given a `degree` or a `coef0`.
+
+    Parameters
+    ----------
+    function : str or callable, default='rbf'
+        A built-in kernel's name: 'linear', 'poly', 'rbf', 'sigmoid', 'laplacian', 'chi2' or 'tanimoto'.
+        An estimator's own kernel may also be 'precomputed' or a function; a textbook solver's may not.
+    gamma : float, default=1.0
+        The factor in every built-in kernel but 'linear' and 'tanimoto'.
+    coef0 : float, default=0.0
+        The constant in the 'poly' and 'sigmoid' kernels.
+    degree : int, default=3
+        The power of the 'poly' kernel.
+
+    See Also
+    --------
+    widemargin.SVC : Gives each kernel's formula.
+    widemargin.textbook.smo_platt : Trains with a kernel.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from widemargin.kernels.functions import Kernel
+    >>> X = np.array([[1.0, 0.0], [1.0, 2.0]])
+    >>> Kernel("poly", gamma=1.0, coef0=1.0, degree=2).matrix(X, X).tolist()
+    [[4.0, 4.0], [4.0, 36.0]]
+    """
 
     function: str | Callable[[Any, Any], Any] = "rbf"
     gamma: float = 1.0
     coef0: float = 0.0
     degree: int = 3
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its values come from a formula on numeric rows, which any machine or device can compute."""
+        return self.function in BUILT_IN
+
+    @property
+    def is_precomputed(self) -> bool:
+        """Whether each sample is its own kernel values, one for each training sample."""
+        return self.function == "precomputed"
+
+    @property
+    def is_callable(self) -> bool:
+        """Whether it is the caller's function. That takes any objects, and may not be safe in two threads."""
+        return callable(self.function)
+
+    @property
+    def uses_gamma(self) -> bool:
+        """Whether its values depend on gamma."""
+        return self.function in USES_GAMMA
+
+    def require_built_in(self, feature: str, advice: str) -> None:
+        """Refuse any other kernel for a feature that covers only the built-in ones."""
+        if not self.is_built_in:
+            kind = "a kernel function" if self.is_callable else "a precomputed kernel"
+            raise ValueError(f"{feature} needs a built-in kernel, not {kind}. {advice}")
 
     def matrix(self, X: Vector, Z: Vector) -> Vector:
         """The value of a built-in kernel for each row of X against each row of Z, both dense."""
@@ -64,8 +118,8 @@ class Kernel:
             return argument**self.degree if self.function == "poly" else np.tanh(argument)
         return np.ones(len(squared_norms))
 
-    def sizes(self, squared_norms: Vector) -> Vector:
-        """A value and its rounding error scale with the product of its rows' sizes, by Cauchy-Schwarz."""
+    def kernel_norms(self, squared_norms: Vector) -> Vector:
+        """Each row's norm in the kernel's space, or more. A value and its rounding scale with the product of two."""
         if self.function == "linear":
             return np.sqrt(squared_norms)
         if self.function not in ("poly", "sigmoid"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from widemargin import costs
 from widemargin.arrays import Array, Indices
 from widemargin.compiled.sparse_tiles import Index
 from widemargin.compiled.tiles import TILE_ROWS, Scratch
@@ -11,13 +12,6 @@ from widemargin.compiled.vectors import PADDING, VECTOR_BYTES, WIDE, aligned_emp
 PANEL_BYTES = 192 * 1024
 # Columns in a panel. Lists need a long one, as looking one up costs the same however short it is.
 _SPAN, _SPAN_WITH_LISTS = 256, 1024
-# Nanoseconds for each float32 value, as measured with AVX2: for a dense feature; for a sparse row's entry that has
-# a line, or a list; and for an entry of a list.
-_FEATURE_COST, _LINE_COST, _LOOKUP_COST, _MEETING_COST = 0.025, 0.05, 0.02, 0.5
-# How much slower a sparse panel is when it overfills the cache.
-_SPILLING = 1.3
-# A feature that more than this share of the rows have gets a line.
-COMMON = 1 / 8
 
 
 def _span(column_bytes: int, room: int, longest: int, strip: int) -> int:
@@ -37,7 +31,7 @@ class DensePanels:
 
     @property
     def cost(self) -> float:
-        return _FEATURE_COST * self.width
+        return costs.FEATURE * self.width
 
     def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
         # Unlike a sparse panel it is read in order, and so may be larger.
@@ -46,7 +40,7 @@ class DensePanels:
 
 
 class SparsePanels:
-    """For columns among the CSR rows given. The `direct` features take the first lines.
+    """For columns among the CSR rows given. The `direct` features take the first rows of a panel.
 
     `guard` is an `Index`'s `largest_norm` and `known`.
     """
@@ -59,24 +53,24 @@ class SparsePanels:
         shares[direct] = 0
         used = shares.nonzero()[0]
         shares = shares[used]
-        common = shares > COMMON
+        common = shares > costs.COMMON_SHARE
         rare = shares[~common]
-        saving = float(((_LINE_COST - _LOOKUP_COST - _MEETING_COST * rare) * rare).sum())
-        # Lines for all are quicker than a mixture that saves little, as long as they stay in the cache.
-        if saving < 0.2 and len(used) * WIDE * VECTOR_BYTES <= PANEL_BYTES:
+        saving = float(((costs.COMMON_ENTRY - costs.RARE_ENTRY - costs.RARE_MATCH * rare) * rare).sum())
+        # Treating all as common is quicker than a mixture that saves little, while the panel stays in the cache.
+        if saving < costs.ALL_COMMON_LOSS and len(used) * WIDE * VECTOR_BYTES <= PANEL_BYTES:
             common[:], saving = True, 0.0
-        self._lined = np.concatenate([direct, used[common]])
+        self._common = np.concatenate([direct, used[common]])
         self.has_lists = not common.all()
         self.longest = _SPAN_WITH_LISTS if self.has_lists else _SPAN
-        self.cost = _LINE_COST * (float(shares.sum()) + len(direct)) - saving
-        if 4 * len(self._lined) * self.longest > 2 * PANEL_BYTES:
-            self.cost *= _SPILLING
+        self.cost = costs.COMMON_ENTRY * (float(shares.sum()) + len(direct)) - saving
+        if 4 * len(self._common) * self.longest > 2 * PANEL_BYTES:
+            self.cost *= costs.SPILL_FACTOR
 
     def buffers(self, dtype: np.dtype) -> list[Scratch | Index]:
-        depth = len(self._lined)
+        depth = len(self._common)
         room = PANEL_BYTES * self.longest // _SPAN
         span = _span(depth * dtype.itemsize, room, self.longest, WIDE * VECTOR_BYTES // dtype.itemsize)
         lengths = np.sort(np.diff(self._starts))
         most_entries = int(lengths[-span:].sum() + PADDING * lengths[-1])
-        index = Index.empty(self._width, self._lined, self._direct, most_entries, dtype, *self._guard)
+        index = Index.empty(self._width, self._common, self._direct, most_entries, dtype, *self._guard)
         return [_scratch(depth, span, dtype), index]

@@ -1,6 +1,6 @@
 """How far rounding can move a kernel value in the tile loops. docs/rounding.md derives each figure.
 
-Errors are counted in roundings: multiples of the float type's unit roundoff, times the two rows' sizes.
+Errors are counted in roundings: multiples of the float type's unit roundoff, times the two rows' kernel norms.
 """
 
 import math
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Vector
+from widemargin.arrays import FloatType, Vector
 from widemargin.compiled import tiles
 from widemargin.compiled.sparse_tiles import CANCELLATION
 from widemargin.compiled.tiles import Formula
@@ -16,12 +16,20 @@ from widemargin.compiled.vectors import DECAY_ROUNDINGS, PADDING
 
 # The bounds are derived to first order. Up to a relative error of the first, the second covers the rest.
 _LARGEST_ERROR, _HIGHER_ORDERS = 0.01, 1.05
-# With this added to each weight's load, a bound on float32 sums covers underflow too.
-UNDERFLOW_LOAD = 1e-20
+# With this added to each weight's share of the weighted L1 norm, a bound on float32 sums covers underflow too.
+UNDERFLOW_L1 = 1e-20
 
 
-def unit_rounding(precise: bool) -> float:
-    return 2.0**-53 if precise else 2.0**-24
+def unit_rounding(dtype: FloatType) -> float:
+    return 2.0**-53 if dtype is np.float64 else 2.0**-24
+
+
+def summing_error(additions: float) -> float:
+    """The relative error of a term that goes through this many float64 additions, its weight's own included.
+
+    A weight is rounded as a difference, in a row's net sum, and on its way into the model.
+    """
+    return (additions + 6) * 2.0**-53
 
 
 def dense_depth(width: int) -> int:
@@ -62,9 +70,18 @@ def of_weighting(span: int) -> float:
     return 2 + span / PADDING + math.log2(PADDING)
 
 
-def relative_error(roundings: Any, precise: bool) -> Any:
+def relative_error(roundings: Any, dtype: FloatType) -> Any:
     """Infinite where there are so many roundings that the derivation no longer holds."""
-    error = _HIGHER_ORDERS * unit_rounding(precise) * roundings
+    error = _HIGHER_ORDERS * unit_rounding(dtype) * roundings
     if isinstance(error, float):
         return error if error <= _LARGEST_ERROR else math.inf
     return np.where(error <= _LARGEST_ERROR, error, np.inf)
+
+
+def likely_error(
+    rounding: float, euclidean: float, absolute: float, linear: float, dtype: FloatType
+) -> float:
+    """An estimate from two norms of a sum's terms. It is no bound: it says when to stop, never that a fit converged."""
+    # Errors of separate terms mostly cancel. But a float64 sum over rows sorted by class grows to half of `absolute`
+    # before it cancels, and is rounded there. Float32 sums are short.
+    return rounding * (euclidean / 10 + (absolute / 20 if dtype is np.float64 else 0)) + linear / 10

@@ -17,6 +17,7 @@ from widemargin.libsvm.machine import KERNELS, SVM_TYPES, Machine, is_label
 from widemargin.libsvm.model_file import read_model, write_model
 from widemargin.libsvm.rows import renumbered
 from widemargin.model import Model
+from widemargin.model.one_vs_one import OneVsOne
 
 _ESTIMATORS = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 
@@ -117,7 +118,7 @@ def load_libsvm(path: FilePath, *, n_features: int | None = None, first_index: i
     _check_first_index(first_index)
     svm_type, model, labels, *_ = read_model(path)
     kernel, vectors = model.kernel, model.support_vectors
-    precomputed = kernel.function == "precomputed"
+    precomputed = kernel.is_precomputed
     needed = int(model.support.max(initial=0)) + 1 if precomputed else max(vectors.shape[1] - first_index, 1)
     n_features = needed if n_features is None else n_features
     if n_features < needed:
@@ -150,29 +151,23 @@ def _check_first_index(first_index: int) -> None:
 
 def _with_classes_in_order(model: Model, order: Indices) -> Model:
     """The same model with class `order[k]` in place k. A pair whose classes change places changes sign."""
-    n_classes, new_place = len(order), order.argsort()
-    old_class = np.repeat(np.arange(n_classes), model.class_sizes)
-    moved = np.argsort(new_place[old_class], kind="stable")
-    own, slots = old_class[moved], np.arange(n_classes - 1)[:, None]
-    rival = order[slots + (slots >= new_place[own])]
-    kept_order = (own < rival) == (new_place[own] < new_place[rival])
-    coef = np.where(kept_order, 1, -1) * model.coef[rival - (rival > own), moved]
-
-    upper = np.triu_indices(n_classes, 1)
-    first, second = order[upper[0]], order[upper[1]]
-    pair_of = np.zeros((n_classes, n_classes), np.intp)
-    pair_of[upper] = np.arange(len(first))
-    pairs, signs = (pair_of + pair_of.T)[first, second], np.where(first < second, 1, -1)
-    sigmoids = model.sigmoids
-    if sigmoids is not None:
-        sigmoids = np.array([sigmoids[0, pairs], signs * sigmoids[1, pairs]])
-    precomputed = model.kernel.function == "precomputed"
+    scheme, new_place = model.scheme, order.argsort()
+    assert isinstance(scheme, OneVsOne)
+    # The function that each pair becomes, and whether it keeps its sign.
+    first, second = new_place[scheme.pairs.T]
+    becomes, signs = scheme.functions_of(second - (second > first), first), np.where(first < second, 1, -1)
+    functions, vectors, values = scheme.unpack(model.coef, model.class_sizes)
+    classes = new_place.repeat(model.class_sizes)
+    moved, coef, came_from = classes.argsort(kind="stable"), np.zeros_like(model.coef), becomes.argsort()
+    coef[scheme.slots_of(becomes[functions], classes[vectors]), vectors] = signs[functions] * values
+    sigmoids = None if model.sigmoids is None else (model.sigmoids * [np.abs(signs), signs])[:, came_from]
+    is_precomputed = model.kernel.is_precomputed
     return Model(
         model.kernel,
-        model.support_vectors if precomputed else model.support_vectors[moved],
-        model.support[moved] if precomputed else model.support,
-        coef,
-        signs * model.intercept[pairs],
+        model.support_vectors if is_precomputed else model.support_vectors[moved],
+        model.support[moved] if is_precomputed else model.support,
+        np.ascontiguousarray(coef[:, moved]),
+        (signs * model.intercept)[came_from],
         model.class_sizes[order],
         sigmoids=sigmoids,
     )

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from widemargin import costs
 from widemargin.arrays import Array, Rows, Vector
-from widemargin.kernels.encoding import Encoding
 from widemargin.libsvm.rows import renumbered
 from widemargin.model import Model
+from widemargin.model.predictor import predictor_for
 
 # In the order of the numbers that -s and -t take.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
@@ -25,14 +26,9 @@ def is_label(numbers: Vector) -> Array:
     return (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**31)
 
 
-def libsvm_sign(class_sizes: Array) -> int:
-    """LIBSVM's K @ coef - rho is positive for a pair's first class. So is a `Model`'s value, unless it is binary."""
-    return -1 if len(class_sizes) == 2 else 1
-
-
 def dense_if_full(X: Rows) -> Rows:
     """The format lists values one by one however few are zero, and then an array is quicker."""
-    is_full = sparse.issparse(X) and X.nnz >= Encoding.sparse_density * X.shape[0] * X.shape[1]
+    is_full = sparse.issparse(X) and X.nnz >= costs.SPARSE_DENSITY * X.shape[0] * X.shape[1]
     return X.toarray() if is_full else X
 
 
@@ -57,12 +53,13 @@ class Machine(NamedTuple):
         if self.labels is not None and len(self.labels) == 1:
             return self.labels.repeat(X.shape[0]), np.ones((X.shape[0], 1)) if probabilities else None
         model, X = self._on_common_columns(X)
+        predictor = predictor_for(model)
         if self.labels is not None:
             if not probabilities:
-                return model.predictions(X, self.labels, threads), None
-            chances = model.probabilities(X, threads)
+                return predictor.predictions(X, self.labels, threads), None
+            chances = predictor.probabilities(X, threads)
             return self.labels[chances.argmax(axis=1)], chances
-        values = model.decision_values(X, threads)[:, 0]
+        values = predictor.decision_values(X, threads)[:, 0]
         if self.svm_type in REGRESSORS:
             return values, None
         verdicts = np.where(values > 0, 1, -1)

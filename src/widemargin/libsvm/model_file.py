@@ -1,5 +1,6 @@
 """LIBSVM's model format: a header of named lines, the line `SV`, and a support vector a line."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -20,7 +21,6 @@ from widemargin.libsvm.machine import (
     SVM_TYPES,
     Machine,
     is_label,
-    libsvm_sign,
 )
 from widemargin.libsvm.rows import batches, format_rows
 from widemargin.model import Model
@@ -50,7 +50,7 @@ def _spell(values: Iterable[Any]) -> list[str]:
 
 
 def _format_model(machine: Machine) -> Iterator[str]:
-    model, kernel, sign = machine.model, machine.model.kernel, libsvm_sign(machine.model.class_sizes)
+    model, kernel, sign = machine.model, machine.model.kernel, machine.model.scheme.first_sign
     slopes, offsets = (machine.error_scale, None) if model.sigmoids is None else model.sigmoids
     header = (
         machine.svm_type,
@@ -73,7 +73,7 @@ def _format_model(machine: Machine) -> Iterator[str]:
     yield "SV\n"
 
     count = len(model.support)
-    if kernel.function == "precomputed":
+    if kernel.is_precomputed:
         vectors = sparse.csr_matrix(model.support[:, None] + 1)
     else:
         vectors = sparse.csr_matrix(model.support_vectors)
@@ -164,13 +164,15 @@ def _parse_model(lines: list[str]) -> Machine:
     if vectors.shape[0] != total:
         raise ValueError(f"total_sv is {total}, but {vectors.shape[0]} support vectors follow.")
     support: Array = np.arange(total)
-    if kernel.function == "precomputed":
+    if kernel.is_precomputed:
         serials, vectors = vectors[:, 0].toarray().ravel(), np.empty((0, 0))
         if not (is_label(serials) & (serials >= 1) & (serials <= MAX_INDEX)).all():
             raise ValueError("with a precomputed kernel, each support vector must be 0:serial_number.")
         support = serials.astype(np.intp) - 1
-    sign = libsvm_sign(sizes)
-    model = Model(kernel, vectors, support, sign * coef, -sign * rho, sizes, sigmoids=sigmoids)
+    model = Model(kernel, vectors, support, coef, -rho, sizes, sigmoids=sigmoids)
+    model = dataclasses.replace(
+        model, coef=model.scheme.first_sign * coef, intercept=model.scheme.first_sign * -rho
+    )
     return Machine(svm_type, model, labels, error_scale, marks)
 
 

@@ -1,30 +1,26 @@
 """The lines that `svm-train` prints for each decision function."""
 
-import itertools
-
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
-from widemargin.libsvm.machine import libsvm_sign
-from widemargin.libsvm.problem import Problem
+from widemargin.arrays import Indices
+from widemargin.libsvm.training import Options
 from widemargin.training.fit import Fit
-from widemargin.training.results import Result
+from widemargin.training.results import FittedFunction
 
 
-def summarise(problem: Problem, fit: Fit, weights: Vector) -> str:
-    rows = np.flatnonzero(weights)
-    if problem.labels is None:
-        return _describe(problem, fit, fit.results[0], weights, rows)
-    members = [rows[problem.targets[rows] == label] for label in range(len(problem.labels))]
-    pairs = zip(fit.results, itertools.combinations(members, 2), strict=True)
-    blocks = [_describe(problem, fit, result, weights, np.concatenate(pair)) for result, pair in pairs]
-    return "\n".join([*blocks, f"Total nSV = {len(fit.outline.support)}"])
+def summarise(options: Options, fit: Fit) -> str:
+    problem_of = fit.trainer.scheme.problems(fit.targets, np.flatnonzero(fit.weights))
+    lines = [
+        _describe(options, fit, result, problem_of(number)[0]) for number, result in enumerate(fit.functions)
+    ]
+    total = [f"Total nSV = {len(fit.bare_model.support)}"] if fit.trainer.scheme.n_classes else []
+    return "\n".join(lines + total)
 
 
-def _describe(problem: Problem, fit: Fit, result: Result, weights: Vector, rows: Indices) -> str:
-    options, support, coef = problem.options, result.support, result.coef
-    sums = fit.trainer.operator.product(support, support, coef, True) if len(support) else coef
-    objective, sizes, targets = coef @ sums / 2, np.abs(coef), problem.targets[support]
+def _describe(options: Options, fit: Fit, result: FittedFunction, rows: Indices) -> str:
+    support, coef, weights = result.support, result.coef, fit.weights
+    sums = fit.trainer.executor.product(support, support, coef) if len(support) else coef
+    objective, sizes, targets = coef @ sums / 2, np.abs(coef), fit.targets[support]
     mean_size = sizes.sum() / max(len(rows), 1)
     # The nu form finds the model that this C would give.
     C = mean_size / options.nu if options.svm_type == "nu_svc" else fit.formulation.C
@@ -47,7 +43,7 @@ def _describe(problem: Problem, fit: Fit, result: Result, weights: Vector, rows:
             distances = np.sign(coef) * (targets - sums - result.intercept)
             edge = distances if is_bound.all() else distances[~is_bound]
             equivalent = f"epsilon = {edge.min() if len(edge) else 0:f}\n"
-    rho = -libsvm_sign(fit.outline.class_sizes) * result.intercept + 0
+    rho = -fit.trainer.scheme.first_sign * result.intercept + 0
     return (
         f"*\noptimization finished, #iter = {result.steps}\n{equivalent}"
         f"obj = {objective:f}, rho = {rho:f}\nnSV = {len(support)}, nBSV = {np.count_nonzero(is_bound)}"

@@ -1,4 +1,4 @@
-"""A Newton step on the free variables, for when pair steps crawl.
+"""A Newton step on the free variables, for when pair steps converge slowly.
 
 Pair steps need about as many iterations as the kernel's condition number, which a large C or unscaled data
 makes enormous. This step does not depend on it.
@@ -6,11 +6,12 @@ makes enormous. This step does not depend on it.
 
 import numpy as np
 
+from widemargin import costs
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.threads import serial_blas
 from widemargin.compiled.vectors import at
-from widemargin.kernels.lines import gather
+from widemargin.operators.kernel_rows import gather
 
 # These two keep one step to a fraction of a second.
 MAX_FREE = 2304
@@ -19,7 +20,7 @@ _MAX_BOUNDS_MET = 768
 
 def newton_cost(free: int) -> float:
     """About how many nanoseconds a step on this many variables takes."""
-    return 150e3 + 15.0 * free**2 + 0.035 * free**3
+    return costs.NEWTON + costs.NEWTON_SQUARE * free**2 + costs.NEWTON_CUBE * free**3
 
 
 @inlined

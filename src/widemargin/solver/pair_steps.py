@@ -1,11 +1,11 @@
-"""SMO itself: pair steps with second-order selection, on a block whose kernel values are resident."""
+"""SMO itself: pair steps with second-order selection (Fan, Chen and Lin, 2005), on a working set in memory."""
 
 import numpy as np
 
 from widemargin.arrays import Array, Vector
 from widemargin.compiled.jit import brief, compiled, inlined
-from widemargin.compiled.pair_lines import Quarters, need_line
 from widemargin.compiled.vectors import at, filled, fma, lane_max, lanes, larger, load, store, where
+from widemargin.solver.pair_blocks import PairBlocks, fetch_row
 
 # Rows of the work buffer. A penalty is 0 where a variable of the group can move that way, and else infinite.
 _GRADIENT, _DIAGONAL, _POSITION, _RISE_PENALTY, _FALL_PENALTY = 0, 1, 2, 3, 5
@@ -14,7 +14,7 @@ WORK_ROWS = 7
 
 @brief
 def usual_steps(variables: int) -> int:
-    """Even a well-conditioned block needs a few steps for each variable. Only those beyond are a crawl."""
+    """What a well-conditioned working set may need. More steps than this mean that SMO is converging slowly."""
     return 4 * variables + 1000
 
 
@@ -41,13 +41,13 @@ def take_pair_steps(
     target: float,
     max_steps: int,
     work: Array,
-    quarters: Quarters | None,
+    blocks: PairBlocks | None,
 ) -> tuple[int, bool]:
     """Step until each group's gap is within `target`. Return the steps taken, and whether it is.
 
     `kernel` is flat, with `size` padded values for each variable. `gradient` and `coef` are updated in place.
     The gradient is held in the kernel's float type meanwhile, so pass it less each group's offset.
-    With `quarters`, `kernel` gets each line from them when it is first needed.
+    With `blocks`, `kernel` gets each of its rows from them when it is first needed.
     """
     count, n_groups = len(coef), 1
     for variable in range(size):
@@ -65,8 +65,8 @@ def take_pair_steps(
     resolution = 1e-7 if work.itemsize == 4 else 1e-16
     zero = filled(load(work, 0), 0.0)
     rising = falling = group = settled = steps = 0
-    if quarters is not None:
-        need_line(quarters, kernel, size, 0)
+    if blocks is not None:
+        fetch_row(blocks, kernel, size, 0)
     step = 0.0
     while True:
         # One pass applies the last step and finds the variable that most wants to rise.
@@ -81,8 +81,8 @@ def take_pair_steps(
         if settled == n_groups or steps == max_steps:
             break
         rising, lowest = _winner(best, winners), -lane_max(best)
-        if quarters is not None:
-            need_line(quarters, kernel, size, rising)
+        if blocks is not None:
+            fetch_row(blocks, kernel, size, rising)
         diagonal = at(work, _DIAGONAL * size + rising)
         flattest = max(resolution * abs(diagonal), 1e-30)
 
@@ -98,8 +98,8 @@ def take_pair_steps(
         step = 0.0
         if lane_max(gaps) > target and lane_max(best) > 0:
             falling = _winner(best, winners)
-            if quarters is not None:
-                need_line(quarters, kernel, size, falling)
+            if blocks is not None:
+                fetch_row(blocks, kernel, size, falling)
             bend = (
                 np.float64(diagonal)
                 + at(work, _DIAGONAL * size + falling)

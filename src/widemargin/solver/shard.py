@@ -1,68 +1,55 @@
 """The state that a solve keeps for each variable: its coefficient, its gradient, and whether it is active."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from widemargin.arrays import Array, Indices, Vector
+from widemargin import costs
+from widemargin.arrays import Array, FloatType, Indices, Vector
 from widemargin.compiled.jit import brief
 from widemargin.compiled.vectors import at
-from widemargin.kernels.operator import Operator
-from widemargin.kernels.rounding import UNDERFLOW_LOAD, unit_rounding
+from widemargin.kernels.rounding import UNDERFLOW_L1, likely_error, summing_error, unit_rounding
+from widemargin.operators.base import Operator
 from widemargin.solver import selection
-from widemargin.solver.block import Block
+from widemargin.solver.gap import FREE, assign, find_doubtful, find_extremes, gap_error
 from widemargin.solver.problem import DualProblem, Products
-from widemargin.solver.selection import BINS, CAN_FALL, CAN_RISE, FREE, GROUP
+from widemargin.solver.selection import BINS
+from widemargin.solver.start import feasible_start
+from widemargin.solver.subproblem import WorkingSet
 
-# This many variables are solved as one block, to the end: a round's bookkeeping would cost more than it saved.
-SMALL = 320
-# Parking fewer than this share of the active variables is not worth a batch.
-_WORTH_PARKING = 0.15
-_UNIT = unit_rounding(True)
-# Roundings of a weight outside the operator: as a difference, in a row's net sum, and on its way into the model.
-WEIGHT_ROUNDINGS = 6
+_UNIT = unit_rounding(np.float64)
+# The columns whose coefficient has changed, the changes, and their L1 norm weighted by the kernel norms.
+Moves = tuple[Indices, Vector, float]
 
 
-class _Parked(NamedTuple):
+class Columns(Protocol):
+    """The coefficients that a shard's gradients sum over. They are its own, unless it has only some variables."""
+
+    def snapshot(self) -> Vector: ...
+
+    def moves_since(self, snapshot: Vector) -> Moves: ...
+
+
+class _Shrunk(NamedTuple):
     """Variables whose gradient is no longer updated, and the coefficients that it was last right for."""
 
     variables: Indices
-    coef: Vector
-
-
-@brief
-def _take_over(
-    variables: Indices,
-    values: Vector,
-    coef: Vector,
-    lower: Vector,
-    upper: Vector,
-    groups: Array,
-    status: Array,
-) -> int:
-    """Set some coefficients and their status. Return the change in the number of free variables."""
-    freed = 0
-    for place in range(len(variables)):
-        variable, value = np.uintp(variables[place]), values[place]
-        bits = (value < upper[variable]) * CAN_RISE + (value > lower[variable]) * CAN_FALL
-        freed += int(bits == FREE) - int(status[variable] & FREE == FREE)
-        coef[variable], status[variable] = value, bits + groups[variable] * GROUP
-    return freed
+    snapshot: Vector
 
 
 @brief
 def _find_moves(
-    variables: Indices, now: Vector, then: Vector, sizes: Vector, columns: Indices, moves: Vector
+    variables: Indices, now: Vector, then: Vector, kernel_norms: Vector, columns: Indices, moves: Vector
 ) -> tuple[int, float]:
-    """List the variables whose value `now` differs from `then`. Return their number, and their rounding load."""
-    length, load = 0, 0.0
+    """List the variables whose value `now` differs from `then`. Return their number, and their weighted L1 norm."""
+    length, weighted_l1 = 0, 0.0
     for place in range(len(variables)):
         variable = at(variables, place)
         move = at(now, place) - at(then, variable)
         columns[np.uintp(length)], moves[np.uintp(length)] = variable, move
         length += move != 0
-        load += abs(move) * at(sizes, variable)
-    return length, load
+        weighted_l1 += abs(move) * at(kernel_norms, variable)
+    return length, weighted_l1
 
 
 @brief
@@ -70,24 +57,24 @@ def _add_product(
     variables: Indices,
     sums: Vector,
     rounding: Vector,
-    row_sizes: Vector,
+    row_kernel_norms: Vector,
     summing: float,
-    load: float,
+    weighted_l1: float,
     gradient: Vector,
-    drift: Vector,
+    gradient_error: Vector,
 ) -> None:
     for place in range(len(variables)):
         variable = np.uintp(at(variables, place))
         gradient[variable] += at(sums, place)
-        error = (at(rounding, variable) + summing * at(row_sizes, variable)) * load
-        drift[variable] += error + _UNIT * abs(gradient[variable])
+        error = (at(rounding, variable) + summing * at(row_kernel_norms, variable)) * weighted_l1
+        gradient_error[variable] += error + _UNIT * abs(gradient[variable])
 
 
 @brief
 def _error_terms(
     coef: Vector,
     base: Vector,
-    sizes: Vector,
+    kernel_norms: Vector,
     rounding: Vector,
     linear_error: Vector,
     status: Array,
@@ -97,7 +84,7 @@ def _error_terms(
     error in a linear term."""
     total = squares = worst = worst_linear = 0.0
     for variable in range(len(coef)):
-        term = (at(coef, variable) - at(base, variable)) * at(sizes, variable)
+        term = (at(coef, variable) - at(base, variable)) * at(kernel_norms, variable)
         total += abs(term)
         squares += term * term
         free = at(status, variable) & FREE == FREE
@@ -108,183 +95,171 @@ def _error_terms(
     return worst, np.sqrt(squares), total, worst_linear
 
 
-def likely_error(rounding: float, euclidean: float, absolute: float, linear: float, precise: bool) -> float:
-    """An estimate, and no bound. It says when to stop trying, and never that a fit has converged."""
-    # A float64 sum over rows sorted by class grows to half of `absolute` before it cancels, and is rounded
-    # there. Float32 sums are short.
-    return rounding * (euclidean / 10 + (absolute / 20 if precise else 0)) + linear / 10
+class LocalShard:
+    """A `Shard` in this process's memory. `kernel` has a row for each variable, and a column for each of `columns`."""
 
+    round_cost = costs.ROUND
 
-class Shard:
-    """All the variables of one problem, in this process's memory."""
-
-    # Nanoseconds that a round takes, however little it does.
-    round_cost = 100e3
-
-    def __init__(self, problem: DualProblem, kernel: Operator, shrinking: bool, precise: bool) -> None:
-        self._problem, self._kernel, self._shrinking = problem, kernel, shrinking
-        self.precise = precise
-        count, n_groups = len(problem.linear), 1 if problem.groups is None else 2
-        self._groups = np.zeros(count, np.int8) if problem.groups is None else problem.groups
-        self._active = self._everyone = np.arange(count)
-        self._parked: list[_Parked] = []
+    def __init__(
+        self,
+        problem: DualProblem,
+        kernel: Operator,
+        shrinking: bool,
+        dtype: FloatType,
+        columns: Columns | None = None,
+    ) -> None:
+        self._problem, self._kernel, self._shrinking, self._columns = problem, kernel, shrinking, columns
+        self.dtype, self.square, self.value_cost, self.spent = dtype, kernel.square, kernel.value_cost, 0.0
+        self._norms = kernel.kernel_norms if columns is None else kernel.row_kernel_norms
+        count, n_groups = len(problem.linear), len(problem.totals)
+        self._everyone = np.arange(count)
+        self._activate(self._everyone)
+        self._shrunk: list[_Shrunk] = []
         self._last_moved: Indices = self._everyone[:0]
         self._checked = self._zeros = np.zeros(count)
-        self._extremes, self.offsets = np.empty(2 * n_groups), np.empty(n_groups)
+        # Each group's lowest gradient that can rise, and highest that can fall.
+        self.extremes, self.offsets = np.empty(2 * n_groups), np.empty(n_groups)
         self._ranks, self._counts = np.empty(count, np.int16), np.empty(4 * n_groups * BINS, np.int32)
-        self._chosen, self._columns, self._moves = (
-            np.zeros(count, bool),
-            np.empty(count, np.intp),
-            np.empty(count),
-        )
-        # Nanoseconds spent on products, by the cost model.
-        self.spent = 0.0
+        self._chosen, self._move_buffers = np.zeros(count, bool), (np.empty(count, np.intp), np.empty(count))
 
         self.coef, self._status, self.n_free = np.empty(count), np.zeros(count, np.int8), 0
-        self._set(self._everyone, problem.start)
+        self._assign(self._everyone, feasible_start(problem))
         known = problem.known or Products(self._zeros, self._zeros, self._zeros)
         self._linear_error = 4 * _UNIT * np.abs(problem.linear)
         if problem.diagonal_weight:
-            self._linear_error += problem.diagonal_weight * kernel.rounding(True) * kernel.sizes
-        # The drift bounds how far rounding has moved each gradient from its exact value.
-        self._gradient, self._drift = problem.linear + known.sums, known.drift + self._linear_error
+            self._linear_error += problem.diagonal_weight * kernel.rounding(np.float64) * self._norms
+        # The error bounds how far rounding has moved each gradient from its exact value.
+        self._gradient, self._gradient_error = problem.linear + known.sums, known.error + self._linear_error
         if problem.known:
             # They may have been scaled.
-            load = float((np.abs(known.coef) * kernel.sizes).sum())
-            self._drift += WEIGHT_ROUNDINGS * _UNIT * load * kernel.row_sizes
-        self._catch_up(self._everyone, known.coef, precise)
+            weighted_l1 = float((np.abs(known.coef) * self._norms).sum())
+            self._gradient_error += summing_error(0) * weighted_l1 * kernel.row_kernel_norms
+        self._catch_up(self._everyone, known.coef, dtype)
         self._find_extremes()
-
-    @property
-    def n_active(self) -> int:
-        return len(self._active)
 
     def products(self) -> Products:
-        """What a related problem can start from. No variable may be parked."""
-        return Products(
-            self.coef, self._gradient - self._problem.linear, self._drift + _UNIT * abs(self._gradient)
-        )
+        error = self._gradient_error + _UNIT * abs(self._gradient)
+        return Products(self.coef, self._gradient - self._problem.linear, error)
 
-    def noise(self, precise: bool) -> float:
-        """The likely error in the gap from rounding alone. Errors of separate terms mostly cancel.
+    def likely_error(self, dtype: FloatType) -> float:
+        return likely_error(*self.error_terms(dtype), dtype)
 
-        In float32 that is the error since the last check. In float64 no check can remove it.
-        """
-        return likely_error(*self.error_terms(precise), precise)
+    def error_terms(self, dtype: FloatType) -> tuple[float, float, float, float]:
+        base = self._zeros if dtype is np.float64 else self._checked
+        state = self._kernel.rounding(dtype), self._linear_error, self._status, self._last_moved
+        return _error_terms(self.coef, base, self._norms, *state)
 
-    def error_terms(self, precise: bool) -> tuple[float, float, float, float]:
-        base, kernel = self._zeros if precise else self._checked, self._kernel
-        state = kernel.sizes, kernel.rounding(precise), self._linear_error, self._status, self._last_moved
-        return _error_terms(self.coef, base, *state)
-
-    def worst_violators(self, size: int) -> Block:
-        """Park the variables that are far from violating, and offer up to `size` of the others."""
-        if len(self._active) > min(size, SMALL):
-            self._rank_and_park()
-        variables = self._choose(size, self._last_moved) if len(self._active) > size else self._active
-        groups, problem = self._groups[variables], self._problem
+    def select_working_set(self, size: int) -> WorkingSet:
+        if self.n_active > min(size, costs.SMALL_PROBLEM):
+            self._rank_and_shrink()
+        variables = self._choose(size, self._last_moved) if self.n_active > size else self._active
+        problem = self._problem
+        groups, bounds = problem.groups[variables], (problem.lower[variables], problem.upper[variables])
         gradient = self._gradient[variables] - (
-            self.offsets if problem.groups is None else self.offsets[groups]
+            self.offsets[groups] if len(self.offsets) > 1 else self.offsets
         )
-        bounds = problem.lower[variables], problem.upper[variables]
-        return Block(variables, gradient, self.coef[variables], *bounds, groups)
+        return WorkingSet(variables, gradient, self.coef[variables], *bounds, groups)
 
-    def narrow(self, size: int) -> bool:
-        """Park all but `size` of the free variables and worst violators. Return whether that took any violators."""
-        self._rank_and_park()
-        if len(self._active) <= size:
+    def shrink_to(self, size: int) -> bool:
+        self._rank_and_shrink()
+        if self.n_active <= size:
             return False
         kept = self._choose(size, self._active)
-        self._parked.append(_Parked(np.setdiff1d(self._active, kept, assume_unique=True), self._snapshot()))
-        self._active = kept
+        self._shrink(np.setdiff1d(self._active, kept, assume_unique=True), kept)
         return True
 
-    def _choose(self, size: int, favoured: Indices) -> Indices:
-        state = self._ranks, self._counts, self._status, favoured, self._chosen
-        variables = np.empty(size, np.intp)
-        return variables[: selection.choose_block(self._active, *state, variables)]
+    def apply(self, chosen: WorkingSet) -> int:
+        moves = self._find_moves(chosen.variables, chosen.coef, self.coef)
+        self._assign(chosen.variables, chosen.coef)
+        self._follow(moves, moves[0].copy())
+        return len(moves[0])
 
-    def _rank_and_park(self) -> None:
-        # A group that is nearly solved will be disturbed by as much as the other one still has to move.
-        margin = (len(self.offsets) - 1) * self.gap / 2 if self._shrinking else np.inf
-        state = self._gradient, self._status, self._extremes
-        parkable = selection.rank_violations(self._active, *state, margin, self._ranks, self._counts)
-        if parkable > _WORTH_PARKING * len(self._active):
-            staying, parked = np.empty(len(self._active) - parkable, np.intp), np.empty(parkable, np.intp)
-            selection.split_off_parkable(self._active, self._ranks, staying, parked)
-            self._parked.append(_Parked(parked, self._snapshot()))
-            self._active = staying
+    def apply_moves(self, moves: Moves, variables: Indices, values: Vector) -> None:
+        """`apply` for a shard with other `columns`: all their moves, and its own variables that made some."""
+        self._assign(variables, values)
+        self._follow(moves, variables)
 
-    def apply(self, block: Block) -> int:
-        """Take over a block's coefficients, and return how many moved."""
-        moved, moves, load = self._find_moves(block.variables, block.coef, self.coef)
-        self._set(block.variables, block.coef)
-        self._add(self._active, moved, moves, load, self.precise)
-        self._last_moved = moved.copy()
-        self._find_extremes()
-        return len(moved)
+    def unshrinking_cost(self) -> float:
+        shapes = ((len(some), len(self._moves_since(snapshot)[0])) for some, snapshot in self._shrunk)
+        return sum(self._kernel.product_cost(*shape) for shape in shapes)
 
-    def waking_cost(self) -> float:
-        changed = (len(self._moves_since(batch.coef)[0]) for batch in self._parked)
-        return sum(map(self._kernel.product_cost, (len(batch.variables) for batch in self._parked), changed))
-
-    def wake(self) -> None:
-        """Bring the parked variables up to date, and make them active."""
-        if self._parked:
-            for batch in self._parked:
-                self._catch_up(*batch, self.precise)
-            self._parked, self._active = [], self._everyone
+    def unshrink(self) -> None:
+        if self._shrunk:
+            for variables, snapshot in self._shrunk:
+                self._catch_up(variables, snapshot, self.dtype)
+            self._shrunk = []
+            self._activate(self._everyone)
             self._find_extremes()
 
     def check(self) -> float:
-        """Make the gap and the offsets those that float64 arithmetic gives, over all variables.
-
-        Return the most by which the exact gap can be larger.
-        Only a variable whose gradient could be an extreme, given its drift, needs computing again.
-        """
-        self.wake()
+        # Only a variable whose gradient could be an extreme, given its error, needs computing again.
+        self.unshrink()
         self._checked, doubtful = self.coef.copy(), np.empty(len(self.coef), np.intp)
-        state = self._gradient, self._drift, self._status, len(self.offsets), self._problem.tie_width
-        doubtful = doubtful[: selection.find_doubtful(*state, doubtful)]
+        state = self._gradient, self._gradient_error, self._status
+        doubtful = doubtful[: find_doubtful(*state, len(self.offsets), self._problem.tie_width, doubtful)]
         self._gradient[doubtful] = self._problem.linear[doubtful]
-        self._drift[doubtful] = self._linear_error[doubtful]
-        self._catch_up(doubtful, self._zeros, True)
+        self._gradient_error[doubtful] = self._linear_error[doubtful]
+        self._catch_up(doubtful, self._zeros, np.float64)
         if not np.isfinite(self._gradient).all():
             raise ValueError(
                 "The kernel values overflow float64. Scale the data, or lower gamma, degree or C."
             )
         self._find_extremes()
-        return 2 * selection.find_overshoot(doubtful, *state[:3], self._extremes)
+        return gap_error(doubtful, *state, self.extremes)
 
-    def _set(self, variables: Indices, values: Vector) -> None:
-        bounds = self._problem.lower, self._problem.upper
-        self.n_free += _take_over(variables, values, self.coef, *bounds, self._groups, self._status)
+    def _activate(self, variables: Indices) -> None:
+        self._active, self.n_active = variables, len(variables)
 
-    def _find_moves(self, variables: Indices, now: Vector, then: Vector) -> tuple[Indices, Vector, float]:
-        length, load = _find_moves(variables, now, then, self._kernel.sizes, self._columns, self._moves)
-        return self._columns[:length], self._moves[:length], load
+    def _choose(self, size: int, favoured: Indices) -> Indices:
+        state = self._ranks, self._counts, self._status, favoured, self._chosen
+        variables = np.empty(size, np.intp)
+        return variables[: selection.choose_working_set(self._active, *state, variables)]
 
-    # A shard that holds only some of the variables replaces these two, to take in the others' moves as well.
+    def _rank_and_shrink(self) -> None:
+        # A group that is nearly solved will be disturbed by as much as the other one still has to move.
+        margin = (len(self.offsets) - 1) * self.gap / 2 if self._shrinking else np.inf
+        state = self._gradient, self._status, self.extremes
+        shrinkable = selection.rank_violations(self._active, *state, margin, self._ranks, self._counts)
+        if shrinkable > costs.SHRINK_SHARE * self.n_active:
+            staying, leaving = np.empty(self.n_active - shrinkable, np.intp), np.empty(shrinkable, np.intp)
+            selection.split_off_shrinkable(self._active, self._ranks, staying, leaving)
+            self._shrink(leaving, staying)
 
-    def _snapshot(self) -> Vector:
-        return self.coef.copy()
+    def _shrink(self, leaving: Indices, staying: Indices) -> None:
+        self._shrunk.append(_Shrunk(leaving, self._columns.snapshot() if self._columns else self.coef.copy()))
+        self._activate(staying)
 
-    def _moves_since(self, then: Vector) -> tuple[Indices, Vector, float]:
-        return self._find_moves(self._everyone, self.coef, then)
+    def _assign(self, variables: Indices, values: Vector) -> None:
+        self.n_free += assign(variables, values, self.coef, *self._problem[1:4], self._status)
 
-    def _catch_up(self, variables: Indices, then: Vector, precise: bool) -> None:
-        self._add(variables, *self._moves_since(then), precise)
+    def _find_moves(self, variables: Indices, now: Vector, then: Vector) -> Moves:
+        columns, changes = self._move_buffers
+        length, weighted_l1 = _find_moves(variables, now, then, self._norms, columns, changes)
+        return columns[:length], changes[:length], weighted_l1
 
-    def _add(self, variables: Indices, columns: Indices, moves: Vector, load: float, precise: bool) -> None:
+    def _moves_since(self, snapshot: Vector) -> Moves:
+        if self._columns:
+            return self._columns.moves_since(snapshot)
+        return self._find_moves(self._everyone, self.coef, snapshot)
+
+    def _follow(self, moves: Moves, moved: Indices) -> None:
+        self._add(self._active, moves, self.dtype)
+        self._last_moved = moved
+        self._find_extremes()
+
+    def _catch_up(self, variables: Indices, snapshot: Vector, dtype: FloatType) -> None:
+        self._add(variables, self._moves_since(snapshot), dtype)
+
+    def _add(self, variables: Indices, moves: Moves, dtype: FloatType) -> None:
+        kernel, (columns, changes, weighted_l1) = self._kernel, moves
         if len(variables) and len(columns):
-            kernel = self._kernel
-            sums = kernel.product(variables, columns, moves, precise)
-            summing = (kernel.long_sums(len(columns)) + WEIGHT_ROUNDINGS) * _UNIT
-            load += 0 if precise else UNDERFLOW_LOAD * len(columns)
-            bounds = kernel.rounding(precise), kernel.row_sizes, summing, load
-            _add_product(variables, sums, *bounds, self._gradient, self._drift)
+            sums = kernel.product(variables, columns, changes, dtype)
+            weighted_l1 += UNDERFLOW_L1 * len(columns) if dtype is np.float32 else 0
+            summing = summing_error(kernel.long_sums(len(columns)))
+            bounds = kernel.rounding(dtype), kernel.row_kernel_norms, summing, weighted_l1
+            _add_product(variables, sums, *bounds, self._gradient, self._gradient_error)
             self.spent += kernel.product_cost(len(variables), len(columns))
 
     def _find_extremes(self) -> None:
-        state = self._gradient, self._status, self._extremes, self.offsets
-        self.gap: float = selection.find_extremes(self._active, *state)
+        state = self._gradient, self._status, self.extremes, self.offsets
+        self.gap: float = find_extremes(self._active, *state)

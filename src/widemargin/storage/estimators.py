@@ -11,8 +11,9 @@ from widemargin.estimators.outliers import SVDD, OneClassSVM
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.files import FilePath
+from widemargin.model.record import to_record
 from widemargin.storage.archive import reporting_damage
-from widemargin.storage.models import model_from_record, model_to_record, require
+from widemargin.storage.models import model_from_record, require
 
 # A file picks its class from here, so it can never name other code to run.
 _CLASSES = {cls.__name__: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)}
@@ -33,7 +34,12 @@ def estimator_to_record(estimator: Any) -> dict[str, Any]:
         # A splitter is code and a list of splits belongs to the training rows. Neither bears on prediction.
         parameters["cv"] = None
     attributes = {name: value for name, value in vars(estimator).items() if _is_fitted_attribute(name)}
-    model = model_to_record(attributes.pop("model_"))
+    if estimator.model_.kernel.is_callable:
+        raise ValueError(
+            "A model file cannot hold a kernel that is a Python function. "
+            "Use a built-in or precomputed kernel, or pickle the estimator."
+        )
+    model = to_record(attributes.pop("model_"))
     return {"class": cls.__name__, "parameters": parameters, "attributes": attributes, "model": model}
 
 

@@ -1,47 +1,19 @@
-"""A `Model` as plain values, and back. Compiled code trusts a model's shapes and indices, so all are checked."""
+"""Checking a model's record from a file. Compiled code trusts its shapes and indices."""
 
 import math
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from widemargin.arrays import Array, Rows
-from widemargin.kernels.functions import BUILT_IN, Kernel
+from widemargin.arrays import Array
+from widemargin.kernels.functions import BUILT_IN
 from widemargin.model import Model
+from widemargin.model.record import from_record
 
 
 def require(holds: Any, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
-
-
-def model_to_record(model: Model) -> dict[str, Any]:
-    if callable(model.kernel.function):
-        raise ValueError(
-            "A model file cannot hold a kernel that is a Python function. "
-            "Use a built-in or precomputed kernel, or pickle the estimator."
-        )
-    vectors = model.support_vectors
-    if sparse.issparse(vectors):
-        vectors = {
-            "data": vectors.data,
-            "indices": vectors.indices,
-            "indptr": vectors.indptr,
-            "width": int(vectors.shape[1]),
-            "is_matrix": sparse.isspmatrix(vectors),
-        }
-    return {
-        "kernel": asdict(model.kernel),
-        "support_vectors": vectors,
-        "support": model.support,
-        "coef": model.coef,
-        "intercept": model.intercept,
-        "class_sizes": model.class_sizes,
-        "sphere": model.sphere,
-        "sigmoids": model.sigmoids,
-    }
 
 
 def model_from_record(record: dict[str, Any], n_features: int) -> Model:
@@ -52,24 +24,30 @@ def model_from_record(record: dict[str, Any], n_features: int) -> Model:
     require(n_classes and sum(class_sizes.tolist()) == n_support, "class_sizes does not match support")
     coef = _floats(record["coef"], "coef", (max(n_classes - 1, 1), n_support))
     intercept = _floats(record["intercept"], "intercept", (max(math.comb(n_classes, 2), 1),))
-    if kernel.function == "precomputed":
+    if kernel["function"] == "precomputed":
         require((support < n_features).all(), "support names a row past the training rows")
         vectors = np.empty((0, 0))
     else:
         vectors = _support_vectors(record["support_vectors"], (n_support, n_features))
     if (sigmoids := record.get("sigmoids")) is not None:
         sigmoids = _floats(sigmoids, "sigmoids", (2, math.comb(n_classes, 2)))
-    return Model(kernel, vectors, support, coef, intercept, class_sizes, bool(record["sphere"]), sigmoids)
+    arrays = {"support": support, "coef": coef, "intercept": intercept, "class_sizes": class_sizes}
+    rest = {"support_vectors": vectors, "sphere": bool(record["sphere"]), "sigmoids": sigmoids}
+    model = from_record({"kernel": kernel, **arrays, **rest})
+    require(
+        getattr(model.support_vectors, "has_canonical_format", True), "indices are repeated or out of order"
+    )
+    return model
 
 
-def _kernel(function: str, gamma: float, coef0: float, degree: int) -> Kernel:
+def _kernel(function: str, gamma: float, coef0: float, degree: int) -> dict[str, Any]:
     require(function in (*BUILT_IN, "precomputed"), f"the kernel {function!r} is unknown")
     in_range = 0 <= gamma < math.inf and math.isfinite(coef0) and 0 <= degree < 2**31
     require(in_range, "the kernel's parameters are out of range")
-    return Kernel(function, float(gamma), float(coef0), int(degree))
+    return {"function": function, "gamma": float(gamma), "coef0": float(coef0), "degree": int(degree)}
 
 
-def _support_vectors(stored: Any, shape: tuple[int, int]) -> Rows:
+def _support_vectors(stored: Any, shape: tuple[int, int]) -> Any:
     if not isinstance(stored, dict):
         return _floats(stored, "support_vectors", shape)
     indices, indptr = _indices(stored["indices"], "indices"), _indices(stored["indptr"], "indptr")
@@ -77,9 +55,7 @@ def _support_vectors(stored: Any, shape: tuple[int, int]) -> Rows:
     require(stored["width"] == shape[1] and (indices < shape[1]).all(), "indices do not fit the features")
     is_partition = len(indptr) == shape[0] + 1 and indptr[0] == 0 and indptr[-1] == len(data)
     require(is_partition and (np.diff(indptr) >= 0).all(), "indptr does not divide the values into rows")
-    vectors = (sparse.csr_matrix if stored["is_matrix"] else sparse.csr_array)((data, indices, indptr), shape)
-    require(vectors.has_canonical_format, "indices are repeated or out of order")
-    return vectors
+    return stored | {"data": data, "indices": indices, "indptr": indptr}
 
 
 def _indices(array: Any, name: str) -> Array:

@@ -1,1 +1,1 @@
-"""From rows and targets to a fitted model. Nothing here or below imports scikit-learn."""
+"""From a specification and a training set to a fitted model."""

@@ -8,11 +8,10 @@ import scipy.sparse
 
 from widemargin.arrays import Array, Indices, Rows
 from widemargin.compiled.threads import raise_if_abandoned
-from widemargin.kernels.custom import evaluate, take_samples
-from widemargin.kernels.functions import BUILT_IN, Kernel
+from widemargin.kernels.functions import Kernel
 from widemargin.kernels.rounding import unit_rounding
-from widemargin.model import kernel_diagonal
-from widemargin.solver import selection
+from widemargin.kernels.samples import evaluate, kernel_diagonal, take_samples
+from widemargin.solver.gap import GROUP, find_doubtful, gap_error, measure_gap, statuses
 from widemargin.solver.problem import DualProblem, Solution
 
 # Where long double is only float64, the bound is no better than before, and the fit warns.
@@ -33,19 +32,18 @@ def _squared_norms(X: Rows) -> Array:
 
 def _width(kernel: Kernel, X: Any) -> int:
     """About how many features a value is summed over. Sparse rows are made dense a few at a time."""
-    if kernel.function not in BUILT_IN:
+    if not kernel.is_built_in:
         return 1
     return min(X.shape[1], 16 * int(np.diff(X.indptr).max()) + 1) if scipy.sparse.issparse(X) else X.shape[1]
 
 
 def _values(kernel: Kernel, X: Any, rows: Indices, columns: Indices) -> tuple[Array, Array]:
     """K[rows, columns], and what each value's rounding error scales with."""
-    if kernel.function not in BUILT_IN:
-        function = kernel.function
+    if not kernel.is_built_in:
         given = (
-            evaluate(function, take_samples(X, rows), take_samples(X, columns))
-            if callable(function)
-            else X[np.ix_(rows, columns)]
+            X[np.ix_(rows, columns)]
+            if kernel.is_precomputed
+            else evaluate(kernel.function, take_samples(X, rows), take_samples(X, columns))
         )
         return given.astype(np.longdouble), np.abs(given)
     left, right = _extended(X, rows), _extended(X, columns)
@@ -57,24 +55,24 @@ def _values(kernel: Kernel, X: Any, rows: Indices, columns: Indices) -> tuple[Ar
             ).toarray()
             for part in (left, right)
         )
-    sizes = np.outer(kernel.sizes(_squared_norms(left)), kernel.sizes(_squared_norms(right)))
-    return kernel.matrix(left, right), sizes
+    scales = np.outer(kernel.kernel_norms(_squared_norms(left)), kernel.kernel_norms(_squared_norms(right)))
+    return kernel.matrix(left, right), scales
 
 
 def _product(
     kernel: Kernel, X: Any, rows: Indices, columns: Indices, coef: Array, width: int
 ) -> tuple[Array, Array]:
-    """K[rows, columns] @ coef, and the sum of its terms' sizes."""
-    sums, loads = np.zeros((2, len(rows)), np.longdouble)
+    """K[rows, columns] @ coef, and the sum of its terms' magnitudes."""
+    sums, weighted_l1 = np.zeros((2, len(rows)), np.longdouble)
     step = max(1, min(math.isqrt(_VALUES_AT_ONCE), _VALUES_AT_ONCE // width))
     for top in range(0, len(rows), step):
         for first in range(0, len(columns), step):
             raise_if_abandoned()
             down, across = slice(top, top + step), slice(first, first + step)
-            values, sizes = _values(kernel, X, rows[down], columns[across])
+            values, scales = _values(kernel, X, rows[down], columns[across])
             sums[down] += values @ coef[across]
-            loads[down] += sizes @ np.abs(coef[across])
-    return sums, loads
+            weighted_l1[down] += scales @ np.abs(coef[across])
+    return sums, weighted_l1
 
 
 def audited_gap(
@@ -90,34 +88,29 @@ def audited_gap(
 
     The problem's variables belong to `rows`. Both results are infinite if finding them would take too long.
     """
-    status = selection.statuses(solution.coef, problem.lower, problem.upper, problem.groups)
-    gradient, drift = problem.linear + solution.products.sums, solution.products.drift
-    doubtful = np.empty(len(status), np.intp)
-    count = selection.find_doubtful(gradient, drift, status, len(solution.offsets), 0.0, doubtful)
+    assert solution.products is not None
+    status, (_, sums, errors) = statuses(problem, solution.coef), solution.products
+    doubtful, n_groups = np.empty(len(status), np.intp), len(solution.offsets)
+    count = find_doubtful(problem.linear + sums, errors, status, n_groups, 0.0, doubtful)
     doubtful, width = doubtful[:count], _width(kernel, X)
     row_cost = (width + _VALUE_COST) * len(support)
     if count * row_cost > _ALWAYS_AFFORDABLE and count > _AFFORDABLE_SHARE * len(rows):
         return math.inf, math.inf
 
     own, linear = rows[doubtful % len(rows)], problem.linear[doubtful]
-    sums, loads = _product(kernel, X, own, support, coef, width)
+    sums, weighted_l1 = _product(kernel, X, own, support, coef, width)
     roundings = (width + 8) * max(kernel.degree if kernel.function == "poly" else 0, 4)
     # The linear term was formed in float64, and so was any diagonal in it.
-    errors = _UNIT * (roundings + len(support)) * loads + 4 * unit_rounding(True) * np.abs(linear)
-    if problem.diagonal_weight and kernel.function in BUILT_IN:
+    errors = _UNIT * (roundings + len(support)) * weighted_l1 + 4 * unit_rounding(np.float64) * np.abs(linear)
+    if problem.diagonal_weight and kernel.is_built_in:
         for top in range(0, len(own), step := _VALUES_AT_ONCE // width + 1):
             some, part = own[top : top + step], slice(top, top + step)
             norms = _squared_norms(_extended(X, some))
             correction = kernel.diagonal(norms) - kernel_diagonal(kernel, take_samples(X, some))
             sums[part] -= problem.diagonal_weight * correction
-            errors[part] += problem.diagonal_weight * _UNIT * roundings * kernel.sizes(norms) ** 2
-    gradient, status, gap, bound = sums + linear, status[doubtful], 0.0, 0.0
-    for group in range(len(solution.offsets)):
-        rises, falls = (
-            (status // selection.GROUP == group) & (status & way > 0)
-            for way in (selection.CAN_RISE, selection.CAN_FALL)
-        )
-        if rises.any() and falls.any():
-            gap = max(gap, float(gradient[falls].max() - gradient[rises].min()))
-            bound = max(bound, float((gradient + errors)[falls].max() - (gradient - errors)[rises].min()))
-    return gap, bound
+            errors[part] += problem.diagonal_weight * _UNIT * roundings * kernel.kernel_norms(norms) ** 2
+    # Less their group's offset, the gradients are small enough for float64 to keep all that long double found.
+    gradient = (sums + linear - solution.offsets[status[doubtful] // GROUP]).astype(np.float64)
+    errors = errors.astype(np.float64) + 2 * unit_rounding(np.float64) * np.abs(gradient)
+    gap, extremes, _ = measure_gap(gradient, status[doubtful], n_groups)
+    return gap, gap + gap_error(np.arange(count), gradient, errors, status[doubtful], extremes)

@@ -22,9 +22,9 @@ KernelSums = Callable[[Indices, Indices, Vector], Vector]
 
 
 def neighbours(
-    kernel_sums: KernelSums, lots: Array, diagonal: Vector, weights: Vector, nu: float
+    kernel_sums: KernelSums, draws: Array, diagonal: Vector, weights: Vector, nu: float
 ) -> tuple[Vector, Vector]:
-    """Each row's weighted sum of kernel values with the others, and with itself. `lots` are 32 random bits a row.
+    """Each row's weighted sum of kernel values with the others, and with itself. `draws` are 32 random bits a row.
 
     Weight beyond that of a usual row stands for copies, which count as others.
     """
@@ -32,7 +32,7 @@ def neighbours(
     own = np.minimum(weights, np.partition(weights, count // 2)[count // 2])
 
     def estimate(some: Indices, size: int) -> Vector:
-        drawn = lots <= 2.0**32 * size / count
+        drawn = draws <= 2.0**32 * size / count
         shares = weights * drawn * (weights.sum() / weights[drawn].sum())
         sums = kernel_sums(some, drawn.nonzero()[0], shares[drawn])
         return sums + (weights[some] - own[some] - shares[some]) * diagonal[some]

@@ -1,4 +1,4 @@
-"""Identical rows as one row with their summed weight. Left apart, copies of one violator fill a whole block."""
+"""Identical rows as one row with their summed weight. Left apart, copies of one violator fill a whole working set."""
 
 import math
 from typing import NamedTuple
@@ -73,11 +73,11 @@ class Merged(NamedTuple):
 
 
 class Duplicates:
-    """Which rows are copies of an earlier one, with the same target. Without both arguments, none are."""
+    """Which rows are copies of an earlier one, with the same target. Without a store, none are."""
 
-    def __init__(self, store: Store | None, targets: Array | None) -> None:
+    def __init__(self, store: Store | None, targets: Array) -> None:
         self.firsts: Indices | None = None
-        if store is None or targets is None:
+        if store is None:
             return
         firsts, table = np.empty(len(targets), np.intp), np.full(1 << (2 * len(targets)).bit_length(), -1)
         _find_firsts(

@@ -1,70 +1,86 @@
-"""Fitting a whole model: a single decision function, or one for each pair of classes."""
+"""Fitting a whole model: every decision function that its scheme calls for. All training goes through here."""
 
 import dataclasses
-import itertools
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from widemargin.arrays import Array, Indices, Vector
-from widemargin.decision_functions import class_pairs, pair_number
+from widemargin import costs
+from widemargin.arrays import Array, FloatType, Indices, Vector
+from widemargin.kernels.rounding import likely_error
+from widemargin.kernels.samples import keep_support_vectors
 from widemargin.lazy import cached_property
-from widemargin.model import Model, keep_support_vectors, rows_at_once
+from widemargin.model import Model
+from widemargin.model.predictor import rows_at_once
+from widemargin.model.scheme import Scheme
 from widemargin.solver.problem import Stop
-from widemargin.solver.shard import likely_error
-from widemargin.training.formulations import CSVC, Formulation, NuSVC, Sphere
-from widemargin.training.results import Results, Task
-from widemargin.training.small_pairs import solve_small_pairs
-from widemargin.training.trainer import FEW_PAIRS, Trainer
+from widemargin.training.batches import solve_in_batches
+from widemargin.training.detectors import Sphere
+from widemargin.training.formulations import Formulation
+from widemargin.training.results import FittedFunctions
+from widemargin.training.schedule import is_too_late, solve_all
+from widemargin.training.specification import Specification, TrainingSet
+from widemargin.training.trainer import Task, Trainer
 
 _HELD_OUT_VALUES = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A result for each decision function, and the model that they make."""
+    """A model, and all that it was fitted from. `weights` include the class weights."""
 
     trainer: Trainer
-    results: Results
-    # The model without its support vectors, which a fold can do without.
-    outline: Model
-    formulation: Formulation
+    targets: Array
     weights: Vector
+    formulation: Formulation
+    functions: FittedFunctions
+    # The model without its support vectors, which a fold can do without.
+    bare_model: Model
+    seconds: float
 
     @cached_property
     def model(self) -> Model:
-        vectors = keep_support_vectors(
-            self.trainer.kernel, self.trainer.X, self.outline.support, self.trainer.threads
-        )
-        return dataclasses.replace(self.outline, support_vectors=vectors)
+        vectors = keep_support_vectors(self.trainer.kernel, self.trainer.data.X, self.bare_model.support)
+        return dataclasses.replace(self.bare_model, support_vectors=vectors)
 
-    @property
+    @cached_property
     def kkt_gap(self) -> float:
-        return float(self.results.table["kkt_gap"].max())
+        return float(self.functions.table["kkt_gap"].max())
 
-    @property
-    def steps(self) -> Indices:
-        return self.results.table["steps"]
-
-    @property
+    @cached_property
     def stops(self) -> set[Stop]:
-        return set(map(Stop, np.bincount(self.results.table["stop"]).nonzero()[0].tolist()))
+        return set(map(Stop, np.bincount(self.functions.table["stop"]).nonzero()[0].tolist()))
+
+    @property
+    def has_converged(self) -> bool:
+        return self.stops == {Stop.CONVERGED} and self.kkt_gap <= self.trainer.limits.tol
 
     def values_at(self, rows: Indices, tol: float) -> Iterator[tuple[Indices, Vector]]:
         """Decision values of some of the trainer's rows, in chunks, with a likely error below `tol`."""
-        operator, model = self.trainer.operator, self.outline
-        precise = not operator.has_fast_form
-        if not precise:
-            squares = np.einsum("ij,ij,j->i", model.coef, model.coef, operator.sizes[model.support] ** 2)
-            euclidean = np.sqrt(2 * squares.max())
-            precise = not likely_error(operator.rounding(False)[rows].max(), euclidean, 0.0, 0.0, False) < tol
-        step = len(rows) if len(model.coef) == 1 else rows_at_once(_HELD_OUT_VALUES, model.values_held)
+        operator, model = self.trainer.operator, self.bare_model
+        dtype: FloatType = np.float64
+        if operator.supports_float32:
+            squares = np.einsum(
+                "ij,ij,j->i", model.coef, model.coef, operator.kernel_norms[model.support] ** 2
+            )
+            rounding, euclidean = operator.rounding(np.float32)[rows].max(), np.sqrt(2 * squares.max())
+            dtype = np.float32 if likely_error(rounding, euclidean, 0.0, 0.0, np.float32) < tol else dtype
+        step = rows_at_once(_HELD_OUT_VALUES, model.coefficients.numbers_held)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
-            yield some, model.functions.sums(operator, some, model.support, precise) + model.intercept
+            yield some, model.coefficients.sums(operator, some, model.support, dtype) + model.intercept
+
+
+def train(spec: Specification, data: TrainingSet, earlier: Model | None = None, fits: float = 1) -> Fit:
+    """One model of all the rows. `fits` is about how many its trainer will make, this one included."""
+    trainer = Trainer(spec, data, fits)
+    return fit_model(
+        trainer, trainer.targets, spec.weighted(data.targets, data.weights), spec.formulation, earlier
+    )
 
 
 def fit_model(
@@ -74,139 +90,86 @@ def fit_model(
     formulation: Formulation,
     earlier: Fit | Model | None = None,
 ) -> Fit:
-    """Fit the rows that have a weight. A classifier's targets are labels that count from 0.
-
-    `earlier` only saves time. A `Model` may be any; a `Fit` must come from this trainer.
-    """
-    starts, results = _starts(earlier, trainer.n_functions, len(weights)), Results(trainer.n_functions)
-    if isinstance(earlier, Fit) and starts is not None and _only_loosens(earlier, weights, formulation):
-        results.take_over(starts, starts.converged & starts.table["unbound"])
-    if trainer.n_classes:
-        _solve_pairs(trainer, targets, weights, formulation, starts, results, isinstance(earlier, Model))
-        return Fit(trainer, results, _one_against_one(trainer, targets, results), formulation, weights)
-    if (result := results.get(0)) is None:
-        merged = trainer.duplicates.merge(weights)
-        task = Task(merged.rows, targets[merged.rows], starts.get(0) if starts else None)
-        [result] = trainer.solve_all(formulation, merged, [0], lambda _: task)
-        assert result is not None
-        results[0] = result
-    order = result.support.argsort()
-    support, coef, intercept = result.support[order], result.coef[None, order], np.array([result.intercept])
-    sizes, sphere = np.array([len(support)]), isinstance(formulation, Sphere)
-    return Fit(
-        trainer,
-        results,
-        Model(trainer.kernel, None, support, coef, intercept, sizes, sphere),
-        formulation,
-        weights,
+    """Fit the rows that have a weight. `earlier` only saves time: any `Model`, or a `Fit` from this trainer."""
+    started, scheme, results = (
+        time.perf_counter(),
+        trainer.scheme,
+        FittedFunctions(trainer.scheme.n_functions),
     )
-
-
-def _only_loosens(earlier: Fit, weights: Vector, formulation: Formulation) -> bool:
-    same_but_for_C = vars(earlier.formulation) | {"C": 0} == vars(formulation) | {"C": 0}
-    return (
-        same_but_for_C and formulation.C >= earlier.formulation.C and np.array_equal(earlier.weights, weights)
-    )
-
-
-def _starts(earlier: Fit | Model | None, functions: int, count: int) -> Results | None:
-    if isinstance(earlier, Fit):
-        return earlier.results
-    if earlier is None or len(earlier.intercept) != functions:
-        return None
-    rivals, vectors = np.nonzero((earlier.coef != 0) & (earlier.support < count))
-    owners, n_classes = np.zeros(len(vectors), np.intp), len(earlier.class_sizes)
-    if functions > 1:
-        labels = np.arange(n_classes).repeat(earlier.class_sizes)[vectors]
-        owners = pair_number(labels, rivals + (rivals >= labels), n_classes)
-    order, starts = owners.argsort(kind="stable"), Results(functions)
-    support, coef = earlier.support[vectors[order]], earlier.coef[rivals[order], vectors[order]]
-    ends = np.bincount(owners, minlength=functions).cumsum()
-    starts.set_many(np.arange(functions), support, coef, ends, kkt_gap=math.inf, stop=Stop.CONVERGED)
-    return starts
-
-
-def _by_class(rows: Indices, labels: Indices, n_classes: int) -> list[Indices]:
-    # Short integers are sorted in linear time.
-    own = labels[rows]
-    rows, ends = (
-        rows[own.astype(np.uint16).argsort(kind="stable")],
-        np.bincount(own, minlength=n_classes).cumsum().tolist(),
-    )
-    return [rows[start:stop] for start, stop in itertools.pairwise([0, *ends])]
-
-
-def _solve_pairs(
-    trainer: Trainer,
-    labels: Indices,
-    weights: Vector,
-    formulation: Formulation,
-    starts: Results | None,
-    results: Results,
-    is_warm: bool,
-) -> None:
-    """Complete the `results`. `is_warm` means that the starts are a user's model, and not a related fit's."""
-    n_classes = trainer.n_classes
-    # A positive value means the pair's first class, except that a binary model's means the second.
-    first_sign = -1.0 if n_classes == 2 else 1.0
-    members = _by_class(weights.nonzero()[0], labels, n_classes)
-    pairs, absent = class_pairs(n_classes), np.array([not len(rows) for rows in members])
-    if absent.any():
-        places = np.flatnonzero(absent[pairs].any(axis=1))
-        intercepts = np.where(absent[pairs[places, 0]], -first_sign, first_sign)
-        results.set_zeros(places, intercept=intercepts, stop=Stop.CONVERGED)
-    has_start = np.zeros(len(pairs), bool) if starts is None else starts.table["size"] > 0
+    starts = earlier.functions if isinstance(earlier, Fit) else _starts_from(earlier, scheme, len(weights))
+    if isinstance(earlier, Fit) and (unchanged := _unchanged(earlier, weights, formulation)).any():
+        results.take_over(earlier.functions, unchanged)
+    constants, values = scheme.constants(targets, weights)
+    if len(constants):
+        results.set_zeros(constants, intercept=values, stop=Stop.CONVERGED)
+    has_start = np.zeros(scheme.n_functions, bool) if starts is None else starts.table["size"] > 0
 
     # Where pairs are many, solving a small one afresh is quicker than even a warm start in the loop.
-    if isinstance(formulation, CSVC | NuSVC) and (not is_warm or len(pairs) > FEW_PAIRS):
-        easy = ~results.converged
+    is_warm = isinstance(earlier, Model)
+    if trainer.executor.plan.batched_class and (not is_warm or scheme.n_functions > costs.FEW_PAIRS):
+        easy = ~results.stopped_by(Stop.CONVERGED)
         if starts is not None:
             # A pair that was hard before will be hard again.
-            easy &= starts.table["steps"] < 1000 + 10 * starts.table["size"]
-        attempt = partial(solve_small_pairs, trainer, formulation, members, weights, first_sign, results)
+            easy &= (
+                starts.table["steps"] < costs.HARD_STEPS + costs.HARD_STEPS_A_VECTOR * starts.table["size"]
+            )
+        attempt = partial(solve_in_batches, trainer, formulation, targets, weights, results)
         # Under a time limit, the pairs that an earlier fit did not reach go first.
         attempt((easy & ~has_start if is_warm else easy).nonzero()[0])
         if is_warm:
             attempt((easy & has_start).nonzero()[0], keep_unfinished=False)
 
-    unfinished = ~results.finished
-    if trainer.is_too_late(formulation):
-        unfinished &= has_start | (results.table["stop"] != 0)
+    unfinished = ~(results.stopped_by(Stop.CONVERGED) | results.stopped_by(Stop.MAX_ITER))
+    if is_too_late(trainer, formulation):
+        unfinished &= has_start | ~results.stopped_by(0)
     if len(remaining := unfinished.nonzero()[0]):
         merged = trainer.duplicates.merge(weights)
-        distinct = _by_class(merged.rows, labels, n_classes)
+        problem_of = scheme.problems(targets, merged.rows)
 
-        def task(place: int) -> Task:
-            first, second = (distinct[label] for label in pairs[place])
-            signs = np.full(len(first) + len(second), -first_sign)
-            signs[: len(first)] = first_sign
-            earlier = results.get(place) or (starts.get(place) if starts else None)
-            return Task(np.concatenate([first, second]), signs, earlier, int(results.table["steps"][place]))
+        def task_for(function: int) -> Task:
+            so_far = results.get(function)
+            start = so_far or (None if starts is None else starts.get(function))
+            return Task(function, *problem_of(function), start, so_far.steps if so_far else 0)
 
-        places = remaining[has_start[remaining].argsort(kind="stable")].tolist()
-        for place, result in zip(places, trainer.solve_all(formulation, merged, places, task), strict=True):
-            if result is not None:
-                results[place] = result
-    if len(unbegun := (results.table["stop"] == 0).nonzero()[0]):
-        # At zero each gradient is minus its target, so the gap is 2.
-        results.set_zeros(unbegun, intercept=0.0, kkt_gap=2.0, stop=Stop.MAX_TIME)
+        in_order = sorted(remaining.tolist(), key=has_start.item)
+        for function, fitted in solve_all(trainer, formulation, merged, in_order, task_for).items():
+            if fitted is not None:
+                results[function] = fitted
+    if len(unbegun := results.stopped_by(0).nonzero()[0]):
+        results.set_zeros(unbegun, intercept=0.0, kkt_gap=formulation.gap_at_zero, stop=Stop.MAX_TIME)
+
+    support, coef, sizes = scheme.pack(results.entries, targets)
+    arrays = support, coef, results.table["intercept"].copy(), sizes
+    model = Model(trainer.kernel, None, *arrays, isinstance(formulation, Sphere), scheme=scheme)
+    return Fit(trainer, targets, weights, formulation, results, model, time.perf_counter() - started)
 
 
-def _one_against_one(trainer: Trainer, labels: Indices, results: Results) -> Model:
-    n_classes, used = trainer.n_classes, np.zeros(len(labels), bool)
-    # A small model's entries are one part, which is worth keeping for the second pass.
-    parts = list(results.entries()) if len(results) <= FEW_PAIRS else None
-    for _, rows, _ in parts or results.entries():
-        used[rows] = True
-    support = used.nonzero()[0]
-    support = support[labels[support].argsort(kind="stable")]
-    place = np.empty(len(labels), np.intp)
-    place[support] = np.arange(len(support))
+def _unchanged(earlier: Fit, weights: Vector, formulation: Formulation) -> Array:
+    """The functions that stay optimal: only C has grown, and it held back none of their coefficients."""
+    C, same_but_for_C = (
+        earlier.formulation.C,
+        vars(earlier.formulation) | {"C": 0} == vars(formulation) | {"C": 0},
+    )
+    if not (
+        formulation.starts_at_zero
+        and same_but_for_C
+        and formulation.C >= C
+        and np.array_equal(earlier.weights, weights)
+    ):
+        return np.zeros(0, bool)
+    unchanged = earlier.functions.stopped_by(Stop.CONVERGED)
+    for functions, rows, coef in earlier.functions.entries():
+        unchanged[functions[np.abs(coef) >= C * weights[rows] * (1 - 1e-9)]] = False
+    return unchanged
 
-    coef, pairs = np.zeros((n_classes - 1, len(support))), class_pairs(n_classes)
-    both = pairs[:, 0] + pairs[:, 1]
-    for functions, rows, values in parts or results.entries():
-        rival = both[functions] - labels[rows]
-        coef[rival - (rival > labels[rows]), place[rows]] = values
-    intercept, sizes = results.table["intercept"].copy(), np.bincount(labels[support], minlength=n_classes)
-    return Model(trainer.kernel, None, support, coef, intercept, sizes)
+
+def _starts_from(model: Model | None, scheme: Scheme, n_rows: int) -> FittedFunctions | None:
+    if model is None or model.scheme.n_functions != scheme.n_functions:
+        return None
+    functions, vectors, coef = model.scheme.unpack(model.coef, model.class_sizes)
+    order, starts = functions.argsort(kind="stable"), FittedFunctions(scheme.n_functions)
+    order = order[model.support[vectors[order]] < n_rows]
+    starts.set_entries(
+        (functions[order], model.support[vectors[order]], coef[order]), kkt_gap=math.inf, stop=Stop.CONVERGED
+    )
+    return starts

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Rows, Vector
-from widemargin.kernels.custom import for_each_sample
 from widemargin.kernels.encoding import dense_if_small
+from widemargin.kernels.samples import for_each_sample
 from widemargin.lazy import cached_property
 
 

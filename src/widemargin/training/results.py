@@ -1,4 +1,4 @@
-"""A model's problems, as they are handed to a trainer and as they come back."""
+"""A model's decision functions as the solver gives them, before they are packed into a `Model`."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
+from widemargin.model.scheme import Entries
 from widemargin.solver.problem import Products, Stop
 
 
-class Result(NamedTuple):
+class FittedFunction(NamedTuple):
     """One decision function, over the caller's rows."""
 
     support: Indices
@@ -18,120 +19,100 @@ class Result(NamedTuple):
     kkt_gap: float
     steps: int
     stop: Stop
-    # No coefficient is held back by C, so a larger C has the same optimum and gap.
-    unbound: bool = False
     # For a related problem to go on from: the distinct rows, and their products.
     state: tuple[Indices, Products] | None = None
 
 
-class Task(NamedTuple):
-    """One problem: some distinct rows, their targets, and perhaps an earlier result to start from."""
+class _Piece(NamedTuple):
+    """Some functions' support vectors and coefficients, one function's after another's."""
 
-    rows: Indices
-    targets: Vector
-    earlier: Result | None = None
-    # Those that this fit has already taken on it, which count towards its limit.
-    steps: int = 0
-
-    @property
-    def is_cold(self) -> bool:
-        return self.earlier is None or not len(self.earlier.support)
+    functions: Indices
+    sizes: Array
+    support: Array
+    coef: Vector
+    state: Any = None
 
 
-_FIGURES = [("intercept", float), ("kkt_gap", float), ("steps", int), ("stop", np.int8), ("unbound", bool)]
 # A stop of 0 is no result yet. The last three say where the support vectors are.
+_FIGURES = [("intercept", float), ("kkt_gap", float), ("steps", int), ("stop", np.int8)]
 _ROW = np.dtype([*_FIGURES, ("piece", np.int32), ("end", int), ("size", np.int32)])
 _ENTRIES_AT_ONCE = 1 << 20
 
 
-class Results:
-    """A `Result` for each function, held by columns: a pair of tiny classes takes less time to solve than to wrap."""
+class FittedFunctions:
+    """Held by columns: a pair of tiny classes takes less time to solve than to wrap in an object."""
 
     def __init__(self, count: int) -> None:
         self.table = np.zeros(count, _ROW)
-        self._pieces: list[tuple[Indices, Vector, Any]] = []
-        # The functions that each piece was set for, and how many entries each has in it.
-        self._owners: list[tuple[Indices, Array]] = []
+        self._pieces: list[_Piece] = []
 
-    def __len__(self) -> int:
-        return len(self.table)
+    def __iter__(self) -> Iterator[FittedFunction]:
+        return map(self.__getitem__, range(len(self.table)))
 
-    def __iter__(self) -> Iterator[Result]:
-        return map(self.__getitem__, range(len(self)))
+    def __getitem__(self, function: int) -> FittedFunction:
+        intercept, gap, steps, stop, number, end, size = self.table[function].item()
+        piece, part = self._pieces[number], slice(end - size, end)
+        support = piece.support[part].astype(np.intp, copy=False)
+        return FittedFunction(support, piece.coef[part], intercept, gap, steps, Stop(stop), piece.state)
 
-    def __getitem__(self, place: int) -> Result:
-        intercept, gap, steps, stop, unbound, piece, end, size = self.table[place].item()
-        (support, coef, state), part = self._pieces[piece], slice(end - size, end)
-        return Result(
-            support[part].astype(np.intp, copy=False),
-            coef[part],
-            intercept,
-            gap,
-            steps,
-            Stop(stop),
-            unbound,
-            state,
-        )
+    def get(self, function: int) -> FittedFunction | None:
+        return self[function] if self.table["stop"][function] else None
 
-    def get(self, place: int) -> Result | None:
-        return self[place] if self.table["stop"][place] else None
+    def __setitem__(self, function: int, fitted: FittedFunction) -> None:
+        support, coef, *figures, state = fitted
+        self.table[function] = *figures, len(self._pieces), len(coef), len(coef)
+        self._pieces.append(_Piece(np.array([function]), np.array([len(coef)]), support, coef, state))
 
-    def __setitem__(self, place: int, result: Result) -> None:
-        support, coef, intercept, gap, steps, stop, unbound, state = result
-        self.table[place] = intercept, gap, steps, stop, unbound, len(self._pieces), len(coef), len(coef)
-        self._pieces.append((support, coef, state))
-        self._owners.append((np.array([place]), np.array([len(coef)])))
-
-    def set_many(self, places: Indices, support: Array, coef: Vector, ends: Indices, **figures: Any) -> None:
+    def set_many(
+        self, functions: Indices, support: Array, coef: Vector, ends: Indices, **figures: Any
+    ) -> None:
         """The functions' support vectors and coefficients come one after another, each up to its end."""
-        sizes = ends.copy()
-        sizes[1:] -= ends[:-1]
+        sizes = ends.astype(np.int32)
+        sizes[1:] -= sizes[:-1].copy()
         for name, column in {**figures, "piece": len(self._pieces), "end": ends, "size": sizes}.items():
-            self.table[name][places] = column
-        self._pieces.append((support, coef, None))
-        self._owners.append((places, sizes.astype(np.int32)))
+            self.table[name][functions] = column
+        self._pieces.append(_Piece(functions, sizes, support, coef))
 
-    def take_over(self, other: "Results", wanted: Array) -> None:
-        """Copy the results of the functions that are `wanted`, with no steps."""
-        if not wanted.any():
-            return
-        for owners, rows, coef in other.entries():
-            kept = wanted[owners]
-            owners = owners[kept]
-            ends = np.flatnonzero(np.diff(owners, append=-1)) + 1
-            self.set_many(owners[ends - 1], rows[kept], coef[kept], ends)
+    def set_entries(self, entries: Entries, **figures: Any) -> None:
+        """Each function's entries must lie together."""
+        functions, support, coef = entries
+        ends = np.flatnonzero(np.diff(functions, append=-1)) + 1
+        self.set_many(functions[ends - 1], support, coef, ends, **figures)
+
+    def set_zeros(self, functions: Indices, **figures: Any) -> None:
+        """Functions that have no support vectors."""
+        self.set_many(functions, functions[:0], np.zeros(0), np.zeros(len(functions), np.intp), **figures)
+
+    def take_over(self, other: "FittedFunctions", wanted: Array) -> None:
+        """Copy the functions that are `wanted`, with no steps."""
         self.set_zeros(np.flatnonzero(wanted & (other.table["size"] == 0)))
-        for name in "intercept", "kkt_gap", "stop", "unbound":
+        for functions, rows, coef in other.entries():
+            kept = wanted[functions]
+            self.set_entries((functions[kept], rows[kept], coef[kept]))
+        for name in "intercept", "kkt_gap", "stop":
             self.table[name][wanted] = other.table[name][wanted]
 
-    def set_zeros(self, places: Indices, **figures: Any) -> None:
-        """Functions that have no support vectors."""
-        self.set_many(places, places[:0], np.zeros(0), np.zeros(len(places), np.intp), **figures)
+    def stopped_by(self, stop: int) -> Array:
+        return self.table["stop"] == int(stop)
 
-    @property
-    def converged(self) -> Array:
-        return self.table["stop"] == Stop.CONVERGED
-
-    @property
-    def finished(self) -> Array:
-        return self.converged | (self.table["stop"] == Stop.MAX_ITER)
-
-    def entries(self) -> Iterator[tuple[Indices, Indices, Vector]]:
-        """Every coefficient, some pieces at a time: its function, its row and its value."""
+    def entries(self) -> Iterator[Entries]:
+        """Every coefficient, some pieces at a time."""
         first = held = 0
-        for stop, (_, coef, _) in enumerate(self._pieces, 1):
-            held += len(coef)
+        for stop, piece in enumerate(self._pieces, 1):
+            held += len(piece.coef)
             if held >= _ENTRIES_AT_ONCE or stop == len(self._pieces):
                 yield self._entries_of(first, stop)
                 first, held = stop, 0
 
-    def _entries_of(self, first: int, stop: int) -> tuple[Indices, Indices, Vector]:
-        supports, coefs, _ = zip(*self._pieces[first:stop], strict=True)
-        places, sizes = (np.concatenate(parts) for parts in zip(*self._owners[first:stop], strict=True))
-        pieces = np.arange(first, stop).repeat([len(some) for some, _ in self._owners[first:stop]])
-        entries = places.repeat(sizes), np.concatenate(supports), np.concatenate(coefs)
-        if (current := self.table["piece"][places] == pieces).all():
-            return entries
-        # Some results have been replaced.
-        owners, rows, coef = (column[current.repeat(sizes)] for column in entries)
-        return owners, rows, coef
+    def _entries_of(self, first: int, stop: int) -> Entries:
+        pieces = self._pieces[first:stop]
+        if len(self._pieces) == 1:
+            return pieces[0].functions.repeat(pieces[0].sizes), pieces[0].support, pieces[0].coef
+        functions, sizes, support, coef = map(
+            np.concatenate, zip(*(piece[:4] for piece in pieces), strict=True)
+        )
+        numbers = np.arange(first, stop).repeat([len(piece.functions) for piece in pieces])
+        # A function that was set again has entries in an earlier piece too.
+        is_current = self.table["piece"][functions] == numbers
+        kept = slice(None) if is_current.all() else is_current.repeat(sizes)
+        return functions.repeat(sizes)[kept], support[kept], coef[kept]

@@ -9,8 +9,7 @@ import numpy as np
 
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled.threads import thread_count
-from widemargin.device_model import on_device
-from widemargin.model import Model
+from widemargin.model.predictor import Predictor
 from widemargin.tables.evaluation.importance import SAMPLE_ROWS, HeldOutRows, column_importance, sample_of
 from widemargin.tables.evaluation.scores import (
     as_labels,
@@ -55,18 +54,18 @@ def evaluate_folds(model: TableModel, tuned: TuningResult, y: Array, splitter: S
     places = np.concatenate(tuned.places)[sample]
     fold_of = np.repeat(np.arange(len(tuned.places)), list(map(len, tuned.places)))[sample]
 
-    def predict(fitted: Model, X: Rows) -> Array:
+    def predict(predictor: Predictor, X: Rows) -> Array:
         if model.task == "regression":
-            return fitted.decision_values(X, thread_count(None))[:, 0] * target.scale + target.centre
-        return fitted.predictions(X, np.arange(len(model.classes_)), thread_count(None))
+            return predictor.decision_values(X, thread_count(None))[:, 0] * target.scale + target.centre
+        return predictor.predictions(X, np.arange(len(model.classes_)), thread_count(None))
 
     def parts() -> Iterator[HeldOutRows]:
         for fold, result in enumerate(tuned.results):
             if (own := fold_of == fold).any():
-                fitted = replace(result.outline, support_vectors=tuned.X[result.outline.support])
-                fitted = on_device(fitted, model.estimator.device)
+                fitted = replace(result.bare_model, support_vectors=tuned.X[result.bare_model.support])
+                predictor = Predictor(fitted, model.estimator.device)
                 yield HeldOutRows(
-                    partial(predict, fitted), tuned.X[places[own]], truth[sample[own]], weights[own]
+                    partial(predict, predictor), tuned.X[places[own]], truth[sample[own]], weights[own]
                 )
 
     return record | {"importance": column_importance(model, parts(), _background(tuned.X))}

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.arrays import Indices
-from widemargin.estimators.splits import Split
+from widemargin.model_selection.folds import Split, dealt_splits
 from widemargin.tables.selection.time_order import TimeOrder
-from widemargin.training.folds import dealt_splits
 
 N_FOLDS = 5
 

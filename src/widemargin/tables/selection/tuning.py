@@ -1,6 +1,7 @@
 """Searching for the best kernel and parameters, and keeping the best one's out-of-fold predictions."""
 
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,19 +9,20 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
-from widemargin.estimators.splits import Split
+from widemargin.estimators.progress import counting_bar
+from widemargin.estimators.scoring import FoldScorer
 from widemargin.estimators.tuned import SVCCV, SVRCV
 from widemargin.model import Model
+from widemargin.model_selection.folds import FoldData, Split
 from widemargin.tables.encoding.blocks import dense, with_block
 from widemargin.tables.model import for_device
 from widemargin.tables.selection.metrics import Scorer
 from widemargin.training.fit import Fit
-from widemargin.training.study import Trial
 
 
 class FoldResult(NamedTuple):
     # Without its support vectors, which are rows of X.
-    outline: Model
+    bare_model: Model
     predictions: Array
     # Decision values, if there is a single function.
     values: Vector | None
@@ -53,60 +55,45 @@ class TuningResult:
         return float(np.mean([scorer.score(y[test], result.predictions) for (_, test), result in pairs]))
 
 
-class _Judge:
+class _KeepingScorer(FoldScorer):
     """Scores each fit of a search, and keeps the results of the settings that may yet be the best."""
 
-    def __init__(self, goal: Scorer) -> None:
-        self._goal, self._turn = goal, threading.Lock()
-        self.trials: list[Trial] = []
+    def __init__(self, scorer: Scorer, on_fit: Callable[[], None]) -> None:
+        self._scorer, self._on_fit, self._lock = scorer, on_fit, threading.Lock()
         self.kept: dict[tuple[Any, ...], dict[int, FoldResult]] = {}
 
-    def of_fold(self, fit: Fit, trial: Trial, parameters: dict[str, Any]) -> dict[str, float]:
-        fit = replace(fit, outline=trial.units.restored(fit.outline))
-        functions, chunks = (
-            fit.outline.functions,
-            fit.values_at(trial.fold.test, trial.units.scale * fit.trainer.limits.tol / 2),
-        )
-        if functions.count > 1:
-            values, predictions = None, np.concatenate([functions.winners(part) for _, part in chunks])
+    def prepare(self, folds: Sequence[FoldData]) -> list[FoldData]:
+        self._folds = list(folds)
+        return self._folds
+
+    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> dict[str, float]:
+        fit, scheme = replace(fit, bare_model=fold.units.restored(fit.bare_model)), fit.trainer.scheme
+        chunks = fit.values_at(fold.test, fold.units.scale * fit.trainer.limits.tol / 2)
+        if scheme.n_functions > 1:
+            values, predictions = None, np.concatenate([scheme.winners(part) for _, part in chunks])
         else:
             values = np.concatenate([part[:, 0] for _, part in chunks])
-            predictions = functions.winners(values[:, None]) if fit.trainer.n_classes else values
-        score = self._goal.score(trial.targets[trial.fold.test], predictions, values)
-        # The first steps of a large search are on subsamples, which are other trials.
-        for place in (place for place, own in enumerate(self.trials) if own is trial):
-            self._keep(tuple(parameters.items()), place, FoldResult(fit.outline, predictions, values, score))
+            predictions = scheme.winners(values[:, None]) if scheme.n_classes else values
+        score = self._scorer.score(fold.targets[fold.test], predictions, values)
+        # The first steps of a large search are on subsamples, which are other folds.
+        for place in (place for place, own in enumerate(self._folds) if own is fold):
+            self._keep(
+                tuple(parameters.items()), place, FoldResult(fit.bare_model, predictions, values, score)
+            )
+        self._on_fit()
         return {"score": score}
 
     def _keep(self, setting: tuple[Any, ...], place: int, result: FoldResult) -> None:
-        with self._turn:
+        with self._lock:
             if setting not in self.kept:
                 totals = {
                     other: sum(each.score for each in results.values())
                     for other, results in self.kept.items()
-                    if len(results) == len(self.trials)
+                    if len(results) == len(self._folds)
                 }
                 best = max(totals.values(), default=0)
                 self.kept = {key: self.kept[key] for key in totals if np.isclose(totals[key], best)}
             self.kept.setdefault(setting, {})[place] = result
-
-
-class _Judged:
-    """A search that is scored by a `_Judge`."""
-
-    judge: _Judge
-
-    def _explore(self, trials: list[Trial], choices: Any, _: Any) -> Any:
-        self.judge.trials = trials
-        return super()._explore(trials, choices, self.judge)  # type: ignore[misc]
-
-
-class _Classifiers(_Judged, SVCCV):
-    pass
-
-
-class _Regressors(_Judged, SVRCV):
-    pass
 
 
 @dataclass(frozen=True)
@@ -137,21 +124,17 @@ class Tuner:
         options: dict[str, Any] = {f"{name}s": [value] for name, value in self.given.items()}
         if scorer.weights is not None:
             options["class_weight"] = dict(enumerate(scorer.weights.tolist()))
-        search = (_Regressors if scorer.sizes is None else _Classifiers)(
-            kernel=kernel,
-            cv=[(train, test) for (train, _), test in zip(folds, places, strict=True)],
-            refit=False,
-            device=self.device,
-            verbose=self.verbose,
-            **options,
-        )
-        search.judge = _Judge(scorer)
-        scores = search.fit(for_device(X, self.device), y).cv_results_["mean_test_score"].tolist()
+        cv = [(train, test) for (train, _), test in zip(folds, places, strict=True)]
+        with counting_bar("fits", None, self.verbose) as advance:
+            keeper = _KeepingScorer(scorer, advance)
+            options |= {"kernel": kernel, "cv": cv, "scoring": keeper, "refit": False, "device": self.device}
+            search = (SVRCV if scorer.sizes is None else SVCCV)(**options).fit(for_device(X, self.device), y)
+        scores = search.cv_results_["mean_test_score"].tolist()
         trials = [
             {"kernel": kernel, "params": params, "score": score}
             for params, score in zip(search.cv_results_["params"], scores, strict=True)
         ]
-        results = search.judge.kept[tuple(search.best_params_.items())]
+        results = keeper.kept[tuple(search.best_params_.items())]
         in_order = [results[place] for place in range(len(folds))]
         return TuningResult(trials, trials[search.best_index_], scorer, folds, in_order, X, places)
 

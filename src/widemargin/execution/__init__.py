@@ -1,0 +1,1 @@
+"""Carrying out a plan: the protocol that training sees, and the executor for this process."""

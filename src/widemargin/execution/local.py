@@ -1,0 +1,88 @@
+"""The executor for this process, on its processor or on a CUDA device."""
+
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from widemargin.arrays import Indices, Vector
+from widemargin.compiled.threads import parallel_map
+from widemargin.compiled.tiles import Store
+from widemargin.execution.executor import Executor, MakeExecutor, Settings
+from widemargin.execution.operators import make_operator, operator_for_problem, shape_of
+from widemargin.execution.pilot import forecast, with_pilot_start
+from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.functions import Kernel
+from widemargin.operators.base import Operator
+from widemargin.operators.resident import measure_all_pairs
+from widemargin.planning.fit import Job, Method, Plan, plan_fit
+from widemargin.solver import loop
+from widemargin.solver.problem import DualProblem, Limits, Listener, Solution
+from widemargin.solver.protocols import Solver
+
+
+class LocalExecutor(Executor):
+    operator: Operator
+
+    def __init__(self, X: Any, kernel: Kernel, job: Job, settings: Settings) -> None:
+        self._X, self._kernel, self._announce = X, kernel, settings.announce
+        self._encoding: Any = (
+            Encoding(kernel, X, dense=settings.device == "cuda") if kernel.is_built_in else None
+        )
+        self._follow(plan_fit(shape_of(X, self._encoding), kernel, job, settings.budget(kernel)))
+
+    def _follow(self, plan: Plan) -> None:
+        if self._announce is not None:
+            self._announce(plan)
+        self.plan, self.slots = plan, threading.Semaphore(plan.problems_at_once)
+        shares = plan.method is Method.DISTANCES
+        self._distances = measure_all_pairs(self._encoding, plan.budget.threads) if shares else None
+        self.operator = make_operator(plan, self._X, self._kernel, self._encoding, self._distances)
+
+    def solve(
+        self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits, listener: Listener
+    ) -> Solution:
+        own = self.plan.for_problem(len(rows), limits.tol)
+        if own.has_pilot and not problem.is_resumed:
+            problem = with_pilot_start(problem, self.operator, rows, limits, partial(self.solve, solver))
+        kernel = operator_for_problem(self.plan, own, self.operator, rows, len(problem.linear))
+        return solver(problem, kernel, own, limits, listener)
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
+        return self.operator.product(rows, columns, weights, np.float64)
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any], models: float = 1) -> list[Any]:
+        # A thread with no item left helps with the others' products.
+        return parallel_map(work, items, self.plan.budget.threads, self.plan.threads_for(models))
+
+    def row_keys(self) -> Store:
+        return self._encoding.reference.store(np.float64)
+
+    def with_kernel(self, kernel: Kernel) -> "LocalExecutor":
+        if kernel == self._kernel:
+            return self
+        twin = copy.copy(self)
+        twin._kernel = kernel
+        if self._distances is None:
+            twin._encoding = Encoding(kernel, self._X, dense=self.plan.method is Method.CUDA)
+        twin.operator = make_operator(self.plan, self._X, kernel, twin._encoding, self._distances)
+        return twin
+
+    def consult_pilot(self, problem: DualProblem, rows: Indices, limits: Limits) -> None:
+        plan = self.plan
+        # Keeping the matrix begins with one long product, which a time limit may leave no time to use.
+        if limits.has_time_for(plan.shape.rows**2 * plan.value_cost):
+            solve = partial(self.solve, loop.solve)
+            expected = forecast(problem, self.operator, rows, limits, solve, plan.job.is_classifier)
+            if (
+                revised := plan_fit(plan.shape, self._kernel, plan.job, plan.budget, expected)
+            ).method != plan.method:
+                self._follow(revised)
+
+
+# What makes the executor for the next training set. `cluster` replaces it within its contexts.
+current_backend: ContextVar[MakeExecutor] = ContextVar("current_backend", default=LocalExecutor)

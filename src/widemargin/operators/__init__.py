@@ -1,0 +1,1 @@
+"""The operators through which the solver and prediction see a kernel matrix."""

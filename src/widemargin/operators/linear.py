@@ -1,0 +1,86 @@
+"""The linear kernel's two short cuts: products through the weight vector w, and a Gram matrix from BLAS."""
+
+import itertools
+
+import numpy as np
+
+from widemargin import costs
+from widemargin.arrays import FloatType, Indices, Vector
+from widemargin.compiled.jit import compiled
+from widemargin.compiled.threads import parallel_map, raise_if_abandoned, serial_blas
+from widemargin.compiled.tiles import Store, entries
+from widemargin.compiled.vectors import at
+from widemargin.kernels.rounding import unit_rounding
+from widemargin.operators.resident import Bounds, Resident
+from widemargin.operators.tiled import Tiled
+
+# One BLAS call covers this many rows squared and features, so that Ctrl-C never waits long.
+_STRIPE, _FEATURES_AT_ONCE = 512, 8192
+_MOST_PARTS = 16
+
+
+@compiled
+def _through_weights(
+    left: Store, right: Store, rows: Indices, columns: Indices, weights: Vector, w: Vector, sums: Vector
+) -> None:
+    sparse = len(right.starts) > 0
+    for place in range(len(columns)):
+        first, stop = entries(right, at(columns, place))
+        for entry in range(first, stop):
+            feature = at(right.features, entry) if sparse else entry - first
+            w[np.uintp(feature)] += at(weights, place) * at(right.values, entry)
+    for place in range(len(rows)):
+        first, stop = entries(left, at(rows, place))
+        total = 0.0
+        for entry in range(first, stop):
+            total += at(w, at(left.features, entry) if sparse else entry - first) * at(left.values, entry)
+        sums[place] = total
+
+
+class Linear(Tiled):
+    """X[rows] @ (X[columns].T @ weights) takes time in rows plus columns, not rows times columns."""
+
+    def product(self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType) -> Vector:
+        left, right, sums = self._left.store(np.float64), self._right.store(np.float64), np.empty(len(rows))
+        _through_weights(left, right, rows, columns, weights, np.zeros(left.width), sums)
+        return sums
+
+    def long_sums(self, columns: int) -> float:
+        return columns + self._encoding.width
+
+    def product_cost(self, rows: int, columns: int) -> float:
+        return costs.LINEAR_ROW * (rows + columns) * self.value_cost
+
+
+def gram_operator(X: Vector, threads: int) -> Resident:
+    gram, width = gram_matrix(X, threads), X.shape[1]
+    norms = np.sqrt(gram.diagonal())
+    # The most additions that a term goes through, in whatever order BLAS takes them.
+    additions = min(width, _FEATURES_AT_ONCE + width // _FEATURES_AT_ONCE + _MOST_PARTS)
+    return Resident(gram, Bounds(norms, norms, 32 * unit_rounding(np.float64) * norms, additions), threads)
+
+
+def gram_matrix(X: Vector, threads: int) -> Vector:
+    """X @ X.T for wide, dense X. The work is split by the shape alone, so the bits never vary."""
+    count, width = X.shape
+    stripes = [slice(top, top + _STRIPE) for top in range(0, count, _STRIPE)]
+    # With few rows, only the features can be shared among threads.
+    parts = np.array_split(
+        X, min(max(width // (4 * count), 1), _MOST_PARTS) if len(stripes) < 3 else 1, axis=1
+    )
+    grams = np.zeros((len(parts), count, count))
+
+    @np.errstate(all="ignore")
+    def fill(task: tuple[int, tuple[slice, slice]]) -> None:
+        part, (down, across) = task
+        for first in range(0, parts[part].shape[1], _FEATURES_AT_ONCE):
+            raise_if_abandoned()
+            some = parts[part][:, first : first + _FEATURES_AT_ONCE]
+            grams[part, down, across] += some[down] @ some[across].T
+        if down != across:
+            grams[part, across, down] = grams[part, down, across].T
+
+    tasks = itertools.product(range(len(parts)), itertools.combinations_with_replacement(stripes, 2))
+    with serial_blas(), np.errstate(all="ignore"):
+        parallel_map(fill, list(tasks), threads)
+        return grams.sum(axis=0) if len(parts) > 1 else grams[0]

@@ -1,0 +1,142 @@
+"""Pairs of small classes, solved in batches. The values within a class are computed once, for all of its pairs."""
+
+import itertools
+import threading
+
+import numpy as np
+
+from widemargin import costs
+from widemargin.arrays import Indices, Vector
+from widemargin.compiled import clock
+from widemargin.compiled.threads import parallel_map
+from widemargin.kernels.rounding import summing_error
+from widemargin.model.one_vs_one import OneVsOne
+from widemargin.operators.base import Operator, in_whole_vectors
+from widemargin.solver.batch import Batch, solve_batch
+from widemargin.solver.problem import Stop
+from widemargin.training.formulations import Classification, Formulation
+from widemargin.training.results import FittedFunctions
+from widemargin.training.trainer import Trainer
+
+# Ctrl-C waits for a batch, which has up to the square of this many pairs.
+_BUNDLE_CLASSES = 64
+# Seconds past a time limit for which pairs are still begun: a model that lacks any is nearly useless. Pairs of the nu
+# form always are, since nothing quicker can stand in for them.
+_GRACE = 0.25
+
+
+def _bundles(sizes: Indices, most_rows: int) -> tuple[list[int], list[int]]:
+    """Runs of classes: each class's run, and the row at which each run starts. A batch is the pairs between two."""
+    bundle_of, starts, end, classes = [], [0], 0, 0
+    for size in sizes.tolist():
+        if size and classes and (end + size > starts[-1] + most_rows or classes == _BUNDLE_CLASSES):
+            starts.append(end)
+            classes = 0
+        classes += size > 0
+        bundle_of.append(len(starts) - 1)
+        end += size
+    return bundle_of, [*starts, end]
+
+
+def _transposed(operator: Operator, rows: Indices, columns: Indices) -> Vector:
+    """K[columns, rows].T. The solver adds up columns, and the gap of a caller's matrix is defined by its rows."""
+    return operator.block(in_whole_vectors(columns), rows, np.float64).T.copy()
+
+
+def solve_in_batches(
+    trainer: Trainer,
+    formulation: Formulation,
+    labels: Indices,
+    weights: Vector,
+    results: FittedFunctions,
+    functions: Indices,
+    keep_unfinished: bool = True,
+) -> None:
+    """Attempt those of the `functions` whose classes are small.
+
+    A result that has stalled is only a start for the working-set loop. Without `keep_unfinished` it is dropped,
+    for the sake of a better start that the caller has.
+    """
+    operator, limits, plan, scheme = trainer.operator, trainer.limits, trainer.executor.plan, trainer.scheme
+    assert isinstance(scheme, OneVsOne)
+    assert isinstance(formulation, Classification)
+    members = scheme.members(labels, weights.nonzero()[0])
+    sizes, pairs = np.array(list(map(len, members))), scheme.pairs[functions]
+    if not (is_small := (sizes <= plan.batched_class)[pairs].all(axis=1)).all():
+        functions, pairs = functions[is_small], pairs[is_small]
+    if not len(functions):
+        return
+    sizes *= np.bincount(pairs.ravel(), minlength=len(sizes)) > 0
+    rows = np.concatenate([some for some, size in zip(members, sizes, strict=True) if size])
+    most_rows = min(
+        max(costs.MIN_BATCH_ROWS, len(rows) // 6), costs.MAX_BATCH_ROWS, plan.max_working_set // 2
+    )
+    bundle_of, edges = _bundles(sizes, most_rows)
+    bundles = [rows[start:stop] for start, stop in itertools.pairwise(edges)]
+    if 8 * sum(len(bundle) ** 2 for bundle in bundles) > plan.room / 4:
+        return
+
+    # Each row is a variable twice: for the pairs in which its class is first, and for those in which it is second.
+    twice, signs = np.concatenate([rows, rows]), np.array([1.0, -1.0]).repeat(len(rows)) * scheme.first_sign
+    problem, norms, short_rows = (
+        formulation.problem(signs, weights[twice]),
+        operator.kernel_norms[twice],
+        twice.astype(np.int32),
+    )
+    class_runs, class_totals = (
+        np.array([(ends := sizes.cumsum()) - sizes, ends]).T,
+        np.bincount(labels, weights),
+    )
+    summing = summing_error(2 * plan.batched_class + operator.long_sums(0))
+    rounding = (operator.rounding(np.float64) + summing * operator.row_kernel_norms)[rows].max()
+    kept, recording, report = threading.local(), threading.Lock(), trainer.spec.settings.report
+
+    def within(bundle: Indices) -> Vector:
+        return (
+            operator.square(bundle, np.float64)
+            if operator.is_symmetric
+            else _transposed(operator, bundle, bundle)
+        )
+
+    def solve(places: Indices) -> None:
+        if formulation.gap_at_zero and clock.now() >= limits.deadline + _GRACE:
+            return
+        some = pairs[places]
+        first, second = (bundle_of[label] for label in some[0])
+        runs = class_runs[some].reshape(-1, 4) + np.array([0, 0, len(rows), len(rows)])
+        own_problem = problem._replace(totals=formulation.totals(*class_totals[some.T]))
+        with trainer.executor.slots:
+            upper = own[first]
+            if first != second or not operator.is_symmetric:
+                upper = operator.block(bundles[second], in_whole_vectors(bundles[first]), np.float64)
+            lower = upper if operator.is_symmetric else _transposed(operator, bundles[second], bundles[first])
+            blocks, origins = (
+                (own[first], upper, lower, own[second]),
+                (edges[first], len(rows) + edges[second]),
+            )
+            variables, ends, solution = solve_batch(
+                Batch(own_problem, runs, blocks, origins, norms, rounding), limits, kept
+            )
+        intercepts, gaps, scales = formulation.read(problem, solution)
+        coef = solution.coef * (scales.repeat(np.diff(ends, prepend=0)) if np.ndim(scales) else scales)
+        for function, gap in zip(functions[places].tolist(), gaps.tolist(), strict=True) if report else ():
+            report(function, scheme.n_functions, gap)  # type: ignore[misc]
+        counts = keep_unfinished or solution.stop == Stop.CONVERGED
+        figures = {
+            "intercept": intercepts,
+            "kkt_gap": gaps,
+            "steps": solution.steps * counts,
+            "stop": solution.stop * counts,
+        }
+        with recording:
+            results.set_many(functions[places], short_rows[variables], coef, ends, **figures)
+
+    batches = [np.arange(len(pairs))]
+    if len(bundles) > 1:
+        kinds = np.array(bundle_of, np.int32)[pairs] @ np.array([len(bundles), 1], np.int32)
+        order = kinds.argsort(kind="stable")
+        batches = np.split(order, np.diff(kinds[order]).nonzero()[0] + 1)
+    work, threads = plan.value_cost * len(rows) ** 2 + costs.BATCHED_PAIR * len(pairs), plan.budget.threads
+    at_once = threads if work > costs.THREAD_BATCHES else 1
+    own = parallel_map(within, bundles, threads, at_once)
+    parallel_map(solve, batches, threads, at_once)

@@ -1,0 +1,76 @@
+"""The order in which a model's problems are solved, and how they share a time limit.
+
+Each needs some of the time: class pairs that were never begun would outvote the solved ones.
+"""
+
+import itertools
+from collections.abc import Callable
+
+from widemargin import costs
+from widemargin.compiled import clock
+from widemargin.solver.problem import Stop
+from widemargin.training.duplicates import Merged
+from widemargin.training.formulations import Formulation
+from widemargin.training.results import FittedFunction
+from widemargin.training.trainer import Task, Trainer
+
+
+def is_too_late(trainer: Trainer, formulation: Formulation) -> bool:
+    """Whether a problem that has not been begun must stay at zero."""
+    can_stay = trainer.scheme.n_functions > costs.FEW_PAIRS and trainer.limits.tol < (
+        formulation.gap_at_zero or 0
+    )
+    return can_stay and clock.now() >= trainer.limits.deadline
+
+
+def solve_all(
+    trainer: Trainer,
+    formulation: Formulation,
+    merged: Merged,
+    functions: list[int],
+    task_for: Callable[[int], Task],
+) -> dict[int, FittedFunction | None]:
+    """Each task is built when its turn comes, as together they may be large. None is a result that `is_too_late`."""
+    executor, deadline, share = trainer.executor, trainer.limits.deadline, 1 / trainer.scheme.n_functions
+    results: dict[int, FittedFunction | None] = dict.fromkeys(functions)
+
+    def solve(function: int, until: float) -> FittedFunction | None:
+        with executor.slots:
+            task, so_far = task_for(function), results[function]
+            task = task if so_far is None else task._replace(earlier=so_far, steps=so_far.steps)
+            if (task.earlier is None or not len(task.earlier.support)) and is_too_late(trainer, formulation):
+                return None
+            return trainer.solve(formulation, merged, task, until)
+
+    # The first half of the time is spent as if there were no limit, so that a generous one changes nothing.
+    half_time = (clock.now() + deadline) / 2 if len(functions) > 1 else deadline
+
+    def begin(function: int) -> FittedFunction | None:
+        return solve(function, half_time) if clock.now() < half_time else None
+
+    def take_turn(function: int) -> FittedFunction | None:
+        now, threads = clock.now(), executor.plan.budget.threads
+        if results[function] is not None and now >= deadline:
+            return results[function]
+        return solve(function, now + (deadline - now) * min(1, threads / next(waiting)))
+
+    if executor.plan.awaits_forecast and len(functions) * share > 1 / 2:
+        first = task_for(functions[0])
+        executor.consult_pilot(
+            formulation.problem(first.targets, merged.weights[first.rows]), first.rows, trainer.limits
+        )
+    # Problems stay on this thread for as long as they seem too small to share out.
+    done, n_support = 0, None
+    while done < len(functions) and executor.plan.is_trivial(n_support) and (last := begin(functions[done])):
+        results[functions[done]], done, n_support = last, done + 1, len(last.support)
+    results.update(zip(functions[done:], executor.map(begin, functions[done:], share), strict=True))
+
+    while unfinished := [
+        function for function, one in results.items() if not one or one.stop is Stop.MAX_TIME
+    ]:
+        unfinished.sort(key=lambda function: results[function] is not None)
+        waiting = itertools.count(len(unfinished), -1)
+        results.update(zip(unfinished, executor.map(take_turn, unfinished, share), strict=True))
+        if clock.now() >= deadline:
+            break
+    return results
