@@ -43,7 +43,7 @@ def with_whole_docstrings(source: str) -> str:
     for node in sorted(nodes, key=lambda node: -node.lineno):
         match node.decorator_list:
             case [*_, ast.Call(func=ast.Name(id="documented"), args=names) as call]:
-                shared = [_DOCSTRINGS[ast.unparse(name)] for name in names]
+                shared = map(ast.literal_eval, names)
                 text = _DOCSTRINGS["compose"](ast.get_docstring(node), _defaults(node, module), shared)
                 _replace(lines, node.body[0], '"""' + text.replace("\\", "\\\\") + '"""')
                 _replace(lines, call, "@documented()")

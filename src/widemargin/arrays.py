@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Vector: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = tuple[Array, ...]
 FloatType: TypeAlias = type[np.float32] | type[np.float64]
 # One sample a row: a two-dimensional array or a SciPy CSR matrix. SciPy ships no type for the latter.
 Rows: TypeAlias = Any

@@ -14,7 +14,7 @@ VALUE = 0.4
 FEATURE = 0.025
 # For sparse rows: each entry of a common feature, each entry of a rare one, and each match between rare entries.
 COMMON_ENTRY, RARE_ENTRY, RARE_MATCH = 0.05, 0.02, 0.5
-# Factors on the features' time: for a sparse panel that overfills the cache, and for the two dearer kernels.
+# Factors on the features' time: for a sparse panel that overfills the cache, and for the two slower kernels.
 SPILL_FACTOR = 1.3
 KERNEL_FACTORS = {"laplacian": 2, "chi2": 5}
 # The time for a float64 value, over that for a float32 one.
@@ -112,7 +112,7 @@ WORKING_SET_GAIN = 0.2
 SHRINK_SHARE = 0.15
 # From this many rows, only this share of them is active at a time.
 LARGE_PROBLEM, ACTIVE_SHARE = 12_000, 1 / 5
-# A pilot gives a start from this many rows, if a value takes no longer than this. With dearer values, the support
+# A pilot gives a start from this many rows, if a value takes no longer than this. With slower values, the support
 # vectors that it misplaces cost more than the rounds that it saves.
 PILOT_ROWS, PILOT_VALUE = 4000, 1.5
 # It solves one row in this many, and is followed if this share of its support vectors are at their bound.
@@ -123,6 +123,8 @@ BATCHED_CLASS, BATCHED_LONE_CLASS = 640, 160
 MIN_BATCH_ROWS, MAX_BATCH_ROWS = 320, 1024
 # A pair that needed more steps than this, plus so many for each support vector, skips the batch at the next C.
 HARD_STEPS, HARD_STEPS_A_VECTOR = 1000, 10
+# A warm start is scaled to the new C if more than this share of its support vectors were at their bound.
+RESCALE_BOUND_SHARE = 0.5
 # Up to this many class pairs, each can afford half a millisecond of Python: for a warm start, or when time is up.
 FEW_PAIRS = 300
 # A row tries this many classes on average in the screen, which must then take at most this share of the time.

@@ -330,12 +330,12 @@ def _section(title: str, entries: Iterable[str]) -> str:
 
 
 def compose(docstring: str, defaults: dict[str, Any], shared: Iterable[str]) -> str:
-    """The docstring with the shared entries. A later text overrides an earlier one, and the docstring all.
+    """The docstring with the entries of the texts named. A later one overrides an earlier, and the docstring all.
 
     `defaults` has the signature's parameters in order, each with its default or `inspect.Parameter.empty`.
     """
     summary, own, rest = _parse(inspect.cleandoc(docstring))
-    sources = [*(_parse(text)[1] for text in shared), own]
+    sources = [*(_parse(globals()[name])[1] for name in shared), own]
     merged = {title: {name: entry for one in sources for name, entry in one[title].items()} for title in own}
     parameters = []
     for name, default in defaults.items():
@@ -348,7 +348,7 @@ def compose(docstring: str, defaults: dict[str, Any], shared: Iterable[str]) -> 
 
 
 def documented(*shared: str) -> Callable[[_Documented], _Documented]:
-    """Complete an estimator's or a function's docstring from these texts. It goes below any other decorator."""
+    """Complete a docstring from the texts with these names. It goes below any other decorator."""
 
     def complete(target: Any) -> Any:
         # A wheel's docstrings are whole already and name no shared text. `python -OO` drops docstrings.

@@ -14,12 +14,12 @@ from widemargin.cluster.shard import DistributedShard
 from widemargin.compiled.tiles import Store
 from widemargin.execution.executor import Executor, Settings
 from widemargin.execution.local import current_backend
-from widemargin.kernels.encoding import Encoding
+from widemargin.kernels.encoding import NO_FEATURES, NO_STARTS, Encoding
 from widemargin.kernels.functions import Kernel
 from widemargin.operators.tiled import Tiled
 from widemargin.planning.fit import DataShape, Job, plan_fit
 from widemargin.solver.loop import WorkingSetLoop
-from widemargin.solver.problem import DualProblem, Limits, Listener, Solution
+from widemargin.solver.problem import DualProblem, Limits, Solution
 from widemargin.solver.protocols import Solver
 
 
@@ -52,12 +52,10 @@ class DistributedExecutor(Executor):
         if settings.announce is not None:
             settings.announce(self.plan)
 
-    def solve(
-        self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits, listener: Listener
-    ) -> Solution:
+    def solve(self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits) -> Solution:
         own = self.plan.for_problem(len(rows), limits.tol)
         shard = DistributedShard(self._X, rows, problem, self._kernel, self.plan, own.dtype_for(self))
-        return WorkingSetLoop(problem, shard, own, limits, listener).run()
+        return WorkingSetLoop(problem, shard, own, limits).run()
 
     def product(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
         product = partial(_product, self._kernel, self._X[columns], weights)
@@ -70,8 +68,7 @@ class DistributedExecutor(Executor):
     def row_keys(self) -> Store:
         # 128 bits of a hash stand for each row.
         bits = self._X.for_each_sample(_digests).T.ravel().view(np.float64)
-        starts, features = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
-        return Store(read_only(bits), starts, features, np.zeros(0), 2)
+        return Store(read_only(bits), NO_STARTS, NO_FEATURES, np.zeros(0), 2)
 
     def with_kernel(self, kernel: Kernel) -> "DistributedExecutor":
         return DistributedExecutor(self._X, kernel, self.plan.job, self._settings)

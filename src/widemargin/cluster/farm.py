@@ -1,7 +1,6 @@
 """Independent problems (class pairs, folds and grid points), each solved whole by one thread of a cluster."""
 
 import contextlib
-import copy
 import dataclasses
 import math
 import uuid
@@ -10,19 +9,18 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Indices
 from widemargin.cluster import shipment as shipping
 from widemargin.cluster.executor import require_cpu
 from widemargin.cluster.rows import import_distributed
 from widemargin.cluster.sealed import Sealed
 from widemargin.compiled import clock
 from widemargin.compiled.threads import parallel_map, raise_if_abandoned
-from widemargin.compiled.tiles import Store
 from widemargin.execution.executor import Executor, Settings
 from widemargin.execution.local import LocalExecutor, current_backend
 from widemargin.kernels.functions import Kernel
 from widemargin.planning.fit import Job
-from widemargin.solver.problem import DualProblem, Limits, Listener, Solution
+from widemargin.solver.problem import DualProblem, Limits, Solution
 from widemargin.solver.protocols import Solver
 
 # Seconds between looks at whether the fit was interrupted.
@@ -127,55 +125,34 @@ def on_cluster(client: Any) -> Iterator[None]:
         farm.close()
 
 
-class FarmExecutor(Executor):
+class FarmExecutor(LocalExecutor):
     """Each of the cluster's threads has a thread here, which sets its problems up and reads their solutions."""
-
-    # The threads of `map` bound the problems that run at once, and the workers their own memory.
-    slots = contextlib.nullcontext()
 
     def __init__(self, farm: _Farm, X: Any, kernel: Kernel, job: Job, settings: Settings) -> None:
         require_cpu(settings)
         if kernel.is_callable:
             raise ValueError("A fit on a cluster cannot use a kernel function. Use a built-in kernel.")
-        self._use(LocalExecutor(X, kernel, job, settings), kernel)
-        self.plan = self._local.plan._replace(model_cost=math.inf, awaits_forecast=False)
+        super().__init__(X, kernel, job, settings)
+        # The threads of `map` bound the problems that run at once, and the workers their own memory.
+        self.slots = contextlib.nullcontext()
+        self.plan = self.plan._replace(model_cost=math.inf, awaits_forecast=False)
         self._farm, self._shipment = farm, farm.send(X, self)
-        self._recipe = shipping.Recipe(
-            kernel, job, dataclasses.replace(settings, n_jobs=1, announce=None, report=None)
-        )
-
-    def _use(self, local: LocalExecutor, kernel: Kernel) -> None:
-        self._local, self._kernel, self.operator = local, kernel, local.operator
-
-    def with_kernel(self, kernel: Kernel) -> "FarmExecutor":
-        twin = copy.copy(self)
-        twin._use(self._local.with_kernel(kernel), kernel)
-        return twin
-
-    def product(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
-        return self._local.product(rows, columns, weights)
-
-    def row_keys(self) -> Store:
-        return self._local.row_keys()
+        self._recipe = kernel, job, dataclasses.replace(settings, n_jobs=1, announce=None, report=None)
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any], models: float = 1) -> list[Any]:
         # Twice as many, so that a worker's next problem is waiting while this side scores its last.
         at_once = max(_FEWEST_AT_ONCE, 2 * sum(self._farm.client.nthreads().values()))
         return parallel_map(work, items, at_once, pool=self._farm.pool)
 
-    def solve(
-        self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits, listener: Listener
-    ) -> Solution:
-        limits = limits._replace(deadline=limits.deadline - clock.now())
-        task = Sealed(
-            shipping.solve, self._shipment, self._recipe, self._kernel, solver, problem, rows, limits
-        )
+    def solve(self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits) -> Solution:
+        left = Limits(limits.tol, limits.max_steps, limits.deadline - clock.now())
+        task = Sealed(shipping.solve, self._shipment, self._recipe, self.kernel, left, solver, problem, rows)
         future = self._farm.client.submit(task, key=f"widemargin-{uuid.uuid4().hex}")
         while not future.done():
             raise_if_abandoned()
             with contextlib.suppress(TimeoutError):
                 future.exception(_PATIENCE)
         solution = future.result()
-        if listener is not None:
-            listener(solution.kkt_gap)
+        if limits.listener is not None:
+            limits.listener(solution.kkt_gap)
         return solution

@@ -35,22 +35,15 @@ def lazy_for_dask(method: Method) -> Method:
     def run(self: Any, X: Any) -> Any:
         if not is_dask(X):
             return method(self, X)
-        from dask import array, delayed
+        from dask import delayed
+        from dask.array import map_blocks
 
         X = check_array(X)
         # One made-up row gives the result's shape and type, and raises now what every chunk would raise later.
         empty = method(self, np.ones((1, X.shape[1])))[:0]
         # A task of its own, so that the model is unsealed once and not for each chunk.
-        predictor = delayed(
-            Sealed(functools.partial, _predict_chunk, _frozen(self), method.__name__, empty)
-        )()
-        return array.map_blocks(
-            operator.call,
-            predictor,
-            X,
-            chunks=(X.chunks[0], *empty.shape[1:]),
-            drop_axis=[1] if empty.ndim == 1 else [],
-            meta=empty,
-        )
+        task = Sealed(functools.partial, _predict_chunk, _frozen(self), method.__name__, empty)
+        chunks, dropped = (X.chunks[0], *empty.shape[1:]), [1] if empty.ndim == 1 else []
+        return map_blocks(operator.call, delayed(task)(), X, chunks=chunks, drop_axis=dropped, meta=empty)
 
     return cast(Method, run)

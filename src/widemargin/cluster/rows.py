@@ -64,7 +64,7 @@ class DistributedRows:
         # The tasks that keep the workers, and those that make their actors.
         self._futures: list[Any] = []
         self._actors: list[Any] = []
-        # Not a local variable, which an error's traceback would keep, and with it the workers.
+        # An attribute, so that `release` can drop it. A traceback would keep a local one, and hold the workers.
         self._computed: Any = None
         # How many times the rows have been dealt. What workers held before the last time is gone.
         self.deals = 0
@@ -90,9 +90,8 @@ class DistributedRows:
     def ask(self, method: str, arguments: Iterable[Sequence[Any]]) -> list[Any]:
         """Call a method of each `WorkerRows` at once, with its own arguments. Only for use within `surviving`."""
         try:
-            replies = [
-                getattr(actor, method)(*own) for actor, own in zip(self._actors, arguments, strict=False)
-            ]
+            calls = zip(self._actors, arguments, strict=False)
+            replies = [getattr(actor, method)(*own) for actor, own in calls]
             return list(map(self._wait, replies))
         except OSError as error:
             raise WorkerLostError from error
@@ -168,10 +167,9 @@ class DistributedRows:
 
     def _submit(self, function: Callable[..., Any], worker: str, *arguments: Any, **options: Any) -> Any:
         key = f"widemargin-{function.__name__}-{uuid.uuid4().hex}"
-        self._futures.append(
-            self._client.submit(Sealed(function), *arguments, key=key, workers=[worker], **options)
-        )
-        return self._futures[-1]
+        future = self._client.submit(Sealed(function), *arguments, key=key, workers=[worker], **options)
+        self._futures.append(future)
+        return future
 
     def _wait(self, reply: Any) -> Any:
         while True:

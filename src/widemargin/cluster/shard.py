@@ -46,16 +46,11 @@ class DistributedShard:
     round_cost = costs.CLUSTER_ROUND
 
     def __init__(
-        self,
-        X: DistributedRows,
-        rows: Indices,
-        problem: DualProblem,
-        kernel: Kernel,
-        plan: Plan,
-        dtype: FloatType,
+        self, X: DistributedRows, rows: Indices, problem: DualProblem, kernel: Kernel, plan: Plan, dtype: Any
     ) -> None:
         self._X, self._rows, self._problem, self._kernel, self._plan = X, rows, problem, kernel, plan
-        self.dtype, self.value_cost = dtype, plan.value_cost
+        self.dtype: FloatType = dtype
+        self.value_cost = plan.value_cost
         self.coef, self.spent = feasible_start(problem).copy(), 0.0
         self._built_for, self._is_checked = 0, False
         self.unshrink()
@@ -73,22 +68,16 @@ class DistributedShard:
 
     @_surviving
     def likely_error(self, dtype: FloatType) -> float:
-        rounding, euclidean, absolute, linear = np.transpose(
-            self._run_everywhere(WorkerShard.error_terms, dtype)
-        )
-        norms = float(np.hypot.reduce(euclidean)), float(absolute.sum())
+        rounding, l2, l1, linear = np.transpose(self._run_everywhere(WorkerShard.error_terms, dtype))
+        norms = float(np.hypot.reduce(l2)), float(l1.sum())
         return likely_error(float(rounding.max()), *norms, float(linear.max()), dtype)
 
     @_surviving
     def select_working_set(self, size: int) -> WorkingSet:
         offers, rows = zip(*self._run(WorkerShard.offer, self._shares(size)), strict=True)
-        renumbered = (
-            chosen._replace(variables=members[chosen.variables])
-            for chosen, members in zip(offers, self._members, strict=True)
-        )
-        chosen = WorkingSet(*map(np.concatenate, zip(*renumbered, strict=True)))
-        self._offered = np.concatenate(rows)
-        return chosen
+        self._offered, (variables, *state) = np.concatenate(rows), zip(*offers, strict=True)
+        renumbered = [members[own] for own, members in zip(variables, self._members, strict=True)]
+        return WorkingSet(*map(np.concatenate, (renumbered, *state)))
 
     @_surviving
     def shrink_to(self, size: int) -> bool:
@@ -105,10 +94,8 @@ class DistributedShard:
         table[variables // count, np.searchsorted(places, variables % count)] = values
         update = self._update(places, table.sum(axis=0), self._offered[moved[first]])
         shares = zip(self._X.split(self._rows[variables % count]), self._members, strict=True)
-        self._run(
-            WorkerShard.follow,
-            ((update, np.searchsorted(members, variables[own]), values[own]) for own, members in shares),
-        )
+        arguments = ((update, members.searchsorted(variables[own]), values[own]) for own, members in shares)
+        self._run(WorkerShard.follow, arguments)
         self.coef[variables] = values
         return len(moved)
 
@@ -146,7 +133,7 @@ class DistributedShard:
             update = self._update(places, coef[places], X.fetch(self._rows[places]))
             self._run_everywhere(WorkerShard.follow, update, np.zeros(0, np.intp), np.zeros(0))
         if self._is_checked:
-            # The loop is about to trust the gap.
+            # The rebuilt gradients are unchecked, and the loop would take their gap for a checked one.
             self._run_everywhere(WorkerShard.check)
         self._built_for = X.deals
 
@@ -178,9 +165,6 @@ class DistributedShard:
         # The workers' extremes stand in for their variables.
         n_groups = len(self._problem.totals)
         kinds = [way + group * GROUP for group in range(n_groups) for way in (CAN_RISE, CAN_FALL)]
-        slopes, status = (
-            np.concatenate([one.extremes for one in summaries]),
-            np.array(kinds * len(summaries), np.int8),
-        )
-        self.gap, extremes, self.offsets = measure_gap(slopes, status, n_groups)
+        slopes, status = np.concatenate([one.extremes for one in summaries]), np.array(kinds, np.int8)
+        self.gap, extremes, self.offsets = measure_gap(slopes, np.tile(status, len(summaries)), n_groups)
         self._overall = extremes, self.offsets, self.gap

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Array, Indices
+from widemargin.arrays import Array
 from widemargin.cluster.rows import import_distributed
 from widemargin.compiled import clock
 from widemargin.execution.executor import Settings
@@ -21,8 +21,7 @@ from widemargin.execution.local import LocalExecutor
 from widemargin.kernels.functions import Kernel
 from widemargin.planning import memory
 from widemargin.planning.fit import Job
-from widemargin.solver.problem import DualProblem, Limits, Solution
-from widemargin.solver.protocols import Solver
+from widemargin.solver.problem import Limits, Solution
 
 # A message has to stay below 4 GiB, and whoever handles one holds it twice for a moment.
 _PIECE_BYTES = 32 * memory.MEGABYTE
@@ -61,12 +60,8 @@ def pack(name: str, X: Any) -> tuple[Shipment, dict[str, Array]]:
     return shipment, {piece: buffers[buffer][place] for piece, buffer, place in shipment.pieces()}
 
 
-class Recipe(NamedTuple):
-    """`LocalExecutor`'s arguments."""
-
-    kernel: Kernel
-    job: Job
-    settings: Settings
+# `LocalExecutor`'s arguments after X.
+Recipe = tuple[Kernel, Job, Settings]
 
 
 def _limit(worker: Any) -> float:
@@ -96,10 +91,9 @@ class _Delivery:
             if recipe != self._recipe:
                 # As on one machine, the threads share a quarter of the memory, if that much is free.
                 share = min(_limit(worker) / 4, (_spare_bytes(worker) - (threads + 1) * copy) / 2) / threads
-                wanted = recipe.settings.cache_megabytes or memory.automatic_cache_bytes() / memory.MEGABYTE
-                megabytes = min(wanted, max(share, _LEAST_CACHE_BYTES) / memory.MEGABYTE)
-                settings = dataclasses.replace(recipe.settings, cache_megabytes=megabytes)
-                first = LocalExecutor(self._X, recipe.kernel, recipe.job, settings)
+                megabytes = min(recipe[2].megabytes, max(share, _LEAST_CACHE_BYTES) / memory.MEGABYTE)
+                settings = dataclasses.replace(recipe[2], cache_megabytes=megabytes)
+                first = LocalExecutor(self._X, *recipe[:2], settings)
                 self._recipe, self._at = recipe, functools.lru_cache(threads + 1)(first.with_kernel)
             return self._at(kernel)
 
@@ -122,19 +116,12 @@ def forget(names: list[str]) -> None:
         _deliveries.pop(name, None)
 
 
-def solve(
-    shipment: Shipment,
-    recipe: Recipe,
-    kernel: Kernel,
-    solver: Solver,
-    problem: DualProblem,
-    rows: Indices,
-    limits: Limits,
-) -> Solution:
-    """A worker's task. The machines' clocks differ, so the deadline comes as the time that is left."""
+def solve(shipment: Shipment, recipe: Recipe, kernel: Kernel, limits: Limits, *task: Any) -> Solution:
+    """`Executor.solve`, on a worker. The machines' clocks differ, so the deadline comes as the time that is left."""
+    solver, problem, rows = task
     worker, deadline = import_distributed().get_worker(), limits.deadline + clock.now()
     executor = _deliveries.setdefault(shipment.name, _Delivery()).executor(worker, shipment, recipe, kernel)
-    solution = executor.solve(solver, problem, rows, limits._replace(deadline=deadline), None)
+    solution = executor.solve(solver, problem, rows, limits._replace(deadline=deadline))
     # Dask cannot spill what is held here, and would leave the worker paused for good.
     if _spare_bytes(worker) < 0:
         _deliveries.clear()

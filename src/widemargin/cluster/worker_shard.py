@@ -66,9 +66,7 @@ class _MovedRows(Operator):
             self._moved[:first] = old[:first]
         if len(rows):
             self._moved[first:stop], self._coef = rows, np.concatenate([self._coef, np.zeros(len(rows))])
-            self.kernel_norms = np.concatenate(
-                [self.kernel_norms, EncodedRows(self._encoding, rows).kernel_norms]
-            )
+            self.kernel_norms = np.append(self.kernel_norms, EncodedRows(self._encoding, rows).kernel_norms)
         changes, self._coef[update.slots] = update.coef - self._coef[update.slots], update.coef
         return self._moves(update.slots, changes)
 
@@ -108,11 +106,13 @@ class _MovedRows(Operator):
 class WorkerShard(LocalShard):
     """`rows` gives each variable's row in X, whose operator is `held`. The start arrives as updates."""
 
+    columns: _MovedRows
+
     def __init__(
         self, problem: DualProblem, X: Vector, held: Tiled, encoding: Encoding, rows: Indices, shrinking: bool
     ) -> None:
-        self._X, self._rows, self._moved = X, rows, _MovedRows(held, encoding, rows)
-        super().__init__(problem, self._moved, shrinking, np.float64, self._moved)
+        self._X, self._rows, self.columns = X, rows, _MovedRows(held, encoding, rows)
+        super().__init__(problem, self.columns, shrinking, np.float64)
 
     def summary(self) -> ShardSummary:
         spent, self.spent = self.spent, 0.0
@@ -130,4 +130,4 @@ class WorkerShard(LocalShard):
 
     def follow(self, update: Update, variables: Indices, values: Vector) -> None:
         """Take in everyone's moves. `variables` are those of this shard that made some."""
-        self.apply_moves(self._moved.apply(update), variables, values)
+        self.apply_moves(self.columns.apply(update), variables, values)

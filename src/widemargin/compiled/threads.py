@@ -12,6 +12,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from widemargin import costs, forks
+from widemargin.arrays import Arrays
 from widemargin.compiled import blas
 
 Item = TypeVar("Item")
@@ -66,6 +67,13 @@ def raise_if_abandoned() -> None:
     """Ctrl-C reaches only the main thread. Long tasks call this, so that the other threads stop too."""
     if any(_state.failures):
         raise CancelledError
+
+
+def slices(count: int, step: int) -> Iterator[slice]:
+    """The pieces of a long task, between which it can be abandoned."""
+    for start in range(0, count, step):
+        raise_if_abandoned()
+        yield slice(start, start + step)
 
 
 class _IdleThreads:
@@ -140,9 +148,7 @@ def parallel_map(
     return results
 
 
-def share_out(
-    task: Callable[[slice], object], rows: int, work: float, threads: int, multiple: int = 1
-) -> None:
+def share_out(task: Callable[[slice], Any], rows: int, work: float, threads: int, multiple: int = 1) -> None:
     """Run `task` on slices that cover the rows. `work` is the nanoseconds that they take together."""
     if work < 2 * costs.THREAD_PART or rows < 2 * _FEWEST_ROWS:
         task(slice(None))
@@ -152,6 +158,11 @@ def share_out(
     parts = min(parts, rows // _FEWEST_ROWS)
     step = -(-rows // (parts * multiple)) * multiple
     parallel_map(task, [slice(top, top + step) for top in range(0, rows, step)], threads)
+
+
+def share_rows(loop: Any, shared: tuple[Any, ...], divided: Arrays, work: float, threads: int) -> None:
+    """`loop(*shared, *divided)`, where each thread gets the same rows of all the `divided` arrays."""
+    share_out(lambda part: loop(*shared, *[array[part] for array in divided]), len(divided[0]), work, threads)
 
 
 @contextlib.contextmanager

@@ -198,7 +198,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def transpose_square(_: Any, source: Any, starts: Any, target: Any, first: Any) -> Any:
-    """Copy `SQUARE` values from each of the `starts` to that many lines of a strip, which begin at `first`."""
+    """Copy `SQUARE` values from each of the `starts` to that many rows of a strip, which begin at `first`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = ir.VectorType(context.get_value_type(source.dtype), SQUARE).as_pointer()

@@ -13,18 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arrays import Array, Rows, Vector, read_only
 from widemargin.cluster.executor import distributed_if_dask
 from widemargin.compiled.threads import thread_count
-from widemargin.docstrings import FIT, documented
+from widemargin.docstrings import documented
+from widemargin.estimators import translation
 from widemargin.estimators.inputs import check_samples
 from widemargin.estimators.parameters import declared_parameters
 from widemargin.estimators.progress import observers
-from widemargin.estimators.translation import (
-    WORDING,
-    calibrated,
-    calibrates,
-    set_fitted,
-    specification,
-    training_set,
-)
 from widemargin.model import Model
 from widemargin.model.predictor import Predictor, predictor_for
 from widemargin.model.record import RECORD_VERSION, from_record, to_record
@@ -61,7 +54,7 @@ class KernelMachine:
         super().__init__()
         vars(self).update({name: arguments[name] for name in declared_parameters(type(self))})  # type: ignore[arg-type]
 
-    @documented(FIT)
+    @documented("FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 
@@ -72,19 +65,15 @@ class KernelMachine:
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
         with unchanged_on_failure(self), distributed_if_dask(X) as X:
             earlier = vars(self).get("model_") if self.warm_start else None
-            data = training_set(self, X, y, sample_weight, groups)
+            data = translation.training_set(self, X, y, sample_weight, groups)
+            calibrates = translation.calibrates(self)
             with observers(type(self).__name__, self.tol, self.verbose) as shown:
-                fit = train(
-                    specification(self, data, **shown),
-                    data,
-                    earlier,
-                    CALIBRATED_FITS if calibrates(self) else 1,
-                )
-                set_fitted(
-                    self, calibrated(self, fit, data.weights) if calibrates(self) else fit, data.weights
-                )
+                spec = translation.specification(self, data, **shown)
+                fit = train(spec, data, earlier, CALIBRATED_FITS if calibrates else 1)
+                fit = translation.calibrated(self, fit, data.weights) if calibrates else fit
+                translation.set_fitted(self, fit, data.weights)
         if not fit.has_converged:
-            warnings.warn(shortfall(fit, WORDING), ConvergenceWarning, stacklevel=3)
+            warnings.warn(shortfall(fit, translation.WORDING), ConvergenceWarning, stacklevel=3)
         return self
 
     def _prepare(self, X: Any) -> tuple[Predictor, Any, int]:
@@ -101,10 +90,8 @@ class KernelMachine:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(stored := state.get("model_"), tuple):
-            if stored[0] > RECORD_VERSION:
-                raise ValueError(
-                    f"This model was pickled by a newer widemargin (format version {stored[0]}): upgrade it."
-                )
+            if (version := stored[0]) > RECORD_VERSION:
+                raise ValueError(f"A newer widemargin pickled this (format version {version}): upgrade it.")
             state = state | {"model_": from_record(stored[1])}
         super().__setstate__(state)  # type: ignore[misc]
 

@@ -9,16 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
-from widemargin.docstrings import (
-    CLASSIFIER,
-    DECISION_VALUES,
-    FIT,
-    LOG_PROBABILITIES,
-    MACHINE,
-    PREDICT,
-    PROBABILITIES,
-    documented,
-)
+from widemargin.docstrings import documented
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.translation import calibrates
 from widemargin.training.formulations import CClassification, NuClassification
@@ -32,7 +23,7 @@ class Classifier(KernelMachine):
     decision_function_shape: str
     break_ties: bool
 
-    @documented(FIT)
+    @documented("FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the classifier. If that fails or is interrupted, the estimator stays as it was.
 
@@ -49,7 +40,7 @@ class Classifier(KernelMachine):
         return self._fit(X, y, sample_weight, groups)
 
     @lazy_for_dask
-    @documented(PREDICT, DECISION_VALUES)
+    @documented("PREDICT", "DECISION_VALUES")
     def decision_function(self, X: Any) -> Vector:
         """Compute the scores from which each row's class is decided."""
         predictor, X, threads = self._prepare(X)
@@ -60,7 +51,7 @@ class Classifier(KernelMachine):
         return predictor.decision_values(X, threads)
 
     @lazy_for_dask
-    @documented(PREDICT)
+    @documented("PREDICT")
     def predict(self, X: Any) -> Array:
         """Predict each row's class, by a vote among the pairs of classes.
 
@@ -78,7 +69,7 @@ class Classifier(KernelMachine):
 
     @available_if(calibrates)
     @lazy_for_dask
-    @documented(PREDICT, PROBABILITIES)
+    @documented("PREDICT", "PROBABILITIES")
     def predict_proba(self, X: Any) -> Vector:
         """Estimate the probability of each class. It needs ``probability=True``."""
         predictor, X, threads = self._prepare(X)
@@ -88,7 +79,7 @@ class Classifier(KernelMachine):
 
     @available_if(calibrates)
     @lazy_for_dask
-    @documented(PREDICT, LOG_PROBABILITIES)
+    @documented("PREDICT", "LOG_PROBABILITIES")
     def predict_log_proba(self, X: Any) -> Vector:
         """Compute the natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
@@ -105,7 +96,7 @@ class Classifier(KernelMachine):
         return np.empty(0) if self.model_.sigmoids is None else self.model_.sigmoids[1].copy()
 
 
-@documented(MACHINE, CLASSIFIER)
+@documented("MACHINE", "CLASSIFIER")
 class SVC(Classifier, svm.SVC):
     """Support vector classification, in which C is the cost of a row on the wrong side of the margin.
 
@@ -169,7 +160,7 @@ class SVC(Classifier, svm.SVC):
         self._keep_parameters(locals())
 
 
-@documented(MACHINE, CLASSIFIER)
+@documented("MACHINE", "CLASSIFIER")
 class NuSVC(Classifier, svm.NuSVC):
     """Support vector classification, in which nu is the largest share of rows on the wrong side of the margin.
 

@@ -40,12 +40,8 @@ def sparse_type() -> Any:
 
 def _is_plain(X: Any, dimensions: int) -> bool:
     """Whether X is a finite numeric array. scikit-learn's checks take longer than a small fit does."""
-    if (
-        type(X) not in (np.ndarray, np.memmap)
-        or X.ndim != dimensions
-        or not X.size
-        or X.dtype.kind not in "fiub"
-    ):
+    is_numeric = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "fiub"
+    if not is_numeric or X.ndim != dimensions or not X.size:
         return False
     return X.dtype.kind != "f" or math.isfinite(np.einsum("ij->" if dimensions == 2 else "i->", X))
 
@@ -111,14 +107,10 @@ def check_weights(sample_weight: Any, count: int) -> Vector:
     weights = np.full(count, weights) if weights.ndim == 0 else weights.copy()
     if weights.shape != (count,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {count} rows.")
-    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise ValueError(
-            f"sample_weight must be finite and not negative, but row {bad[0]} has {weights[bad[0]]}."
-        )
-    if weights.max() > 1e150:
-        raise ValueError(
-            f"sample_weight reaches {weights.max():g}, which overflows float64 in a fit. Scale it."
-        )
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
+        raise ValueError(f"sample_weight must be finite and not negative, but row {row} has {weights[row]}.")
+    if (most := weights.max()) > 1e150:
+        raise ValueError(f"sample_weight reaches {most:g}, which overflows float64 in a fit. Scale it.")
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one weight must be a non-zero number.")
     return weights

@@ -7,12 +7,12 @@ from sklearn import svm
 
 from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
-from widemargin.docstrings import DETECTOR, FIT, MACHINE, PREDICT, documented
+from widemargin.docstrings import documented
 from widemargin.estimators.base import KernelMachine
 from widemargin.training.detectors import OneClass, Sphere
 
 
-@documented(MACHINE, DETECTOR)
+@documented("MACHINE", "DETECTOR")
 class OneClassSVM(KernelMachine, svm.OneClassSVM):
     """Outlier detection. At most the share nu of the training rows are flagged.
 
@@ -63,7 +63,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    @documented(FIT)
+    @documented("FIT")
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn where the rows lie. If that fails or is interrupted, the estimator stays as it was.
 
@@ -82,7 +82,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         return -self.intercept_
 
     @lazy_for_dask
-    @documented(PREDICT)
+    @documented("PREDICT")
     def decision_function(self, X: Any) -> Vector:
         """Compute how far inside the boundary each row lies.
 
@@ -94,7 +94,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         predictor, X, threads = self._prepare(X)
         return predictor.decision_values(X, threads)[:, 0]
 
-    @documented(PREDICT)
+    @documented("PREDICT")
     def score_samples(self, X: Any) -> Vector:
         """Compute how usual each row is.
 
@@ -106,7 +106,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         return self.decision_function(X) + self.offset_
 
     @lazy_for_dask
-    @documented(PREDICT)
+    @documented("PREDICT")
     def predict(self, X: Any) -> Array:
         """Tell inliers from outliers.
 
@@ -119,7 +119,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
         return predictor.predictions(X, np.array([-1, 1]), threads)
 
 
-@documented(MACHINE, DETECTOR)
+@documented("MACHINE", "DETECTOR")
 class SVDD(OneClassSVM):
     """Support vector data description: the smallest sphere, in the kernel's space, around most of the rows.
 

@@ -3,8 +3,10 @@
 import functools
 import inspect
 import math
+import sys
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -17,99 +19,71 @@ class ParameterError(ValueError, TypeError):
     """Both types, as scikit-learn's is, so that code which catches either keeps working."""
 
 
-def _one_of(*names: str) -> Callable[[Any], bool]:
+_Test = Callable[[Any], Any]
+
+
+def _one_of(*names: str) -> _Test:
     return lambda value: isinstance(value, str) and value in names
 
 
-def _positive(value: Any) -> bool:
-    return isinstance(value, Real) and 0 < float(value) < math.inf
+def _a(*types: Any) -> _Test:
+    return lambda value: isinstance(value, types)
 
 
-def _not_negative(value: Any) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) < math.inf
+def _real(lowest: float, highest: float = sys.float_info.max) -> _Test:
+    # The abstract class is slow to ask, and a small fit would notice.
+    return lambda value: isinstance(value, (float, int, Real)) and lowest <= float(value) <= highest
 
 
-def _whole(value: Any, lowest: float) -> bool:
-    return isinstance(value, Integral) and int(value) >= lowest
+def _whole(lowest: float, highest: float = math.inf) -> _Test:
+    return lambda value: isinstance(value, (int, Integral)) and lowest <= int(value) <= highest
 
 
-_KERNELS = (*BUILT_IN, "precomputed")
-_SWITCH = "True or False", lambda value: isinstance(value, bool | np.bool_)
-_RULES: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "C": ("a positive number", lambda value: isinstance(value, Real) and float(value) > 0),
-    "nu": ("a number above 0 and at most 1", lambda value: _positive(value) and value <= 1),
-    "epsilon": ("a number, 0 or more", _not_negative),
-    "kernel": (
-        f"a function or one of {', '.join(map(repr, _KERNELS))}",
-        lambda value: callable(value) or _one_of(*_KERNELS)(value),
-    ),
-    "degree": ("a whole number, 0 or more", lambda value: _whole(value, 0) and value < 2**31),
-    "gamma": (
-        "'scale', 'auto' or a number, 0 or more",
-        lambda value: _one_of("scale", "auto")(value) or _not_negative(value),
-    ),
-    "coef0": ("a finite number", lambda value: isinstance(value, Real) and math.isfinite(value)),
-    "tol": ("a positive number", _positive),
-    "cache_size": (
-        "'auto' or a positive number of megabytes",
-        lambda value: _one_of("auto")(value) or _positive(value),
-    ),
-    "class_weight": (
-        "None, 'balanced' or a dict from class to weight",
-        lambda value: value is None or isinstance(value, dict) or _one_of("balanced")(value),
-    ),
-    "verbose": (
-        "True, False or a whole number, 0 or more",
-        lambda value: _SWITCH[1](value) or _whole(value, 0),
-    ),
-    "max_iter": ("-1 for no limit, or a whole number of steps", lambda value: _whole(value, -1)),
-    "max_time": (
-        "None or a positive number of seconds",
-        lambda value: value in (None, math.inf) or _positive(value),
-    ),
-    "n_jobs": (
-        "None or a whole number other than 0",
-        lambda value: value is None or (_whole(value, -math.inf) and value != 0),
-    ),
+def _gives_splits(value: Any) -> bool:
+    return not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable))
+
+
+_KERNELS, _ABOVE_0, _NONE, _SWITCH = (*BUILT_IN, "precomputed"), math.ulp(0), _a(NoneType), _a(bool, np.bool_)
+_SEED = _NONE, _whole(0, 2**32 - 1), _a(np.random.RandomState)
+# What a parameter must be, in words, and then some tests of which it must pass one.
+_RULES: dict[str, tuple[str, *tuple[_Test, ...]]] = {
+    "C": ("a positive number", _real(_ABOVE_0, math.inf)),
+    "nu": ("a number above 0 and at most 1", _real(_ABOVE_0, 1)),
+    "epsilon": ("a number, 0 or more", _real(0)),
+    "kernel": (f"a function or one of {', '.join(map(repr, _KERNELS))}", callable, _one_of(*_KERNELS)),
+    "degree": ("a whole number, 0 or more", _whole(0, 2**31 - 1)),
+    "gamma": ("'scale', 'auto' or a number, 0 or more", _one_of("scale", "auto"), _real(0)),
+    "coef0": ("a finite number", _real(-sys.float_info.max)),
+    "tol": ("a positive number", _real(_ABOVE_0)),
+    "cache_size": ("'auto' or a positive number of megabytes", _one_of("auto"), _real(_ABOVE_0)),
+    "class_weight": ("None, 'balanced' or a dict from class to weight", _NONE, _a(dict), _one_of("balanced")),
+    "verbose": ("True, False or a whole number, 0 or more", _SWITCH, _whole(0)),
+    "max_iter": ("-1 for no limit, or a whole number of steps", _whole(-1)),
+    "max_time": ("None or a positive number of seconds", _NONE, _real(_ABOVE_0, math.inf)),
+    "n_jobs": ("None or a whole number other than 0", _NONE, _whole(1), _whole(-math.inf, -1)),
     "device": ("'cpu' or 'cuda'", _one_of(*DEVICES)),
     "decision_function_shape": ("'ovr' or 'ovo'", _one_of("ovr", "ovo")),
-    "random_state": (
-        "None, a whole number from 0 to 2**32 - 1, or a RandomState",
-        lambda value: (
-            value is None or isinstance(value, np.random.RandomState) or (_whole(value, 0) and value < 2**32)
-        ),
-    ),
-    "cv": (
-        "None, a number of folds from 2, a splitter or a list of splits",
-        lambda value: (
-            value is None
-            or _whole(value, 2)
-            or (not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)))
-        ),
-    ),
-    "shrinking": _SWITCH,
+    "random_state": ("None, a whole number from 0 to 2**32 - 1, or a RandomState", *_SEED),
+    "cv": ("None, a number of folds from 2, a splitter or a list of splits", _NONE, _whole(2), _gives_splits),
     # "deprecated" is scikit-learn's default, and so comes with its `get_params()`. It means False.
-    "probability": ("True or False", lambda value: _SWITCH[1](value) or _one_of("deprecated")(value)),
-    "break_ties": _SWITCH,
-    "warm_start": _SWITCH,
+    "probability": ("True or False", _SWITCH, _one_of("deprecated")),
+    **dict.fromkeys(["shrinking", "break_ties", "warm_start"], ("True or False", _SWITCH)),
 }
 
 
 @functools.cache
 def declared_parameters(cls: Any) -> tuple[str, ...]:
     """Those of our own class. A user's subclass may add some, or fix some."""
-    ours = next(
-        base for base in cls.__mro__ if base.__module__.startswith("widemargin.") and "__init__" in vars(base)
-    )
-    return tuple(inspect.signature(ours).parameters)
+    ours = (base for base in cls.__mro__ if base.__module__.startswith("widemargin."))
+    return tuple(inspect.signature(next(base for base in ours if "__init__" in vars(base))).parameters)
 
 
 def check_value(estimator: Any, name: str, value: Any) -> None:
-    wanted, holds = _RULES[name]
-    if not holds(value):
-        raise ParameterError(
-            f"The {name!r} parameter of {type(estimator).__name__} must be {wanted}. Got {value!r} instead."
-        )
+    for holds in _RULES[name][1:]:
+        if holds(value):
+            return
+    subject = f"The {name!r} parameter of {type(estimator).__name__}"
+    raise ParameterError(f"{subject} must be {_RULES[name][0]}. Got {value!r} instead.")
 
 
 def check_parameters(estimator: Any, names: tuple[str, ...]) -> None:

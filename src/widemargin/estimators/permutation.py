@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from widemargin.arrays import Array, Vector
-from widemargin.docstrings import FIT, documented
+from widemargin.docstrings import documented
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.inputs import refuse_dask
 from widemargin.estimators.progress import counting_bar
@@ -75,7 +75,7 @@ def _verdict(score: float, shuffled: Vector) -> tuple[float, Vector, float]:
     return score, shuffled, float((np.count_nonzero(~(shuffled < score)) + 1) / (len(shuffled) + 1))
 
 
-@documented(FIT)
+@documented("FIT")
 def permutation_test_score(
     estimator: Any,
     X: Any,
@@ -168,9 +168,8 @@ def permutation_test_score(
     splitter = model_selection.check_cv(cv, data.targets, classifier=is_classifier(machine))
     trainer, random = Trainer(spec, data, 5 * n_permutations, merges=False), check_random_state(random_state)
     scorer, stops = Scoring(machine, scoring, weighted=False, by_class=False), set()
-    candidate = Candidate(
-        gamma=machine.gamma if isinstance(machine.gamma, str) and spec.kernel.uses_gamma else None
-    )
+    is_named = isinstance(machine.gamma, str) and spec.kernel.uses_gamma
+    candidate = Candidate(gamma=machine.gamma if is_named else None)
     owners = np.zeros(count) if data.groups is None else data.groups
     members, begun = [np.flatnonzero(owners == group) for group in np.unique(owners)], set()
 
@@ -178,9 +177,8 @@ def permutation_test_score(
         for number in range(n_permutations + 1):
             targets = _shuffled(data.targets, members, random) if number else data.targets
             splits = as_indices(splitter.split(data.X, targets, data.groups), count)
-            for fold in scorer.prepare(
-                [make_fold(trainer, split, targets, data.weights) for split in splits]
-            ):
+            folds = [make_fold(trainer, split, targets, data.weights) for split in splits]
+            for fold in scorer.prepare(folds):
                 check_problem(spec.formulation, data.classes, targets, fold.weights, WORDING)
                 yield Run(fold, [candidate], number=number)
 

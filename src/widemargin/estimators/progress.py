@@ -4,9 +4,14 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from widemargin.planning.description import describe
+from widemargin.planning.fit import Plan
+
+# `widemargin train` turns it off: it shows its bar to people who did not ask for `verbose`.
+shows_plan = ContextVar("shows_plan", default=True)
 
 
 @contextlib.contextmanager
@@ -27,7 +32,10 @@ def observers(title: str, tol: float, shown: Any) -> Iterator[dict[str, Any]]:
             description = f"KKT gap {gap:.2e}, tol {tol:g}"
             bar.update(task, total=problems, advance=done[problem] - before, description=description)
 
-        yield {"report": report, "announce": lambda plan: bar.console.out(describe(plan), highlight=False)}
+        def announce(plan: Plan) -> None:
+            bar.console.out(describe(plan), highlight=False)
+
+        yield {"report": report, "announce": announce if shows_plan.get() else None}
 
 
 @contextlib.contextmanager
@@ -37,11 +45,9 @@ def counting_bar(noun: str, total: int | None, shown: Any = True) -> Iterator[Ca
         yield lambda: None
         return
     with _bar(noun) as (bar, task):
-        done = itertools.count(1)
+        done, of_total = itertools.count(1), f" of {total}" if total else ""
         bar.update(task, total=total)
-        yield lambda: bar.update(
-            task, advance=1, description=f"{next(done)}" + (f" of {total}" if total else "")
-        )
+        yield lambda: bar.update(task, advance=1, description=f"{next(done)}{of_total}")
 
 
 @contextlib.contextmanager
@@ -50,7 +56,6 @@ def _bar(title: str) -> Iterator[tuple[Any, Any]]:
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = TextColumn(title), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False
-    ) as bar:
+    bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False)
+    with bar:
         yield bar, bar.add_task("starting", total=None)

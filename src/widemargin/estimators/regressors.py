@@ -6,14 +6,14 @@ from sklearn import svm
 
 from widemargin.arrays import Vector
 from widemargin.cluster.prediction import lazy_for_dask
-from widemargin.docstrings import MACHINE, PREDICT, documented
+from widemargin.docstrings import documented
 from widemargin.estimators.base import KernelMachine
 from widemargin.training.formulations import EpsilonRegression, NuRegression
 
 
 class Regressor(KernelMachine):
     @lazy_for_dask
-    @documented(PREDICT)
+    @documented("PREDICT")
     def predict(self, X: Any) -> Vector:
         """Estimate each row's target.
 
@@ -26,7 +26,7 @@ class Regressor(KernelMachine):
         return predictor.decision_values(X, threads)[:, 0]
 
 
-@documented(MACHINE)
+@documented("MACHINE")
 class SVR(Regressor, svm.SVR):
     """Support vector regression, in which errors up to epsilon cost nothing.
 
@@ -82,7 +82,7 @@ class SVR(Regressor, svm.SVR):
         self._keep_parameters(locals())
 
 
-@documented(MACHINE)
+@documented("MACHINE")
 class NuSVR(Regressor, svm.NuSVR):
     """Support vector regression, in which nu is the largest share of rows outside the tube.
 

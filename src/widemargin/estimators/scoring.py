@@ -18,7 +18,7 @@ from widemargin.estimators.translation import calibrated, calibrates, class_weig
 from widemargin.kernels.samples import take_samples
 from widemargin.model_selection import metrics
 from widemargin.model_selection.folds import FoldData
-from widemargin.model_selection.study import default_score
+from widemargin.model_selection.study import Scores, default_score
 from widemargin.model_selection.target_units import TargetUnits
 from widemargin.training.fit import Fit
 from widemargin.training.specification import class_factors
@@ -51,7 +51,7 @@ class FoldScorer(ABC):
         """The folds of one cross-validation, ready for `of_fold`."""
 
     @abstractmethod
-    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> dict[str, float]:
+    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> Scores:
         """Each metric's score, by name. Any thread may call it."""
 
 
@@ -80,33 +80,27 @@ class Scoring(FoldScorer):
 
     def prepare(self, folds: Sequence[FoldData]) -> list[FoldData]:
         truths = [fold.units.standard(fold.targets[fold.test]) for fold in folds]
-        weights = [
-            fold.trainer.data.weights[fold.test] if self._weighted else np.ones(len(fold.test))
-            for fold in folds
-        ]
+        weights = [fold.test_weights if self._weighted else np.ones(len(fold.test)) for fold in folds]
         if folds[0].trainer.scheme.n_classes:
-            class_weights = (
-                functools.partial(class_factors, class_weights_of(self._machine)) if self._by_class else None
-            )
-            found = metrics.for_classes(truths, weights, class_weights)
+            factors = functools.partial(class_factors, class_weights_of(self._machine))
+            found = metrics.for_classes(truths, weights, factors if self._by_class else None)
         else:
             found = metrics.for_quantities(truths, weights, folds[0].units.standard(folds[0].targets))
         return [fold._replace(metric=own) for fold, own in zip(folds, found, strict=True)]
 
-    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> dict[str, float]:
+    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> Scores:
         machine, test = self._machine, fold.test
-        usual = {
-            name: default_score(fit, fold, getattr(machine, "break_ties", False)) for name in self._usual
-        }
+        break_ties = getattr(machine, "break_ties", False)
+        usual = {name: default_score(fit, fold, break_ties) for name in self._usual}
         if len(usual) == len(self._scorers):
             return {name: usual[name] for name in self._scorers}
-        weights = fold.trainer.data.weights[test] if self._weighted else None
+        weights = fold.test_weights if self._weighted else None
         truth = machine.classes_[fold.targets[test]] if hasattr(machine, "classes_") else fold.targets[test]
         stand_in = self._stand_in(fit, fold, parameters)
         with self._lock:
             return self._scores((stand_in, take_samples(fit.trainer.data.X, test), truth), weights, usual)
 
-    def of_model(self, model: Any, X: Any, y: Any, weights: Vector | None) -> dict[str, float]:
+    def of_model(self, model: Any, X: Any, y: Any, weights: Vector | None) -> Scores:
         """`model` is the fitted machine, or a pipeline that ends in it."""
         if self._by_class:
             weights = self._with_class_weights(y, weights)
@@ -122,9 +116,7 @@ class Scoring(FoldScorer):
         factors = class_factors(class_weights_of(machine), np.bincount(codes, weights, len(numbers)))
         return weights * np.pad(factors, (0, len(numbers) - len(factors)), constant_values=1)[codes]
 
-    def _scores(
-        self, arguments: tuple[Any, ...], weights: Vector | None, known: dict[str, float]
-    ) -> dict[str, float]:
+    def _scores(self, arguments: tuple[Any, ...], weights: Vector | None, known: Scores) -> Scores:
         scores: dict[str, Any] = {}
         for name in self._scorers:
             score = known[name] if name in known else self._call(name, arguments, weights)
@@ -154,14 +146,10 @@ class Scoring(FoldScorer):
         restore_units(machine, fold.units)
         if calibrates(machine):
             # Calibration takes five more fits, so it waits until a scorer asks for probabilities.
-            pending = copy.copy(machine)
-            finish = functools.cache(
-                lambda: set_fitted(
-                    pending, calibrated(pending, fit, fold.sample_weights), fold.sample_weights
-                )
-            )
+            pending, weights = copy.copy(machine), fold.sample_weights
+            finish = functools.cache(lambda: set_fitted(pending, calibrated(pending, fit, weights), weights))
 
-            def predict_proba(X: Any) -> np.ndarray:
+            def predict_proba(X: Any) -> Vector:
                 finish()
                 return pending.predict_proba(X)
 

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Array
 from widemargin.cluster.prediction import lazy_for_dask
-from widemargin.docstrings import FIT, PREDICT, documented
+from widemargin.docstrings import documented
 from widemargin.estimators.base import unchanged_on_failure
 from widemargin.estimators.inputs import check_targets, refuse_dask
 from widemargin.estimators.parameters import ParameterError, check_parameters, check_value
@@ -64,7 +64,7 @@ class Search(BaseEstimator):
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    @documented(FIT)
+    @documented("FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then fit the best model on all rows. Sample weights count in the scores too.
 
@@ -87,28 +87,23 @@ class Search(BaseEstimator):
             self._record(study, candidates)
             self.__dict__.pop("best_estimator_", None)
             if self.refit:
-                self.best_estimator_ = self._refitted(
-                    X, y, sample_weight, groups, machine.tol, folds[0].units
-                )
+                units = folds[0].units
+                self.best_estimator_ = self._refitted(X, y, sample_weight, groups, machine.tol, units)
         if message := shortfall(study, candidates, machine):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         elif math.isnan(self.best_score_):
             message = "Every setting's score is NaN, so the choice means nothing. Check scoring and cv."
             warnings.warn(message, stacklevel=2)
-        if scoring.unweighted:
-            message = (
-                f"The scorer for {sorted(scoring.unweighted)} takes no sample_weight, so it is unweighted."
-            )
+        if names := sorted(scoring.unweighted):
+            message = f"The scorer for {names} takes no sample_weight, so it is unweighted."
             warnings.warn(message, stacklevel=2)
         return self
 
     def _checked_choices(self) -> Choices:
         shared = inspect.signature(self.estimator_type).parameters.keys() & vars(self).keys()
         check_parameters(self, tuple(sorted(shared)))
-        if not callable(self.refit) and not isinstance(self.refit, bool | str):
-            raise ParameterError(
-                f"refit must be True, False, a metric's name or a function. Got {self.refit!r}."
-            )
+        if not callable(refit := self.refit) and not isinstance(refit, bool | str):
+            raise ParameterError(f"refit must be True, False, a metric's name or a function. Got {refit!r}.")
         if self.transformer is not None and not hasattr(self.transformer, "fit_transform"):
             raise ParameterError(f"transformer must have a fit_transform method. Got {self.transformer!r}.")
         if self.transformer is not None and self.kernel == "precomputed":
@@ -116,11 +111,8 @@ class Search(BaseEstimator):
         has_gamma = self.kernel in USES_GAMMA
         if not has_gamma and vars(self)["gammas"] is not None:
             raise ParameterError(f"gammas were given, but the kernel {self.kernel!r} has no gamma.")
-        return Choices(
-            self._listed("Cs"),
-            self._listed("gammas") if has_gamma else [None],
-            self._listed("epsilons") if "epsilons" in vars(self) else [None],
-        )
+        Cs, gammas = self._listed("Cs"), self._listed("gammas") if has_gamma else [None]
+        return Choices(Cs, gammas, self._listed("epsilons") if "epsilons" in vars(self) else [None])
 
     def _listed(self, plural: str) -> list[Any] | None:
         if (values := getattr(self, plural)) is None:
@@ -155,7 +147,7 @@ class Search(BaseEstimator):
             study.run_grid(grid)
         if not study.finished():
             raise ValueError(
-                f"max_time={self.max_time} ran out before one cell of the grid had been scored. Raise it, or "
+                f"max_time={self.max_time} ran out before one candidate of the grid had been scored. Raise it, or "
                 "leave the grid out: the automatic search always gives a model."
             )
         return study, grid
@@ -164,17 +156,14 @@ class Search(BaseEstimator):
         metrics = study.metrics() or ["score"]
         results = self.cv_results_ = results_table(study, candidates, metrics)
         best = self.refit(results) if callable(self.refit) else results[f"rank_test_{metrics[0]}"].argmin()
-        if not isinstance(best, Integral) or not 0 <= int(best) < len(candidates):
-            raise ValueError(
-                f"refit must return a row of cv_results_, below {len(candidates)}. Got {best!r}."
-            )
+        count = len(candidates)
+        if not isinstance(best, Integral) or not 0 <= int(best) < count:
+            raise ValueError(f"refit must return a row of cv_results_, below {count}. Got {best!r}.")
         self.best_index_, self.n_splits_ = int(best), len(study.folds)
         self.best_params_ = results["params"][best]
         self.best_score_ = float(results[f"mean_test_{metrics[0]}"][best])
 
-    def _refitted(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, tol: float, units: TargetUnits
-    ) -> Any:
+    def _refitted(self, X: Any, y: Any, weights: Any, groups: Any, tol: float, units: TargetUnits) -> Any:
         standard = Candidate(**self.best_params_).divided_by(units.scale)
         machine = plain_estimator(self, **standard.parameters(), tol=tol / units.scale)
         extra = {"groups": groups} if calibrates(machine) else {}
@@ -182,7 +171,7 @@ class Search(BaseEstimator):
         features = X if transformer is None else transformer.fit_transform(X, y)
         if units != TargetUnits():
             y = units.standard(check_targets(machine, y, count_samples(features), np.float64))
-        machine.fit(features, y, sample_weight, **extra).set_params(**self.best_params_, tol=tol)
+        machine.fit(features, y, weights, **extra).set_params(**self.best_params_, tol=tol)
         restore_units(machine, units)
         return machine if transformer is None else Pipeline([("transformer", transformer), ("svm", machine)])
 
@@ -200,7 +189,7 @@ class Search(BaseEstimator):
         return getattr(best[-1] if isinstance(best, Pipeline) and not of_the_input else best, name)
 
     @lazy_for_dask
-    @documented(PREDICT)
+    @documented("PREDICT")
     def predict(self, X: Any) -> Array:
         """Predict with the best model, after any transformer.
 
@@ -230,14 +219,11 @@ class Search(BaseEstimator):
         """
         best = self._best()
         machine = best[-1] if isinstance(best, Pipeline) else best
-        scores = Scoring(machine, self.scoring, weighted=True, by_class=True).of_model(
-            best, checked_if_sparse(X), y, sample_weight
-        )
+        scoring = Scoring(machine, self.scoring, weighted=True, by_class=True)
+        scores = scoring.of_model(best, checked_if_sparse(X), y, sample_weight)
         return next(iter(self._deciding_first(scores).values()))
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(
-            plain_estimator(self) if self.transformer is None else self.transformer
-        ).input_tags
+        tags, first_step = super().__sklearn_tags__(), self.transformer
+        tags.input_tags = get_tags(plain_estimator(self) if first_step is None else first_step).input_tags
         return tags

@@ -16,7 +16,6 @@ from widemargin.kernels.samples import take_samples
 from widemargin.model_selection.automatic import Choices, largest_gamma
 from widemargin.model_selection.folds import FoldData, Split, make_fold
 from widemargin.model_selection.target_units import TargetUnits
-from widemargin.planning import memory
 from widemargin.sparse_input import checked_if_sparse
 from widemargin.training.specification import Specification, TrainingSet
 from widemargin.training.trainer import Trainer
@@ -45,21 +44,15 @@ def search_folds(
         return _sharing_a_trainer(spec._replace(settings=settings), data, choices, splits, units)
 
     # Each fold has features of its own, and so a trainer of its own, with a share of the memory.
-    megabytes = settings.cache_megabytes or memory.automatic_cache_bytes() / memory.MEGABYTE
-    spec, folds = (
-        spec._replace(settings=dataclasses.replace(settings, cache_megabytes=megabytes / len(splits))),
-        [],
-    )
+    settings = dataclasses.replace(settings, cache_megabytes=settings.megabytes / len(splits))
+    spec, folds = spec._replace(settings=settings), []
     for train, test in splits:
-        features = check_samples(
-            machine, _transformed(search.transformer, X, y, (train, test)), machine.kernel, True
-        )
-        rows = np.concatenate([train, test])
+        features, rows = _transformed(search.transformer, X, y, (train, test)), np.concatenate([train, test])
+        features = check_samples(machine, features, machine.kernel, fitting=True)
         own_groups = None if data.groups is None else data.groups[rows]
         own = TrainingSet(features, targets[rows], data.weights[rows], data.classes, own_groups)
-        folds += _sharing_a_trainer(
-            spec, own, choices, [(np.arange(len(train)), np.arange(len(train), len(rows)))], units
-        )
+        split = np.arange(len(train)), np.arange(len(train), len(rows))
+        folds += _sharing_a_trainer(spec, own, choices, [split], units)
     return folds
 
 

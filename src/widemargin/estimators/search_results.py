@@ -48,14 +48,10 @@ def shortfall(study: Study, candidates: Sequence[Candidate], machine: Any) -> st
     """What the search left undone, if anything."""
     if study.out_of_time:
         scored = len(study.finished())
-        outcome = (
-            f"the best of {scored} settings" if scored else "a first guess, which it had no time to score"
-        )
+        guess = "a first guess, which it had no time to score"
+        outcome = f"the best of {scored} settings" if scored else guess
         return f"The search reached max_time={machine.max_time}, and chose {outcome}. Raise that for a full search."
-    stops = {
-        candidate: set().union(*(one.stops for one in study.results[candidate].values()))
-        for candidate in candidates
-    }
+    stops = {own: {stop for one in study.results[own].values() for stop in one.stops} for own in candidates}
     if not (short := [candidate for candidate in candidates if stops[candidate] != {Stop.CONVERGED}]):
         return None
     return (

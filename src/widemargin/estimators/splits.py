@@ -46,9 +46,7 @@ def default_folds(y: Array, groups: Array | None, classifier: bool, scoring: Any
         return min(most, USUAL_FOLDS)
     labels, rows = np.unique(y, return_inverse=True, return_counts=True)[1:]
     if rows.max() < 2:
-        raise ValueError(
-            "Every class has only one sample, so none can be held out. Fit SVC, without a search."
-        )
+        raise ValueError("Every class has only one sample, so none can be held out. Fit SVC, not a search.")
     # Accuracy can do without a rare class in some folds. A metric such as ROC AUC cannot.
     if rows.max() < USUAL_FOLDS or scoring not in (None, "accuracy"):
         sizes = np.bincount(np.unique(labels * most + units) // most)
@@ -62,16 +60,12 @@ def search_splits(cv: Any, X: Any, y: Array, groups: Array | None, classifier: b
         cv = (StratifiedGroupKFold if classifier else GroupKFold)(cv)
     splits = as_indices(check_cv(cv, y, classifier=classifier).split(X, y, groups), len(y))
     if classifier and any((y[train] == y[train[:1]]).all() for train, _ in splits):
-        message = (
-            "A fold trains on a single class, and so predicts only that. Use shuffled, stratified folds."
-        )
+        message = "A fold trains on a single class, so it predicts only that. Use shuffled, stratified folds."
         warnings.warn(message, FitFailedWarning, stacklevel=4)
     return splits
 
 
-def calibration_splits(
-    cv: Any, seed: Any, labels: Indices, groups: Array | None, weights: Vector
-) -> list[Split]:
+def calibration_splits(cv: Any, seed: Any, labels: Indices, groups: Any, weights: Vector) -> list[Split]:
     """A number of folds means shuffled, stratified ones that keep each group together. No seed means seed 0."""
     if cv is not None and not isinstance(cv, Integral):
         return search_splits(cv, np.empty((len(labels), 0)), labels, groups, True)

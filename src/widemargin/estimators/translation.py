@@ -102,16 +102,14 @@ def specification(estimator: Any, data: TrainingSet, **observers: Any) -> Specif
         None if data.classes is None else class_weights_of(estimator),
         settings,
     )
-    check_problem(
-        spec.formulation, data.classes, data.targets, spec.weighted(data.targets, data.weights), WORDING
-    )
+    weights = spec.weighted(data.targets, data.weights)
+    check_problem(spec.formulation, data.classes, data.targets, weights, WORDING)
     return spec
 
 
 def calibrated(estimator: Any, fit: Fit, sample_weights: Vector) -> Fit:
-    split = partial(
-        calibration_splits, estimator.cv, estimator.random_state, fit.targets, fit.trainer.data.groups
-    )
+    groups = fit.trainer.data.groups
+    split = partial(calibration_splits, estimator.cv, estimator.random_state, fit.targets, groups)
     fit, stops = calibrate(fit, sample_weights, split)
     # A fold starts from the whole model, so one that is cut short still knows its held-out rows.
     if stops & {Stop.MAX_TIME, Stop.MAX_ITER} and fit.has_converged:
@@ -122,11 +120,8 @@ def calibrated(estimator: Any, fit: Fit, sample_weights: Vector) -> Fit:
 
 def set_fitted(estimator: Any, fit: Fit, sample_weights: Vector) -> None:
     model, steps, n_classes = fit.model, fit.functions.table["steps"], fit.trainer.scheme.n_classes
-    estimator.model_, estimator.kkt_gap_, estimator.fit_status_ = (
-        model,
-        fit.kkt_gap,
-        int(not fit.has_converged),
-    )
+    estimator.model_, estimator.kkt_gap_ = model, fit.kkt_gap
+    estimator.fit_status_ = int(not fit.has_converged)
     estimator.shape_fit_ = getattr(fit.trainer.data.X, "shape", (len(sample_weights),))
     estimator.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32) if n_classes else int(steps[0])
     if n_classes:

@@ -7,23 +7,14 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.arrays import Vector
 from widemargin.cluster.prediction import lazy_for_dask
-from widemargin.docstrings import (
-    CLASSIFIER,
-    DECISION_VALUES,
-    LOG_PROBABILITIES,
-    MACHINE,
-    PREDICT,
-    PROBABILITIES,
-    SEARCH,
-    documented,
-)
+from widemargin.docstrings import documented
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.regressors import SVR
 from widemargin.estimators.search import Search
 from widemargin.sparse_input import checked_if_sparse
 
 
-@documented(MACHINE, CLASSIFIER, SEARCH)
+@documented("MACHINE", "CLASSIFIER", "SEARCH")
 class SVCCV(ClassifierMixin, Search):
     """Support vector classification with C and gamma chosen by cross-validation.
 
@@ -87,27 +78,27 @@ class SVCCV(ClassifierMixin, Search):
         self._keep_parameters(locals())
 
     @lazy_for_dask
-    @documented(PREDICT, DECISION_VALUES)
+    @documented("PREDICT", "DECISION_VALUES")
     def decision_function(self, X: Any) -> Vector:
         """Compute the best model's decision values, after any transformer."""
         return self._best().decision_function(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
-    @documented(PREDICT, PROBABILITIES)
+    @documented("PREDICT", "PROBABILITIES")
     def predict_proba(self, X: Any) -> Vector:
         """Estimate the probability of each class with the best model. It needs ``probability=True``."""
         return self._best().predict_proba(checked_if_sparse(X))
 
     @available_if(lambda self: self.probability)
     @lazy_for_dask
-    @documented(PREDICT, LOG_PROBABILITIES)
+    @documented("PREDICT", "LOG_PROBABILITIES")
     def predict_log_proba(self, X: Any) -> Vector:
         """Compute the natural logarithm of `predict_proba`."""
         return self._best().predict_log_proba(checked_if_sparse(X))
 
 
-@documented(MACHINE, SEARCH)
+@documented("MACHINE", "SEARCH")
 class SVRCV(RegressorMixin, Search):
     """Support vector regression with C, gamma and epsilon chosen by cross-validation.
 

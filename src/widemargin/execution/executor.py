@@ -12,7 +12,7 @@ from widemargin.kernels.functions import Kernel
 from widemargin.operators.base import Operator
 from widemargin.planning.fit import Budget, Job, Plan
 from widemargin.planning.memory import MEGABYTE, automatic_cache_bytes
-from widemargin.solver.problem import DualProblem, Limits, Listener, Solution
+from widemargin.solver.problem import DualProblem, Limits, Solution
 from widemargin.solver.protocols import Solver
 
 
@@ -32,11 +32,13 @@ class Settings:
     # Told a problem's position, the number of problems, and that problem's gap. Any thread may call it.
     report: Callable[[int, int, float], None] | None = None
 
+    @property
+    def megabytes(self) -> float:
+        return self.cache_megabytes or automatic_cache_bytes() / MEGABYTE
+
     def budget(self, kernel: Kernel) -> Budget:
-        memory = (
-            automatic_cache_bytes() if self.cache_megabytes is None else int(self.cache_megabytes * MEGABYTE)
-        )
-        return Budget(memory, 1 if kernel.is_callable else thread_count(self.n_jobs), self.device)
+        threads = 1 if kernel.is_callable else thread_count(self.n_jobs)
+        return Budget(int(self.megabytes * MEGABYTE), threads, self.device)
 
 
 class Executor(Protocol):
@@ -48,9 +50,7 @@ class Executor(Protocol):
     # Held while a problem is being solved, so that those under way fit in the budget.
     slots: AbstractContextManager[Any]
 
-    def solve(
-        self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits, listener: Listener
-    ) -> Solution:
+    def solve(self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits) -> Solution:
         """The problem's variables belong to these rows: one to each, or all the first and then all the second."""
 
     def product(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:

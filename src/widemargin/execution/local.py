@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,26 +13,25 @@ from widemargin.arrays import Indices, Vector
 from widemargin.compiled.threads import parallel_map
 from widemargin.compiled.tiles import Store
 from widemargin.execution.executor import Executor, MakeExecutor, Settings
-from widemargin.execution.operators import make_operator, operator_for_problem, shape_of
-from widemargin.execution.pilot import forecast, with_pilot_start
+from widemargin.execution.operators import make_operator, problem_operator, shape_of
+from widemargin.execution.pilot import Pilot
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
 from widemargin.operators.base import Operator
 from widemargin.operators.resident import measure_all_pairs
 from widemargin.planning.fit import Job, Method, Plan, plan_fit
 from widemargin.solver import loop
-from widemargin.solver.problem import DualProblem, Limits, Listener, Solution
+from widemargin.solver.problem import DualProblem, Limits, Solution
 from widemargin.solver.protocols import Solver
 
 
 class LocalExecutor(Executor):
     operator: Operator
+    slots: Any
 
     def __init__(self, X: Any, kernel: Kernel, job: Job, settings: Settings) -> None:
-        self._X, self._kernel, self._announce = X, kernel, settings.announce
-        self._encoding: Any = (
-            Encoding(kernel, X, dense=settings.device == "cuda") if kernel.is_built_in else None
-        )
+        self._X, self.kernel, self._announce, dense = X, kernel, settings.announce, settings.device == "cuda"
+        self._encoding: Any = Encoding(kernel, X, dense) if kernel.is_built_in else None
         self._follow(plan_fit(shape_of(X, self._encoding), kernel, job, settings.budget(kernel)))
 
     def _follow(self, plan: Plan) -> None:
@@ -41,16 +40,13 @@ class LocalExecutor(Executor):
         self.plan, self.slots = plan, threading.Semaphore(plan.problems_at_once)
         shares = plan.method is Method.DISTANCES
         self._distances = measure_all_pairs(self._encoding, plan.budget.threads) if shares else None
-        self.operator = make_operator(plan, self._X, self._kernel, self._encoding, self._distances)
+        self.operator = make_operator(plan, self._X, self.kernel, self._encoding, self._distances)
 
-    def solve(
-        self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits, listener: Listener
-    ) -> Solution:
+    def solve(self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits) -> Solution:
         own = self.plan.for_problem(len(rows), limits.tol)
         if own.has_pilot and not problem.is_resumed:
-            problem = with_pilot_start(problem, self.operator, rows, limits, partial(self.solve, solver))
-        kernel = operator_for_problem(self.plan, own, self.operator, rows, len(problem.linear))
-        return solver(problem, kernel, own, limits, listener)
+            problem = Pilot(problem, self.operator, rows, limits, partial(self.solve, solver)).started()
+        return solver(problem, problem_operator(self.plan, own, self.operator, rows), own, limits)
 
     def product(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
         return self.operator.product(rows, columns, weights, np.float64)
@@ -62,11 +58,11 @@ class LocalExecutor(Executor):
     def row_keys(self) -> Store:
         return self._encoding.reference.store(np.float64)
 
-    def with_kernel(self, kernel: Kernel) -> "LocalExecutor":
-        if kernel == self._kernel:
+    def with_kernel(self, kernel: Kernel) -> Self:
+        if kernel == self.kernel:
             return self
-        twin = copy.copy(self)
-        twin._kernel = kernel
+        twin: Self = copy.copy(self)
+        twin.kernel = kernel
         if self._distances is None:
             twin._encoding = Encoding(kernel, self._X, dense=self.plan.method is Method.CUDA)
         twin.operator = make_operator(self.plan, self._X, kernel, twin._encoding, self._distances)
@@ -76,11 +72,10 @@ class LocalExecutor(Executor):
         plan = self.plan
         # Keeping the matrix begins with one long product, which a time limit may leave no time to use.
         if limits.has_time_for(plan.shape.rows**2 * plan.value_cost):
-            solve = partial(self.solve, loop.solve)
-            expected = forecast(problem, self.operator, rows, limits, solve, plan.job.is_classifier)
-            if (
-                revised := plan_fit(plan.shape, self._kernel, plan.job, plan.budget, expected)
-            ).method != plan.method:
+            pilot = Pilot(problem, self.operator, rows, limits, partial(self.solve, loop.solve))
+            forecast = pilot.forecast(plan.job.is_classifier)
+            revised = plan_fit(plan.shape, self.kernel, plan.job, plan.budget, forecast)
+            if revised.method != plan.method:
                 self._follow(revised)
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Indices
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
+from widemargin.kernels.rounding import OVERFLOW
 from widemargin.kernels.samples import count_samples, evaluate
 from widemargin.operators.base import Operator, Submatrix
 from widemargin.operators.cached import Cached
@@ -26,9 +27,7 @@ def shape_of(X: Any, encoding: Encoding | None) -> DataShape:
     return DataShape(X.shape[0], X.shape[1], isinstance(X, np.ndarray), *loop)
 
 
-def make_operator(
-    plan: Plan, X: Any, kernel: Kernel, encoding: Any, distances: Vector | None = None
-) -> Operator:
+def make_operator(plan: Plan, X: Any, kernel: Kernel, encoding: Any, distances: Any = None) -> Operator:
     """For all the rows. X is as `Encoding` takes it, a square matrix, or a kernel function's samples.
 
     With `distances`, the encoding is the one that they were measured under, for the largest gamma.
@@ -47,25 +46,19 @@ def make_operator(
         case Method.GRAM:
             operator = gram_operator(X, threads)
         case Method.DISTANCES:
-            assert distances is not None
             operator = Resident.of_distances(distances, encoding, kernel, threads)
         case Method.RESIDENT:
-            tiled = Tiled(encoding, threads=threads)
-            operator = Resident(
-                tiled.square(np.arange(plan.shape.rows), np.float64), Bounds.of(tiled), threads
-            )
+            tiled, rows = Tiled(encoding, threads=threads), np.arange(plan.shape.rows)
+            operator = Resident(tiled.square(rows, np.float64), Bounds.of(tiled), threads)
         case method:
-            operator = {Method.LINEAR: Linear, Method.POLYNOMIAL: Polynomial}.get(method, Tiled)(
-                encoding, threads=threads
-            )
+            tiled_type = {Method.LINEAR: Linear, Method.POLYNOMIAL: Polynomial}.get(method, Tiled)
+            operator = tiled_type(encoding, threads=threads)
     if not operator.kernel_norms.max() < 1e150:
-        raise ValueError("The kernel values overflow float64. Scale the data, or lower gamma or degree.")
+        raise ValueError(f"{OVERFLOW} Scale the data, or lower gamma or degree.")
     return operator
 
 
-def operator_for_problem(
-    plan: Plan, own: ProblemPlan, whole: Operator, rows: Indices, variables: int
-) -> Operator:
+def problem_operator(plan: Plan, own: ProblemPlan, whole: Operator, rows: Indices) -> Operator:
     """With a row for each variable."""
     operator: Operator = Submatrix(whole, rows)
     if own.gathers:
@@ -73,6 +66,6 @@ def operator_for_problem(
         operator = Resident(np.ascontiguousarray(whole.block(rows, rows, np.float64).T), Bounds.of(operator))
     elif own.caches:
         operator = Cached(operator, plan.cache_bytes, plan.budget.threads)
-    if variables == len(rows):
+    if (copies := plan.job.variables_per_row) == 1:
         return operator
-    return Submatrix(operator, np.tile(np.arange(len(rows)), variables // len(rows)), repeats=True)
+    return Submatrix(operator, np.tile(np.arange(len(rows)), copies), repeats=True)

@@ -32,7 +32,7 @@ _LARGEST_EXPANDED = 64.0
 _COMMON_NORM = 128.0
 # A squared norm and a kernel norm that count as at least these give bounds which cover float32's underflow.
 _LEAST_NORM, _LEAST_KERNEL_NORM = 1e-28, 1e-18
-_NO_STARTS, _NO_FEATURES = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
+NO_STARTS, NO_FEATURES = read_only(np.zeros(0, np.int64)), read_only(np.zeros(0, np.int32))
 
 
 def _compress(X: Vector) -> tuple[Vector, Array, Array]:
@@ -89,7 +89,7 @@ class Encoding:
         self.kernel, self.width = kernel, X.shape[1]
         self._shifts = kernel.function in ("rbf", "laplacian")
         self.known_features: Array | None = None
-        self.direct_features: Array = _NO_FEATURES
+        self.direct_features: Array = NO_FEATURES
         X = dense_if_small(X)
         self.sparse = scipy.sparse.issparse(X)
         if not self.sparse:
@@ -205,7 +205,7 @@ class EncodedRows:
         if dtype is np.float32:
             X = np.subtract(X, self.encoding.centre, out=np.empty(X.shape, np.float32))
         norms = dense_norms(X, self.encoding.squares)
-        return Store(read_only(X.ravel()), _NO_STARTS, _NO_FEATURES, norms, X.shape[1])
+        return Store(read_only(X.ravel()), NO_STARTS, NO_FEATURES, norms, X.shape[1])
 
     def _sparse_store(self, dtype: FloatType) -> Store:
         values, starts, features = self.compressed
@@ -230,12 +230,9 @@ class EncodedRows:
         with np.errstate(over="ignore", invalid="ignore"):
             kernel_norms = kernel.kernel_norms(norms := self.store(np.float64).norms)
             underflows = norms.min() < _LEAST_NORM or kernel_norms.min() < _LEAST_KERNEL_NORM
-            if underflows and self.encoding.suits_float32(
-                kernel_norms if self is reference else reference.kernel_norms
-            ):
-                kernel_norms = np.maximum(
-                    kernel.kernel_norms(np.maximum(norms, _LEAST_NORM)), _LEAST_KERNEL_NORM
-                )
+            usual = kernel_norms if self is reference else reference.kernel_norms
+            if underflows and self.encoding.suits_float32(usual):
+                return np.maximum(kernel.kernel_norms(np.maximum(norms, _LEAST_NORM)), _LEAST_KERNEL_NORM)
         return kernel_norms
 
     def rounding(self, dtype: FloatType) -> Vector:
@@ -274,7 +271,7 @@ class EncodedRows:
         if dtype is np.float64:
             return roundings
         if len(encoding.direct_features):
-            norms = formula.gamma * self._sparse_norms(self.compressed[0], _NO_FEATURES)
+            norms = formula.gamma * self._sparse_norms(self.compressed[0], NO_FEATURES)
         return roundings + rounding.of_float32_rows(formula, norms)
 
     def _in_float32_range(self) -> Array:

@@ -18,6 +18,7 @@ from widemargin.compiled.vectors import DECAY_ROUNDINGS, PADDING
 _LARGEST_ERROR, _HIGHER_ORDERS = 0.01, 1.05
 # With this added to each weight's share of the weighted L1 norm, a bound on float32 sums covers underflow too.
 UNDERFLOW_L1 = 1e-20
+OVERFLOW = "The kernel values overflow float64."
 
 
 def unit_rounding(dtype: FloatType) -> float:
@@ -78,10 +79,8 @@ def relative_error(roundings: Any, dtype: FloatType) -> Any:
     return np.where(error <= _LARGEST_ERROR, error, np.inf)
 
 
-def likely_error(
-    rounding: float, euclidean: float, absolute: float, linear: float, dtype: FloatType
-) -> float:
+def likely_error(rounding: float, l2: float, l1: float, linear: float, dtype: FloatType) -> float:
     """An estimate from two norms of a sum's terms. It is no bound: it says when to stop, never that a fit converged."""
-    # Errors of separate terms mostly cancel. But a float64 sum over rows sorted by class grows to half of `absolute`
+    # Errors of separate terms mostly cancel. But a float64 sum over rows sorted by class grows to half of `l1`
     # before it cancels, and is rounded there. Float32 sums are short.
-    return rounding * (euclidean / 10 + (absolute / 20 if dtype is np.float64 else 0)) + linear / 10
+    return rounding * (l2 / 10 + (l1 / 20 if dtype is np.float64 else 0)) + linear / 10

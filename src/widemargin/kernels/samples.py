@@ -33,10 +33,9 @@ def for_each_sample(function: Callable[[Any], Array], X: Any) -> Array:
 
 
 def evaluate(function: Any, X: Any, Z: Any) -> Vector:
-    values = function(X, Z)
-    values = np.ascontiguousarray(
-        checked_csr(values).toarray() if scipy.sparse.issparse(values) else values, np.float64
-    )
+    if scipy.sparse.issparse(values := function(X, Z)):
+        values = checked_csr(values).toarray()
+    values = np.ascontiguousarray(values, np.float64)
     if values.shape != (expected := (count_samples(X), count_samples(Z))):
         raise ValueError(
             f"The kernel function returned shape {values.shape} for {expected[0]} and {expected[1]} samples. "

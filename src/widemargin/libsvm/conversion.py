@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.arrays import Indices
-from widemargin.docstrings import LIBSVM_FILE, documented
+from widemargin.docstrings import documented
 from widemargin.estimators.classifiers import SVC, NuSVC
 from widemargin.estimators.outliers import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
@@ -22,7 +22,7 @@ from widemargin.model.one_vs_one import OneVsOne
 _ESTIMATORS = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 
 
-@documented(LIBSVM_FILE)
+@documented("LIBSVM_FILE")
 def save_libsvm(estimator: Any, path: FilePath, *, first_index: int = 1) -> None:
     """Write a fitted estimator as a model file that LIBSVM and its ports read.
 
@@ -77,7 +77,7 @@ def save_libsvm(estimator: Any, path: FilePath, *, first_index: int = 1) -> None
     write_model(Machine(svm_type, dataclasses.replace(model, support_vectors=vectors), labels), path)
 
 
-@documented(LIBSVM_FILE)
+@documented("LIBSVM_FILE")
 def load_libsvm(path: FilePath, *, n_features: int | None = None, first_index: int = 1) -> Any:
     """Read a LIBSVM model file as a fitted estimator.
 

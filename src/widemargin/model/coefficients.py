@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.arrays import Array, FloatType, Indices, Vector
 from widemargin.compiled.pair_sums import STRETCH, add_pair_sums
-from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.threads import slices
 from widemargin.compiled.tiles import TILE_ROWS
 from widemargin.compiled.vectors import PADDING, VECTOR_BYTES, aligned_empty, padded
 from widemargin.operators.base import Operator, in_whole_vectors
@@ -49,15 +49,13 @@ class PairCoefficients(Coefficients):
     def sums(self, kernel: Operator, rows: Indices, columns: Indices, dtype: FloatType) -> Vector:
         # Each kernel value is computed once, for all the functions that it serves in.
         sums, coef = np.zeros((len(rows), self.functions.size // 2)), self._in_strips(dtype)
-        step = min(
-            _FEWEST_COLUMNS * max(1, _VALUES_AT_ONCE // _FEWEST_COLUMNS // len(rows)), padded(len(columns))
-        )
+        step = _FEWEST_COLUMNS * max(1, _VALUES_AT_ONCE // _FEWEST_COLUMNS // len(rows))
+        step = min(step, padded(len(columns)))
         tile, buffer = np.empty(TILE_ROWS * PADDING, coef.dtype), aligned_empty(len(rows) * step, coef.dtype)
         columns = in_whole_vectors(columns)
-        for first in range(0, len(columns), max(step, 1)):
-            raise_if_abandoned()
-            values = kernel.block(rows, columns[first : first + step], dtype, buffer).ravel()
-            add_pair_sums(values, first, coef, self._ends, self.functions, tile, sums)
+        for part in slices(len(columns), max(step, 1)):
+            values = kernel.block(rows, columns[part], dtype, buffer).ravel()
+            add_pair_sums(values, part.start, coef, self._ends, self.functions, tile, sums)
         return sums
 
     def _in_strips(self, dtype: FloatType) -> Array:
@@ -89,6 +87,5 @@ class PairCoefficients(Coefficients):
         return used.nonzero()[0]
 
     def restricted(self, places: Indices) -> "PairCoefficients":
-        return PairCoefficients(
-            self.coef[:, places], np.diff(places.searchsorted(self._ends), prepend=0), self.functions
-        )
+        sizes = np.diff(places.searchsorted(self._ends), prepend=0)
+        return PairCoefficients(self.coef[:, places], sizes, self.functions)

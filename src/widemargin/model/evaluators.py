@@ -1,6 +1,6 @@
 """A model's sums over its support vectors in float64, by each method that a prediction may be planned with."""
 
-from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,9 @@ from widemargin.operators.tiled import Tiled
 from widemargin.planning.fit import Method
 
 
-class Evaluator(ABC):
+class Evaluator:
+    """This one is for a model with no support vectors."""
+
     # Rows come in chunks of about this many numbers, and of at most this many rows.
     chunk_values, chunk_rows = 1 << 22, 1 << 62
     # Whether threads may each take a chunk, and whether a sparse one stays sparse.
@@ -30,9 +32,9 @@ class Evaluator(ABC):
     def __init__(self, model: Model) -> None:
         self.model, self.columns = model, np.arange(len(model.support))
 
-    @abstractmethod
     def sums(self, X: Any, threads: int) -> Vector:
         """K(X, support vectors) @ coef, with a column for each function."""
+        return np.zeros((count_samples(X), len(self.model.intercept)))
 
     def numbers_held(self, X: Any) -> int:
         """For each row of a chunk."""
@@ -41,26 +43,18 @@ class Evaluator(ABC):
         return X.nnz // X.shape[0] if self.keeps_sparse and scipy.sparse.issparse(X) else X.shape[1]
 
 
-class NoVectors(Evaluator):
-    def sums(self, X: Any, threads: int) -> Vector:
-        return np.zeros((count_samples(X), len(self.model.intercept)))
-
-
 class FromMatrix(Evaluator):
     def sums(self, X: Any, threads: int) -> Vector:
-        return self.model.coefficients.sums(
-            Precomputed(X, threads), np.arange(len(X)), self.model.support, np.float64
-        )
+        kernel, model = Precomputed(X, threads), self.model
+        return model.coefficients.sums(kernel, np.arange(len(X)), model.support, np.float64)
 
 
 class FromFunction(Evaluator):
     is_parallel = False
 
     def sums(self, X: Any, threads: int) -> Vector:
-        values = evaluate(self.model.kernel.function, X, self.model.support_vectors)
-        return self.model.coefficients.sums(
-            Precomputed(values, threads), np.arange(len(values)), self.columns, np.float64
-        )
+        kernel = Precomputed(evaluate(self.model.kernel.function, X, self.model.support_vectors), threads)
+        return self.model.coefficients.sums(kernel, np.arange(count_samples(X)), self.columns, np.float64)
 
 
 class FromWeights(Evaluator):
@@ -97,9 +91,8 @@ class FromPolynomial(Evaluator):
         self._matrix = self._expansion.matrix(encoding.reference.given, model.coef[0])
 
     def sums(self, X: Any, threads: int) -> Vector:
-        return self._expansion.sums(self._matrix, X.toarray() if scipy.sparse.issparse(X) else X, threads)[
-            :, None
-        ]
+        X = X.toarray() if scipy.sparse.issparse(X) else X
+        return self._expansion.sums(self._matrix, X, threads)[:, None]
 
 
 class FromDevice(Evaluator):
@@ -111,10 +104,8 @@ class FromDevice(Evaluator):
         self._operator = CudaOperator(model.kernel, model.support_vectors)
 
     def sums(self, X: Any, threads: int) -> Vector:
-        kernel, rows, coef = self._operator.against(X), np.arange(X.shape[0]), self.model.coef
-        return self.model.coefficients.combined(
-            lambda part: kernel.product(rows, self.columns[part], coef[:, part].T, np.float64)
-        )
+        product, coef = partial(self._operator.against(X).product, np.arange(X.shape[0])), self.model.coef
+        return self.model.coefficients.combined(lambda part: product(self.columns[part], coef[:, part].T))
 
 
 EVALUATORS: dict[Method, type[Evaluator]] = {

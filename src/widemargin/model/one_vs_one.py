@@ -93,7 +93,7 @@ class OneVsOne(Scheme):
         votes = self._votes(np.where(values == 0, 1e-300, values), sums=sums)[0]
         return votes + sums / (3 * (np.abs(sums) + 1))
 
-    def probabilities(self, values: Vector, sigmoids: Vector, class_sizes: Indices) -> Vector:
+    def probabilities(self, values: Vector, sigmoids: Any, class_sizes: Indices) -> Vector:
         """A column for each class."""
         chances = super().probabilities(values, sigmoids, class_sizes)
         if self.n_functions == 1:
@@ -108,9 +108,7 @@ class OneVsOne(Scheme):
     def _votes(self, values: Vector, *error: Vector, sums: Vector | None = None) -> Vector:
         """For each row and class: the votes that are certain, and those that are open."""
         rounding, weighted_l1 = error or (np.zeros(len(values)), np.zeros(self.n_functions))
-        tallies, sums = (
-            np.zeros((2, len(values), self.n_classes)),
-            np.zeros((len(values), 0)) if sums is None else sums,
-        )
+        tallies = np.zeros((2, len(values), self.n_classes))
+        sums = np.zeros((len(values), 0)) if sums is None else sums
         count_votes(np.ascontiguousarray(values), rounding, weighted_l1, tallies, sums)
         return tallies

@@ -15,14 +15,17 @@ import scipy.sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled.threads import parallel_map
+from widemargin.kernels.rounding import OVERFLOW
 from widemargin.kernels.samples import count_samples, kernel_diagonal, take_samples
 from widemargin.model import Model
-from widemargin.model.evaluators import EVALUATORS, FromWeights, NoVectors
+from widemargin.model.evaluators import EVALUATORS, Evaluator, FromWeights
 from widemargin.model.weights import Weights
 from widemargin.operators.cuda_device import has_device
 from widemargin.planning.prediction import plan_prediction
 
 _LARGEST_CHUNK = 6 << 20
+# Given a chunk of rows and the threads to use.
+_Compute = Callable[[Any, int], Array]
 
 
 def rows_at_once(values: int, held: int) -> int:
@@ -40,35 +43,26 @@ class Predictor:
         self._model, self._scheme = model, model.scheme
         device = device if device == "cpu" or has_device() else "cpu"
         arrays = model.kernel, model.support_vectors, model.coef, model.scheme.n_functions
-        self.evaluator = (EVALUATORS[plan_prediction(*arrays, device)] if len(model.support) else NoVectors)(
-            model
-        )
+        evaluator_type = EVALUATORS[plan_prediction(*arrays, device)] if len(model.support) else Evaluator
+        self.evaluator = evaluator_type(model)
 
     def weights(self) -> Rows:
         """The linear kernel's w, a row for each decision function. Sparse if the support vectors are."""
-        return (
-            self.evaluator.weights if isinstance(self.evaluator, FromWeights) else Weights(self._model)
-        ).matrix()
+        weights = self.evaluator.weights if isinstance(self.evaluator, FromWeights) else Weights(self._model)
+        return weights.matrix()
 
     def decision_values(self, X: Any, threads: int = 1) -> Vector:
         """A column for each decision function."""
-        return self._in_chunks(
-            self._exact, X, threads, np.empty((count_samples(X), self._scheme.n_functions))
-        )
+        return self._from_values(lambda values: values, X, threads, self._scheme.n_functions)
 
     def class_scores(self, X: Any, threads: int = 1) -> Vector:
         """A column for each class."""
-        out = np.empty((count_samples(X), self._scheme.n_classes))
-        return self._in_chunks(lambda *chunk: self._scheme.scores(self._exact(*chunk)), X, threads, out)
+        return self._from_values(self._scheme.scores, X, threads, self._scheme.n_classes)
 
     def probabilities(self, X: Any, threads: int = 1) -> Vector:
         """A column for each class. The model must have sigmoids."""
-        sigmoids, sizes = self._model.sigmoids, self._model.class_sizes
-        assert sigmoids is not None
-        out = np.empty((count_samples(X), self._scheme.n_classes))
-        return self._in_chunks(
-            lambda *chunk: self._scheme.probabilities(self._exact(*chunk), sigmoids, sizes), X, threads, out
-        )
+        scheme, fitted = self._scheme, (self._model.sigmoids, self._model.class_sizes)
+        return self._from_values(lambda one: scheme.probabilities(one, *fitted), X, threads, scheme.n_classes)
 
     def predictions(self, X: Any, labels: Array, threads: int = 1) -> Array:
         """The label of each row's winner."""
@@ -79,18 +73,19 @@ class Predictor:
             step *= screen.has_candidates(step)
         return self._in_chunks(lambda *chunk: labels[self._winners(*chunk)], X, threads, out, step)
 
+    def _from_values(self, finish: Callable[[Vector], Vector], X: Any, threads: int, width: int) -> Vector:
+        out = np.empty((count_samples(X), width))
+        return self._in_chunks(lambda *chunk: finish(self._exact(*chunk)), X, threads, out)
+
     def _rows_that_fit(self, X: Any, values: int) -> int:
         return rows_at_once(values, self._model.coefficients.numbers_held + self.evaluator.numbers_held(X))
 
-    def _in_chunks(
-        self, compute: Callable[[Any, int], Array], X: Any, threads: int, out: Array, step: int = 0
-    ) -> Array:
+    def _in_chunks(self, compute: _Compute, X: Any, threads: int, out: Array, step: int = 0) -> Array:
         """Given a `step`, chunks are of that size and come one at a time."""
         count, evaluator, model = len(out), self.evaluator, self._model
-        if model.kernel.is_built_in and len(model.support) and X.shape[1] != model.support_vectors.shape[1]:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but the model has {model.support_vectors.shape[1]}."
-            )
+        vectors = model.support_vectors
+        if model.kernel.is_built_in and len(model.support) and X.shape[1] != vectors.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features, but the model has {vectors.shape[1]}.")
         # A single function's product shares itself out. With many, the work around it needs the threads too.
         at_once = threads if self._scheme.n_functions > 1 and evaluator.is_parallel and not step else 1
         step = step or min(self._rows_that_fit(X, evaluator.chunk_values), evaluator.chunk_rows)
@@ -123,9 +118,7 @@ class Predictor:
         if self._model.sphere:
             sums = 2 * sums - kernel_diagonal(self._model.kernel, X)[:, None]
         if np.count_nonzero(np.isfinite(sums)) < sums.size:
-            raise ValueError(
-                "The kernel values overflow float64. Scale these rows as the training rows were."
-            )
+            raise ValueError(f"{OVERFLOW} Scale these rows as the training rows were.")
         sums += self._model.intercept
         return sums
 

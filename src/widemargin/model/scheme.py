@@ -47,9 +47,7 @@ class Scheme:
     def functions_of(self, slots: Array, groups: Array) -> Array:
         return slots
 
-    def pack(
-        self, entries: Callable[[], Iterable[Entries]], targets: Array
-    ) -> tuple[Indices, Vector, Indices]:
+    def pack(self, entries: Callable[[], Iterable[Entries]], targets: Array) -> tuple[Array, Vector, Array]:
         """A model's `support`, `coef` and `class_sizes`. The entries are gone through twice, as they may be many."""
         places = np.zeros(len(targets), np.intp)
         for _, rows, _ in entries():
@@ -83,7 +81,7 @@ class Scheme:
         """A column for each class."""
         return values
 
-    def probabilities(self, values: Vector, sigmoids: Vector, class_sizes: Indices) -> Vector:
+    def probabilities(self, values: Vector, sigmoids: Any, class_sizes: Indices) -> Vector:
         """Here, each function's chance of its first class."""
         with np.errstate(over="ignore"):
             return 1 / (1 + np.exp(values * (self.first_sign * sigmoids[0]) + sigmoids[1]))

@@ -31,9 +31,8 @@ class Screen:
         coefficients = self._model.coefficients
         if isinstance(coefficients, PairCoefficients) and self.has_candidates(X.shape[0]):
             return self._try_candidates(coefficients, X, threads)
-        if (
-            X.shape[0] + costs.PACKING_ROWS
-        ) * self._row_cost < costs.SCREEN_PASS or not self._float32_settles:
+        cost = (X.shape[0] + costs.PACKING_ROWS) * self._row_cost
+        if cost < costs.SCREEN_PASS or not self._float32_settles:
             return None
         values, rounding = self._evaluate(coefficients, self._columns, X, threads, np.float32)
         return self._model.scheme.sure_winners(values, rounding, self._weighted_l1)
@@ -57,9 +56,8 @@ class Screen:
     def _weighted_l1(self) -> Vector:
         """For each function, what a row's rounding is multiplied by."""
         coef, norms = self._model.coef, self._encoding.reference.kernel_norms
-        sums = self._model.coefficients.combined(
-            lambda part: np.einsum("ij,j->i", np.abs(coef[:, part]), norms[part])[None]
-        )
+        combined = self._model.coefficients.combined
+        sums = combined(lambda part: np.einsum("ij,j->i", np.abs(coef[:, part]), norms[part])[None])
         return sums[0] + UNDERFLOW_L1 * len(norms)
 
     @cached_property
@@ -67,10 +65,8 @@ class Screen:
         if not (kernel := Tiled(self._encoding)).supports_float32:
             return False
         # Decision values are of the order of the margin, which is 1, or of a one-class model's offset.
-        typical = float(
-            np.mean(self._weighted_l1) * np.sort(kernel.rounding(np.float32))[len(self._columns) // 2]
-        )
-        return typical < (1.0 if self._model.scheme.n_classes else abs(self._model.intercept[0]) / 4)
+        typical = np.mean(self._weighted_l1) * np.sort(kernel.rounding(np.float32))[len(self._columns) // 2]
+        return bool(typical < (1.0 if self._model.scheme.n_classes else abs(self._model.intercept[0]) / 4))
 
     def _evaluate(
         self, coefficients: Coefficients, columns: Indices, X: Rows, threads: int, dtype: FloatType
@@ -102,19 +98,15 @@ class Screen:
         (means, serving), weighted_l1 = self._classes, self._weighted_l1
         with serial_blas(), np.errstate(all="ignore"):
             candidates = (X @ means.T - (means**2).sum(axis=1) / 2).argmax(axis=1)
-        winners, needs_float64 = (
-            np.full(len(candidates), -1),
-            np.full(len(candidates), not self._float32_settles),
-        )
+        winners, needs_float64 = np.full(X.shape[0], -1), np.full(X.shape[0], not self._float32_settles)
 
         def attempt(rows: Indices) -> None:
             label = candidates[rows[0]]
             pairs, columns = coefficients.functions[label], serving[label]
             dtype: FloatType = np.float64 if needs_float64[rows[0]] else np.float32
             # The restricted functions are right only for the candidate's own pairs.
-            values, rounding = self._evaluate(
-                coefficients.restricted(columns), columns, X[rows], threads, dtype
-            )
+            restricted = coefficients.restricted(columns)
+            values, rounding = self._evaluate(restricted, columns, X[rows], threads, dtype)
             leads = values[:, pairs] * np.where(np.arange(len(pairs)) < label, -1, 1)
             with np.errstate(invalid="ignore"):
                 winners[rows[(leads > rounding[:, None] * weighted_l1[pairs]).all(axis=1)]] = label

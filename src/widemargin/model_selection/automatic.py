@@ -65,16 +65,13 @@ class _CoordinateSearch:
     def __init__(self, study: Study, choices: Choices) -> None:
         self.choices, self.fold = choices, study.folds[0]
         trainer, targets = self.fold.trainer, self.fold.targets[self.fold.weights > 0]
-        units = self.fold.units
-        self.target_scale = (
-            1.0 if trainer.scheme.n_classes else float(units.standard(targets).std()) * units.scale
-        )
+        units, is_classifier = self.fold.units, trainer.scheme.n_classes > 0
+        self.target_scale = 1.0 if is_classifier else float(units.standard(targets).std()) * units.scale
         self._typical_Cs: dict[Any, float] = {}
         gamma = trainer.kernel.gamma / _HEADROOM if choices.gammas is None else choices.gammas[0]
         epsilon = _power_of_two(self.target_scale / 8) if choices.epsilons is None else choices.epsilons[0]
-        self.first = Candidate(
-            self.typical_C(gamma) if choices.Cs is None else min(choices.Cs), gamma, epsilon
-        )
+        C = self.typical_C(gamma) if choices.Cs is None else min(choices.Cs)
+        self.first = Candidate(C, gamma, epsilon)
         self.race = Race(study, self.first)
 
     def typical_C(self, gamma: Any) -> float:
@@ -111,16 +108,17 @@ class _CoordinateSearch:
                 gain, behind = race.lead(higher, candidate), race.lead(race.leader, higher)
                 # Under a small C every model may give one answer to all rows. That tie says nothing of a larger C.
                 plateau = gain == 0 == behind and 64 * self.typical_C(candidate.gamma) > higher.C
-                # Gains shrink as C grows, so a path that is still far behind will stay behind.
+                # Gains fall as C grows, so a path that is still far behind will stay behind.
                 if not plateau and not 2 * gain > max(behind, 0):
                     return
             candidate = higher
 
-    def down_C(self, step: float) -> None:
-        while self.choices.Cs is None and self.challenge(
-            self.race.leader._replace(C=self.race.leader.C / step)
-        ):
-            pass
+    def climb(self, name: str, factor: float) -> None:
+        """Multiply one of the leader's parameters by the factor for as long as that wins, if it is free to move."""
+        moving = getattr(self.choices, f"{name}s") is None
+        while moving:
+            leader = self.race.leader
+            moving = self.challenge(leader._replace(**{name: getattr(leader, name) * factor}))
 
     def along_gamma(self, step: float) -> None:
         race = self.race
@@ -148,19 +146,13 @@ class _CoordinateSearch:
     def coarsely(self) -> None:
         self.along_C(self.first, _COARSE)
         self.along_gamma(_COARSE)
-        self.down_C(_COARSE)
+        self.climb("C", 1 / _COARSE)
         self.along_epsilon()
 
     def finely(self) -> None:
         """More rows can afford a narrower kernel, so that is the direction to look in."""
-        while self.choices.gammas is None and self.challenge(
-            self.race.leader._replace(gamma=self.race.leader.gamma * _FINE)
-        ):
-            pass
-        while self.choices.Cs is None and self.challenge(
-            self.race.leader._replace(C=self.race.leader.C * _FINE)
-        ):
-            pass
+        self.climb("gamma", _FINE)
+        self.climb("C", _FINE)
 
 
 def _in_grid_order(candidate: Candidate) -> tuple[Any, ...]:

@@ -16,6 +16,8 @@ from widemargin.training.fit import Fit
 USUAL_FOLDS = 5
 # A calibrated model takes about as long as this many fits, since its folds start from the whole model.
 CALIBRATED_FITS = 4
+# Given how much each row counts in a sigmoid, which class weights have no part in unless they are 0.
+Splitter = Callable[[Vector], list[Split]]
 
 
 @compiled
@@ -33,7 +35,7 @@ def _fit_sigmoid(values: Vector, is_first: Vector, weights: Vector) -> tuple[flo
     centre /= total
     for row in range(len(values)):
         spread += weights[row] * (values[row] - centre) ** 2 / total
-    # Platt's targets stop short of 0 and 1 by as much as the counts leave in doubt.
+    # Platt's targets stop short of 0 and 1, so that separable values give a finite slope.
     low, high = 1 / (seconds + 2), (firsts + 1) / (firsts + 2)
     mean_target = (firsts * high + seconds * low) / total
     flat = math.log(mean_target / (1 - mean_target))
@@ -77,18 +79,11 @@ def _own_functions(fit: Fit, rows: Indices) -> Indices:
 
 def _own_values(fit: Fit, rows: Indices) -> Vector:
     chunks = fit.values_at(rows, fit.trainer.limits.tol)
-    return np.concatenate(
-        [np.take_along_axis(values, _own_functions(fit, some), axis=1) for some, values in chunks]
-    )
+    return np.concatenate([np.take_along_axis(part, _own_functions(fit, some), 1) for some, part in chunks])
 
 
-def calibrate(
-    whole: Fit, sample_weights: Vector, split: Callable[[Vector], list[Split]]
-) -> tuple[Fit, set[Stop]]:
-    """The fit with its sigmoids, and the reasons why the folds' fits stopped.
-
-    `split` is given how much each row counts in a sigmoid, which class weights have no part in unless they are 0.
-    """
+def calibrate(whole: Fit, sample_weights: Vector, split: Splitter) -> tuple[Fit, set[Stop]]:
+    """The fit with its sigmoids, and the reasons why the folds' fits stopped."""
     scheme, labels, weights = whole.trainer.scheme, whole.targets, sample_weights * (whole.weights > 0)
     folds = [make_fold(whole.trainer, own, labels, weights) for own in split(weights)]
     stops: set[Stop] = set()
@@ -101,22 +96,17 @@ def calibrate(
             values = np.where(np.isin(_own_functions(fit, test), constants), _own_values(whole, test), values)
         return values
 
-    values = (
-        np.concatenate(cross_fit((Run(fold, earlier=whole) for fold in folds), held_out)) * scheme.first_sign
-    )
+    values = np.concatenate(cross_fit((Run(fold, earlier=whole) for fold in folds), held_out))
     rows = np.concatenate([fold.test for fold in folds])
     # Only ratios of weights are known to mean something, but the targets need counts. Whole numbers are counts.
-    weights = (weights if (weights == np.rint(weights)).all() else weights / weights[weights > 0].mean())[
-        rows
-    ]
+    weights = weights[rows] / (1 if (weights == np.rint(weights)).all() else weights[weights > 0].mean())
     problem_of, groups = scheme.problems(labels[rows], weights.nonzero()[0]), scheme.groups_of(labels, rows)
     sigmoids = np.zeros((2, scheme.n_functions))
     for function in range(scheme.n_functions):
         own, signs = problem_of(function)
         if len(own):
-            scores = values[own, scheme.slots_of(function, groups[own])]
-            sigmoids[:, function] = _fit_sigmoid(
-                scores, (signs == scheme.first_sign).astype(np.float64), weights[own]
-            )
+            scores = values[own, scheme.slots_of(function, groups[own])] * scheme.first_sign
+            is_first = (signs == scheme.first_sign).astype(np.float64)
+            sigmoids[:, function] = _fit_sigmoid(scores, is_first, weights[own])
     model = dataclasses.replace(whole.bare_model, sigmoids=-sigmoids)
     return dataclasses.replace(whole, bare_model=model), stops

@@ -11,6 +11,7 @@ from widemargin.training.formulations import Formulation
 from widemargin.training.trainer import Trainer
 
 Assessment = TypeVar("Assessment")
+AtGamma = Callable[[Trainer, float], Trainer]
 # Runs are taken up this many at a time, or as many as have this many rows in all: leave-one-out has one for each row.
 _RUNS_AT_ONCE, _ROWS_AT_ONCE = 256, 1 << 20
 
@@ -44,22 +45,17 @@ class Run(NamedTuple):
     number: int = 0
 
 
-def trainer_for(
-    fold: FoldData, gamma: Any, at: Callable[[Trainer, float], Trainer] = Trainer.with_gamma
-) -> Trainer:
+def trainer_for(fold: FoldData, gamma: Any, at: AtGamma = Trainer.with_gamma) -> Trainer:
     """A gamma that is a name takes its value from the training rows."""
-    return (
-        fold.trainer
-        if gamma is None
-        else at(fold.trainer, fold.trainer.data.gammas.resolve(gamma, fold.sample_weights))
-    )
+    trainer = fold.trainer
+    return trainer if gamma is None else at(trainer, trainer.data.gammas.resolve(gamma, fold.sample_weights))
 
 
 def cross_fit(
     runs: Iterable[Run],
     assess: Callable[[Fit, Run, Candidate], Assessment],
     is_wanted: Callable[[], bool] = lambda: True,
-    at: Callable[[Trainer, float], Trainer] = Trainer.with_gamma,
+    at: AtGamma = Trainer.with_gamma,
 ) -> list[Assessment]:
     """Fit and `assess` each run's candidates, for as long as that `is_wanted`. Runs go side by side.
 

@@ -27,15 +27,18 @@ class FoldData(NamedTuple):
     units: TargetUnits = TargetUnits()
     metric: FoldMetric | None = None
 
+    @property
+    def test_weights(self) -> Vector:
+        return self.trainer.data.weights[self.test]
+
 
 def make_fold(trainer: Trainer, split: Split, targets: Array, weights: Vector) -> FoldData:
     """Class weights come from the training rows. A row listed twice counts twice."""
     weights = weights * np.bincount(split[0], minlength=len(weights))
     if not weights.any():
         raise ValueError("All the training rows of one fold have weight 0. Check cv and sample_weight.")
-    return FoldData(
-        trainer, targets, trainer.spec.weighted(targets, weights), weights, np.asarray(split[1], np.intp)
-    )
+    weighted = trainer.spec.weighted(targets, weights)
+    return FoldData(trainer, targets, weighted, weights, np.asarray(split[1], np.intp))
 
 
 def dealt_splits(labels: Indices, units: Indices, n_folds: int, random: Any) -> list[Split]:

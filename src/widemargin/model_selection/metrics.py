@@ -40,16 +40,14 @@ def for_classes(
 ) -> list[FoldMetric]:
     """For each fold's test rows. `class_weights` takes each class's total weight in the rows that are scored."""
     if class_weights is None:
-        # A weight means nothing to a row that is scored alone.
+        # In a fold of one row the weight cancels, so such folds are pooled if the weights differ.
         pooled = has_lone_row(weights) and np.ptp(np.concatenate(weights)) > 0
     else:
         overall = np.bincount(np.concatenate(truths), np.concatenate(weights))
         totals = [np.bincount(truth, own, len(overall)) for truth, own in zip(truths, weights, strict=True)]
         pooled = min(map(np.count_nonzero, totals)) < np.count_nonzero(overall)
-        weights = [
-            own * class_weights(overall if pooled else total)[truth]
-            for truth, own, total in zip(truths, weights, totals, strict=True)
-        ]
+        factors = [class_weights(overall if pooled else total) for total in totals]
+        weights = [own * factor[truth] for truth, own, factor in zip(truths, weights, factors, strict=True)]
     share = float(np.concatenate(weights).sum()) / len(weights)
     return [FoldMetric(own, share if pooled else float(own.sum())) for own in weights]
 

@@ -87,7 +87,5 @@ class Race:
         # A fit holds a converted copy of the rows, so only two gammas keep theirs.
         wanted = candidate.gamma, self.leader.gamma
         self._latest = {gamma: self._latest.get(gamma, {}) for gamma in wanted}
-        latest = self._latest[candidate.gamma]
-        self.study.run(
-            [Run(self.study.folds[place], [candidate], latest.get(place), place) for place in places], latest
-        )
+        latest, folds = self._latest[candidate.gamma], self.study.folds
+        self.study.run([Run(folds[place], [candidate], latest.get(place), place) for place in places], latest)

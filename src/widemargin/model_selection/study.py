@@ -1,6 +1,7 @@
 """Cross-validating many candidates on the same folds, and keeping their scores."""
 
 import functools
+import itertools
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -15,10 +16,13 @@ from widemargin.solver.problem import Stop
 from widemargin.training.fit import Fit
 from widemargin.training.trainer import Trainer
 
+# By the name of each metric. The first one ranks the candidates.
+Scores = dict[str, float]
+Score = Callable[[Fit, FoldData, Candidate], Scores]
+
 
 class FoldScore(NamedTuple):
-    # By the name of each metric. The first one ranks the candidates.
-    scores: dict[str, float]
+    scores: Scores
     fit_seconds: float
     score_seconds: float
     stops: set[Stop]
@@ -27,12 +31,7 @@ class FoldScore(NamedTuple):
 class Study:
     """`results` has an entry for each candidate that was begun, and in it one for each fold that it finished."""
 
-    def __init__(
-        self,
-        folds: Sequence[FoldData],
-        score: Callable[[Fit, FoldData, Candidate], dict[str, float]],
-        on_fit: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, folds: Sequence[FoldData], score: Score, on_fit: Callable[[], None]) -> None:
         self.folds, self._score, self._on_fit = folds, score, on_fit
         self.results: dict[Candidate, dict[int, FoldScore]] = {}
         self.out_of_time = False
@@ -61,10 +60,8 @@ class Study:
         for candidate in sorted(dict.fromkeys(candidates), key=lambda candidate: candidate.C):
             paths.setdefault(candidate._replace(C=0), []).append(candidate)
         # Large gammas take longest, and so go first.
-        numbered = list(enumerate(self.folds))
-        self.run(
-            [Run(fold, path, None, number) for path in reversed(paths.values()) for number, fold in numbered]
-        )
+        pairs = itertools.product(reversed(paths.values()), enumerate(self.folds))
+        self.run([Run(fold, path, None, number) for path, (number, fold) in pairs])
 
     def run(self, runs: list[Run], fits: dict[int, Fit] | None = None) -> None:
         """Each run has its fold's number. `fits` receives their last fits, by that number."""

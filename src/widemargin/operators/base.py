@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from widemargin.arrays import Array, FloatType, Indices, Vector
-from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.threads import slices
 from widemargin.compiled.vectors import padded
 from widemargin.lazy import cached_property
 
@@ -64,11 +64,8 @@ class Operator(ABC):
     def product(self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType) -> Vector:
         """K[rows, columns] @ weights."""
         sums = np.zeros(len(rows))
-        step = max(1, _BLOCK_VALUES // max(1, len(columns)))
-        for start in range(0, len(rows) if len(columns) else 0, step):
-            raise_if_abandoned()
-            values = self.block(rows[start : start + step], columns, dtype)
-            sums[start : start + step] = np.einsum("ij,j->i", values, weights)
+        for part in slices(len(rows) if len(columns) else 0, max(1, _BLOCK_VALUES // max(1, len(columns)))):
+            sums[part] = np.einsum("ij,j->i", self.block(rows[part], columns, dtype), weights)
         return sums
 
     def product_cost(self, rows: int, columns: int) -> float:
@@ -89,12 +86,8 @@ class Submatrix(Operator):
 
     @cached_property
     def row_kernel_norms(self) -> Vector:
-        whole = self._whole
-        return (
-            self.kernel_norms
-            if whole.row_kernel_norms is whole.kernel_norms
-            else whole.row_kernel_norms[self._rows]
-        )
+        whole = self._whole.row_kernel_norms
+        return self.kernel_norms if whole is self._whole.kernel_norms else whole[self._rows]
 
     def long_sums(self, columns: int) -> float:
         return self._whole.long_sums(columns)

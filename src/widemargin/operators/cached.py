@@ -5,16 +5,14 @@ import numpy as np
 from widemargin import costs
 from widemargin.arrays import Array, FloatType, Indices, Vector
 from widemargin.compiled.jit import compiled
-from widemargin.compiled.threads import raise_if_abandoned, share_out
+from widemargin.compiled.threads import share_rows, slices
 from widemargin.compiled.vectors import at, padded
 from widemargin.operators.base import Operator, in_whole_vectors, shaped
-from widemargin.operators.kernel_rows import add_kernel_rows, spread_block
+from widemargin.operators.kernel_rows import add_kernel_rows, spread_columns
 
 
 @compiled
-def _assemble(
-    cache: Array, slots: Indices, fresh: Array, rows: Indices, columns: Indices, out: Array
-) -> None:
+def _assemble(cache: Array, fresh: Array, slots: Array, columns: Indices, rows: Indices, out: Array) -> None:
     """Take each value from the cache if its row or column is there, or else from `fresh` at the slot's complement."""
     for place in range(len(rows)):
         row, target = rows[place], out[place]
@@ -26,9 +24,8 @@ def _assemble(
             kernel_row = fresh[~slots[row]]
             for column in range(len(columns)):
                 slot = at(slots, at(columns, column))
-                target[np.uintp(column)] = (
-                    at(cache, slot * len(slots) + row) if slot >= 0 else at(kernel_row, ~slot)
-                )
+                value = at(cache, slot * len(slots) + row) if slot >= 0 else at(kernel_row, ~slot)
+                target[np.uintp(column)] = value
 
 
 class Cached(Operator):
@@ -40,13 +37,11 @@ class Cached(Operator):
     def __init__(self, source: Operator, room_bytes: int, threads: int = 1) -> None:
         self._source, self._room_bytes, self._threads = source, room_bytes, threads
         self.supports_float32, self.kernel_norms = source.supports_float32, source.kernel_norms
-        # A block's members are mostly new, but a product's columns are soon all held.
+        # Half price: a working set's kernel rows are mostly not cached yet, while a product's soon all are.
         self.value_cost = source.value_cost / 2
-        self._everyone = np.arange(len(self.kernel_norms))
+        self._everyone = np.arange(count := len(self.kernel_norms))
         # Columns are computed this many at a time. That takes the room of twice as many kernel rows.
-        self._step = padded(
-            min(max(32, min(room_bytes // 64, 1 << 22) // len(self.kernel_norms)), len(self.kernel_norms))
-        )
+        self._step = padded(min(max(32, min(room_bytes // 64, 1 << 22) // count), count))
         self._start_afresh(np.float32 if source.supports_float32 else np.float64)
 
     def _start_afresh(self, dtype: FloatType) -> None:
@@ -82,26 +77,18 @@ class Cached(Operator):
         slots[missing] = ~np.arange(len(missing))
         fresh = self._source.square(missing, dtype) if len(missing) else self._cache[:0]
         out = shaped(buffer, len(rows), len(columns), dtype)
-        share_out(
-            lambda part: _assemble(self._cache, slots, fresh, rows[part], columns, out[part]),
-            len(rows),
-            out.size,
-            self._threads,
-        )
+        share_rows(_assemble, (self._cache, fresh, slots, columns), (rows, out), out.size, self._threads)
         return out
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType) -> Vector:
         if dtype != self._dtype:
-            return self._symmetric_product(rows, columns, weights, dtype)
+            return self._by_symmetry(rows, columns, weights, dtype)
         sums = np.zeros(len(rows))
-        for start in range(0, len(columns), self._step):
-            raise_if_abandoned()
-            self._add(rows, columns[start : start + self._step], weights[start : start + self._step], sums)
+        for part in slices(len(columns), self._step):
+            self._add(rows, columns[part], weights[part], sums)
         return sums
 
-    def _symmetric_product(
-        self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType
-    ) -> Vector:
+    def _by_symmetry(self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType) -> Vector:
         """Without the cache. A value between two members of both the rows and the columns is computed once."""
         source, (both, down, across) = self._source, np.intersect1d(rows, columns, return_indices=True)
         # A source may have a quicker way to a product than through its values.
@@ -112,12 +99,10 @@ class Cached(Operator):
         sums[others] = source.product(rows[others], columns, weights, dtype)
         inner = source.product(both, np.delete(columns, across), np.delete(weights, across), dtype)
         step = min(128, padded(len(both) // 12 + 1))
-        for start in range(0, len(both), step):
-            raise_if_abandoned()
-            some, below = slice(start, start + step), slice(start + step, None)
-            values = source.block(both[start:], both[some], dtype)
-            inner[start:] += np.einsum("ij,j->i", values, shared[some])
-            inner[some] += np.einsum("i,ij->j", shared[below], values[step:])
+        for some in slices(len(both), step):
+            values = source.block(both[some.start :], both[some], dtype)
+            inner[some.start :] += np.einsum("ij,j->i", values, shared[some])
+            inner[some] += np.einsum("i,ij->j", shared[some.stop :], values[step:])
         sums[down] = inner
         return sums
 
@@ -134,5 +119,6 @@ class Cached(Operator):
         """Put the columns' values for these rows in the slots from `first` on, and return those."""
         if len(columns):
             values = self._source.block(rows, columns, self._dtype, self._computed)
-            spread_block(values, rows, self._cache[first : first + len(columns)], self._threads)
+            target = self._cache[first : first + len(columns)]
+            share_rows(spread_columns, (target,), (values, rows), values.size, self._threads)
         return np.arange(first, first + len(columns))

@@ -3,14 +3,14 @@
 import copy
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
 from widemargin import costs
 from widemargin.arrays import Array, FloatType, Indices, Vector
-from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.threads import slices
 from widemargin.kernels.encoding import EncodedRows, Encoding
 from widemargin.kernels.functions import DECAYING, Kernel
 from widemargin.kernels.rounding import dense_depth, unit_rounding
@@ -55,12 +55,6 @@ def _fused(xp: Any, function: str, degree: int) -> tuple[Any, Any, Any]:
     return xp.fuse(from_products), xp.fuse(add_terms), xp.fuse(from_distances)
 
 
-def _runs(count: int, step: int) -> Iterator[slice]:
-    for start in range(0, count, step):
-        raise_if_abandoned()
-        yield slice(start, start + step)
-
-
 class CudaOperator(Operator):
     """K between some rows and the reference rows X. By default the rows are those too."""
 
@@ -71,6 +65,7 @@ class CudaOperator(Operator):
         if scipy.sparse.issparse(X):
             raise ValueError("device='cuda' needs dense data. Pass X.toarray(), or use device='cpu'.")
         self._device, self._kernel = CudaDevice(), kernel
+        xp = self._device.xp
         # A matrix product skips no zeros, and beats taking differences at any width.
         self.encoding = Encoding(kernel, X, dense=True, expand_from=(0, 0))
         self._left = self._right = _Rows(self._device, self.encoding.reference)
@@ -82,16 +77,12 @@ class CudaOperator(Operator):
         self._computing_cost = costs.CUDA_VALUE + feature_cost * self.encoding.width
         with self._device.working():
             # As arrays: CuPy's fusion does arithmetic on a lone Python number in float16.
-            self._parameters = [
-                self._device.xp.full(1, float(value)) for value in (kernel.gamma, kernel.coef0)
-            ]
-        self._steps = _fused(
-            self._device.xp, kernel.function, kernel.degree if kernel.function == "poly" else 1
-        )
+            self._parameters = [xp.full(1, float(value)) for value in (kernel.gamma, kernel.coef0)]
+        self._steps = _fused(xp, kernel.function, kernel.degree if kernel.function == "poly" else 1)
 
-    def against(self, X: Any) -> "CudaOperator":
+    def against(self, X: Any) -> Self:
         """The operator between these rows and the same reference rows."""
-        twin = copy.copy(self)
+        twin: Self = copy.copy(self)
         twin._left = _Rows(self._device, EncodedRows(self.encoding, X))
         return twin
 
@@ -113,8 +104,8 @@ class CudaOperator(Operator):
                     out[down, across] = xp.asnumpy(values)
         return out
 
-    def product(self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType) -> Vector:
-        """`weights` may also have a column for each of several products."""
+    def product(self, rows: Indices, columns: Indices, weights: Vector, dtype: Any = None) -> Vector:
+        """Always in float64. `weights` may also have a column for each of several products."""
         xp = self._device.xp
         with self._device.working():
             factors, sums = xp.asarray(weights), xp.zeros((len(rows), *weights.shape[1:]))
@@ -131,7 +122,7 @@ class CudaOperator(Operator):
             return xp.asnumpy(sums)
 
     def _gathered(self, source: _Rows, indices: Any, most: int) -> Iterator[tuple[slice, Any, Any]]:
-        for run in _runs(len(indices), max(1, min(most, TILE_VALUES // self.encoding.width))):
+        for run in slices(len(indices), max(1, min(most, TILE_VALUES // self.encoding.width))):
             some = indices[run]
             yield run, source.values.take(some, axis=0), source.norms.take(some)
 
@@ -146,6 +137,6 @@ class CudaOperator(Operator):
                     continue
                 pairs = zip(X.T[:, :, None], xp.ascontiguousarray(Z.T), strict=True)
                 features, total = [side for pair in pairs for side in pair], xp.zeros(1)
-                for run in _runs(len(features), 2 * _FEATURES_AT_ONCE):
+                for run in slices(len(features), 2 * _FEATURES_AT_ONCE):
                     total = add_terms(total, *features[run])
                 yield down, across, from_distances(total, gamma)

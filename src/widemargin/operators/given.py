@@ -7,7 +7,7 @@ import numpy as np
 from widemargin import costs
 from widemargin.arrays import Array, FloatType, Indices, Vector, read_only
 from widemargin.compiled.jit import compiled
-from widemargin.compiled.threads import share_out
+from widemargin.compiled.threads import share_rows
 from widemargin.compiled.vectors import at
 from widemargin.kernels.functions import Kernel
 from widemargin.kernels.rounding import unit_rounding
@@ -18,7 +18,7 @@ from widemargin.operators.kernel_rows import gather_block, largest_ratios
 
 
 @compiled
-def _add_rows(matrix: Array, rows: Indices, columns: Indices, weights: Vector, sums: Vector) -> None:
+def _add_rows(matrix: Array, columns: Indices, weights: Vector, rows: Indices, sums: Vector) -> None:
     for row in range(len(rows)):
         source, total = matrix[rows[row]], 0.0
         for column in range(len(columns)):
@@ -30,12 +30,10 @@ class _GivenValues(Operator):
     """Float64 values that are computed elsewhere, so that only their sums are rounded here."""
 
     def __init__(self, diagonal: Vector) -> None:
-        self.kernel_norms = np.sqrt(np.abs(diagonal))
+        norms = self.kernel_norms = np.sqrt(np.abs(diagonal))
         # A zero on the diagonal says nothing about its column, unless the matrix is positive semi-definite.
-        if not self.kernel_norms.all():
-            self.kernel_norms[self.kernel_norms == 0] = (
-                self.kernel_norms[self.kernel_norms > 0].min() if self.kernel_norms.any() else 1.0
-            )
+        if not norms.all():
+            norms[norms == 0] = norms[norms > 0].min() if norms.any() else 1.0
 
     @cached_property
     def _rounding(self) -> Vector:
@@ -65,14 +63,8 @@ class Precomputed(_GivenValues):
         return out
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType) -> Vector:
-        sums = np.empty(len(rows))
-        work = self.product_cost(len(rows), len(columns))
-        share_out(
-            lambda part: _add_rows(self.matrix, rows[part], columns, weights, sums[part]),
-            len(rows),
-            work,
-            self._threads,
-        )
+        sums, work = np.empty(len(rows)), self.product_cost(len(rows), len(columns))
+        share_rows(_add_rows, (self.matrix, columns, weights), (rows, sums), work, self._threads)
         return sums
 
 

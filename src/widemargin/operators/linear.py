@@ -7,7 +7,7 @@ import numpy as np
 from widemargin import costs
 from widemargin.arrays import FloatType, Indices, Vector
 from widemargin.compiled.jit import compiled
-from widemargin.compiled.threads import parallel_map, raise_if_abandoned, serial_blas
+from widemargin.compiled.threads import parallel_map, serial_blas, slices
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
 from widemargin.kernels.rounding import unit_rounding
@@ -63,19 +63,17 @@ def gram_operator(X: Vector, threads: int) -> Resident:
 def gram_matrix(X: Vector, threads: int) -> Vector:
     """X @ X.T for wide, dense X. The work is split by the shape alone, so the bits never vary."""
     count, width = X.shape
-    stripes = [slice(top, top + _STRIPE) for top in range(0, count, _STRIPE)]
+    stripes = list(slices(count, _STRIPE))
     # With few rows, only the features can be shared among threads.
-    parts = np.array_split(
-        X, min(max(width // (4 * count), 1), _MOST_PARTS) if len(stripes) < 3 else 1, axis=1
-    )
+    n_parts = min(max(width // (4 * count), 1), _MOST_PARTS) if len(stripes) < 3 else 1
+    parts = np.array_split(X, n_parts, axis=1)
     grams = np.zeros((len(parts), count, count))
 
     @np.errstate(all="ignore")
     def fill(task: tuple[int, tuple[slice, slice]]) -> None:
         part, (down, across) = task
-        for first in range(0, parts[part].shape[1], _FEATURES_AT_ONCE):
-            raise_if_abandoned()
-            some = parts[part][:, first : first + _FEATURES_AT_ONCE]
+        for features in slices(parts[part].shape[1], _FEATURES_AT_ONCE):
+            some = parts[part][:, features]
             grams[part, down, across] += some[down] @ some[across].T
         if down != across:
             grams[part, across, down] = grams[part, down, across].T

@@ -9,7 +9,7 @@ import numpy as np
 from widemargin import costs
 from widemargin.arrays import FloatType, Indices, Vector, read_only
 from widemargin.compiled.jit import compiled
-from widemargin.compiled.threads import raise_if_abandoned, serial_blas, share_out
+from widemargin.compiled.threads import serial_blas, share_out, slices
 from widemargin.compiled.vectors import PADDING, at, filled, fma, load_padded, store
 from widemargin.kernels.encoding import Encoding
 from widemargin.operators.tiled import Tiled
@@ -47,9 +47,8 @@ class Expansion:
 
     def __init__(self, encoding: Encoding) -> None:
         formula, self._value_cost = encoding.formula, encoding.value_cost
-        monomials = list(
-            itertools.combinations_with_replacement(range(encoding.width + 1), formula.degree - 1)
-        )
+        variables = range(encoding.width + 1)
+        monomials = list(itertools.combinations_with_replacement(variables, formula.degree - 1))
         repeats = [math.prod(map(math.factorial, Counter(factors).values())) for factors in monomials]
         self._factors, self.size = np.array(monomials), len(monomials)
         self._orderings = math.factorial(formula.degree - 1) / np.array(repeats)
@@ -60,15 +59,14 @@ class Expansion:
     def matrix(self, Z: Vector, weights: Vector) -> Vector:
         matrix, step = np.zeros((self.size, Z.shape[1] + 1)), _VALUES_AT_ONCE // self.size + 64
         with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, len(Z), step):
-                raise_if_abandoned()
-                some = Z[start : start + step]
+            for part in slices(len(Z), step):
+                some = Z[part]
                 panel = np.empty((Z.shape[1] + 1, len(some)))
                 panel[:-1], panel[-1] = self._scale * some.T, self._sign * self._constant
                 products = panel[self._factors[:, 0]]
                 for factors in self._factors.T[1:]:
                     products *= panel[factors]
-                matrix += products @ (panel * weights[start : start + step]).T
+                matrix += products @ (panel * weights[part]).T
             return matrix * self._orderings[:, None]
 
     def sums(self, matrix: Vector, X: Vector, threads: int) -> Vector:
@@ -101,8 +99,5 @@ class Polynomial(Tiled):
         return columns + self._expansion.size + 8 * self._encoding.formula.degree
 
     def product_cost(self, rows: int, columns: int) -> float:
-        expanded = (
-            self._expansion.size * (costs.MONOMIAL_ROW * rows + costs.MONOMIAL_COLUMN * columns)
-            + costs.POLYNOMIAL_CALL
-        )
-        return min(rows * columns, expanded) * self.value_cost
+        expanded = self._expansion.size * (costs.MONOMIAL_ROW * rows + costs.MONOMIAL_COLUMN * columns)
+        return min(rows * columns, expanded + costs.POLYNOMIAL_CALL) * self.value_cost

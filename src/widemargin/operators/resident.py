@@ -7,7 +7,7 @@ import numpy as np
 from widemargin import costs
 from widemargin.arrays import Array, FloatType, Indices, Vector
 from widemargin.compiled import tiles
-from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.threads import slices
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
@@ -34,18 +34,14 @@ class Bounds(NamedTuple):
 
     @staticmethod
     def of(operator: Operator) -> "Bounds":
-        return Bounds(
-            operator.kernel_norms,
-            operator.row_kernel_norms,
-            operator.rounding(np.float64),
-            operator.long_sums(0),
-        )
+        norms = operator.kernel_norms, operator.row_kernel_norms
+        return Bounds(*norms, operator.rounding(np.float64), operator.long_sums(0))
 
 
 class Resident(Operator):
     """A symmetric matrix of kernel values, or of distances or inner products that `formula` turns into them.
 
-    Applying it costs about as much as reading, and lets all gammas share one matrix.
+    Applying the formula costs about as much as reading a value, and lets all gammas share one matrix.
     `bounds` are those of the operator that the values came from.
     """
 
@@ -95,8 +91,6 @@ class Resident(Operator):
             add_kernel_rows(self._measures, columns, rows, weights, sums, self._threads)
             return sums
         buffer = np.empty(padded(len(rows) * min(step, len(columns))))
-        for start in range(0, len(columns), step):
-            raise_if_abandoned()
-            values = self.block(columns[start : start + step], rows, np.float64, buffer)
-            sums += np.einsum("j,ji->i", weights[start : start + step], values)
+        for part in slices(len(columns), step):
+            sums += np.einsum("j,ji->i", weights[part], self.block(columns[part], rows, np.float64, buffer))
         return sums

@@ -36,7 +36,7 @@ class Tiled(Operator):
 
     def with_columns(self, Z: Vector) -> Self:
         """K between the same rows and those of Z. The encoding must be dense: a sparse one has no room for them."""
-        twin = copy.copy(self)
+        twin: Self = copy.copy(self)
         twin._right, twin._operands = EncodedRows(self._encoding, Z), {}
         twin.kernel_norms, twin.is_symmetric = twin._right.kernel_norms, False
         return twin
@@ -62,7 +62,7 @@ class Tiled(Operator):
 
     def block(self, rows: Indices, columns: Indices, dtype: FloatType, buffer: Array | None = None) -> Array:
         out = shaped(buffer, len(rows), padded(len(columns)), dtype)
-        self._sweep(rows, columns, _NO_WEIGHTS, dtype, out.ravel(), out.shape[1])
+        self._sweep(rows, columns, None, dtype, out.ravel(), out.shape[1])
         return out[:, : len(columns)]
 
     def square(self, rows: Indices, dtype: FloatType, buffer: Array | None = None) -> Array:
@@ -76,10 +76,8 @@ class Tiled(Operator):
         def fill_stripe(start: int) -> None:
             some = slice(start, min(start + stripe, count))
             stride, values = out.shape[1], out[start:, some]
-            self._sweep(
-                rows[start:], rows[some], _NO_WEIGHTS, dtype, out.ravel()[start * stride + start :], stride
-            )
-            spread_columns(values[stripe:], places[some.stop :], out[some])
+            self._sweep(rows[start:], rows[some], None, dtype, out.ravel()[start * stride + start :], stride)
+            spread_columns(out[some], values[stripe:], places[some.stop :])
 
         parallel_map(fill_stripe, range(0, count, stripe), self._threads)
         return out
@@ -91,24 +89,15 @@ class Tiled(Operator):
         return self._sweep(rows, columns, weights, dtype, None, 0)
 
     def _sweep(
-        self,
-        rows: Indices,
-        columns: Indices,
-        weights: Vector,
-        dtype: FloatType,
-        out: Array | None,
-        stride: int,
+        self, rows: Indices, columns: Indices, weights: Any, dtype: FloatType, out: Array | None, stride: int
     ) -> Vector:
-        encoding, sums = self._encoding, np.zeros(len(rows))
+        """The sums, given `weights`. With None for those, the values go to `out`."""
+        encoding, sums, weights = self._encoding, np.zeros(len(rows)), weights if out is None else _NO_WEIGHTS
         sweep = sweep_sparse if encoding.sparse else tiles.sweep_dense
         if dtype not in self._operands:
             formula = encoding.formula_for(dtype)
-            named = (
-                formula.bare() if self._bare else formula,
-                self._left.store(dtype),
-                self._right.store(dtype),
-            )
-            self._operands[dtype] = tuple(map(tuple, named))
+            stores = tuple(self._left.store(dtype)), tuple(self._right.store(dtype))
+            self._operands[dtype] = tuple(formula.bare() if self._bare else formula), *stores
         operands = self._operands[dtype]
 
         def run(down: slice, across: slice = slice(0, None)) -> None:

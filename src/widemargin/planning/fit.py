@@ -32,11 +32,6 @@ class Method(enum.Enum):
 
 
 _WHOLE_MATRIX = Method.GRAM, Method.DISTANCES, Method.RESIDENT, Method.CALLED_ONCE
-_OTHER_VALUE_COSTS = {
-    **dict.fromkeys([*_WHOLE_MATRIX, Method.PRECOMPUTED], costs.GATHERED_VALUE),
-    Method.CALLABLE: costs.CALLABLE_VALUE,
-    Method.CUDA: costs.CUDA_BLOCK_VALUE,
-}
 
 
 class DataShape(NamedTuple):
@@ -121,8 +116,8 @@ class Plan(NamedTuple):
 
     def for_problem(self, rows: int, tol: float) -> ProblemPlan:
         job, method, is_local = self.job, self.method, self.budget.device != "workers"
-        is_dear = is_local and _is_worth_caching(self.value_cost, rows)
-        gathers = is_dear and rows <= min(costs.SMALL_PROBLEM, self.max_working_set // 2)
+        is_slow = is_local and _is_worth_caching(self.value_cost, rows)
+        gathers = is_slow and rows <= min(costs.SMALL_PROBLEM, self.max_working_set // 2)
         # Products through w need no kernel rows. But on rows about as wide as they are many, the working sets do.
         is_tall = method is Method.LINEAR and rows > costs.LINEAR_CACHE_ROWS * self.value_cost
         # The nu forms cannot start at zero, so any pilot beats their arbitrary start.
@@ -130,22 +125,18 @@ class Plan(NamedTuple):
         has_pilot = is_local and job.uses_smo and rows >= costs.PILOT_ROWS
         # A variable moves several times before it settles. Doing that among fewer rows pays on a large problem,
         # unless the values are cached or, as in regression, most rows stay near the margin.
+        is_large = rows >= costs.LARGE_PROBLEM and job.variables_per_row == 1
         max_active = costs.MAX_ACTIVE if method is Method.CUDA else 0
-        if (
-            method is Method.TILED
-            and not is_dear
-            and job.variables_per_row == 1
-            and rows >= costs.LARGE_PROBLEM
-        ):
+        if method is Method.TILED and is_large and not is_slow:
             max_active = min(int(rows * costs.ACTIVE_SHARE), costs.MAX_ACTIVE)
         return ProblemPlan(
-            gathers,
-            is_dear and not gathers and not is_tall,
-            rows * job.variables_per_row > costs.SMALL_PROBLEM and tol >= costs.FLOAT32_TOL,
-            has_pilot and (is_cheap or not job.starts_at_zero),
-            job.shrinking,
-            max_active if job.shrinking else 0,
-            self.max_working_set,
+            gathers=gathers,
+            caches=is_slow and not gathers and not is_tall,
+            may_use_float32=rows * job.variables_per_row > costs.SMALL_PROBLEM and tol >= costs.FLOAT32_TOL,
+            has_pilot=has_pilot and (is_cheap or not job.starts_at_zero),
+            shrinking=job.shrinking,
+            max_active=max_active if job.shrinking else 0,
+            max_working_set=self.max_working_set,
         )
 
     def threads_for(self, models: float) -> int:
@@ -177,10 +168,10 @@ def plan_fit(
     working_bytes = _WORKING_SET_BYTES * min(max_working_set, rows * job.variables_per_row) ** 2
     has_several = is_local and job.functions * job.fits > 1
     at_once = max(1, min(budget.threads, room // working_bytes)) if has_several else 1
-    value_cost = _OTHER_VALUE_COSTS.get(method, shape.value_cost)
-    has_batches = (
-        job.paired_classes and job.uses_smo and budget.device == "cpu" and method is not Method.CALLABLE
-    )
+    other_costs = {Method.CALLABLE: costs.CALLABLE_VALUE, Method.CUDA: costs.CUDA_BLOCK_VALUE}
+    is_read = method in (*_WHOLE_MATRIX, Method.PRECOMPUTED)
+    value_cost = costs.GATHERED_VALUE if is_read else other_costs.get(method, shape.value_cost)
+    has_batches = job.paired_classes and job.uses_smo and is_local and method not in other_costs
     batched = costs.BATCHED_CLASS if job.paired_classes > 2 else costs.BATCHED_LONE_CLASS
     # A small problem gains no time by merging. But a detector must treat copies of a row as it treats a weight.
     merges = rows > costs.SMALL_PROBLEM or not job.is_classifier
@@ -208,7 +199,7 @@ def _choose_method(
     """`values` is how many the whole job would compute if it kept none."""
     rows, is_linear = shape.rows, kernel.function == "linear"
     if budget.device == "cuda":
-        return Method.CUDA, "device='cuda'"
+        return Method.CUDA, "device='cuda' asks"
     if kernel.is_precomputed:
         return Method.PRECOMPUTED, "the kernel is precomputed"
     if kernel.is_callable:
@@ -221,18 +212,15 @@ def _choose_method(
     factor = costs.SMALL_PRODUCT_FACTOR if job.fits > 1 and shape.has_rare_features else 1
     keeping = rows**2 * (costs.FLOAT64_FACTOR / 2 * shape.value_cost + costs.RESIDENT_VALUE)
     if matrix_fits and keeping < values * (factor * shape.value_cost - costs.GATHERED_VALUE):
-        return Method.DISTANCES, "each is needed several times, and is slower to compute than to read"
+        return Method.DISTANCES, "each is needed often, and is slower to compute than to read"
     if is_linear:
         return Method.LINEAR, "the kernel is linear"
-    if (
-        budget.device == "cpu"
-        and not shape.uses_sparse_loop
-        and is_worth_expanding(kernel, rows, shape.features)
-    ):
-        return Method.POLYNOMIAL, "it has far fewer terms than there are rows"
+    is_dense = budget.device == "cpu" and not shape.uses_sparse_loop
+    if is_dense and is_worth_expanding(kernel, rows, shape.features):
+        return Method.POLYNOMIAL, "that has far fewer terms than there are rows"
     if matrix_fits:
-        return Method.TILED, "computing them all would take longer"
-    return Method.TILED, "the whole matrix would not fit in memory, or in one machine"
+        return Method.TILED, "keeping them would save no time"
+    return Method.TILED, "the whole matrix would not fit in one machine's budget"
 
 
 def is_worth_expanding(kernel: Kernel, rows: int, features: int) -> bool:
@@ -248,11 +236,8 @@ def _values_for_a_model(rows: int, job: Job) -> float:
     if job.paired_classes > 2 and rows <= costs.BATCHED_CLASS * job.paired_classes:
         return costs.BATCHED_MATRIX_SHARE * costs.FLOAT64_FACTOR * rows**2
     each = rows * job.share
-    return (
-        job.functions
-        * each
-        * min(costs.FLOAT64_FACTOR * each, max(costs.ROW_VALUES, each * costs.MATRIX_SHARE))
-    )
+    for_a_row = min(costs.FLOAT64_FACTOR * each, max(costs.ROW_VALUES, each * costs.MATRIX_SHARE))
+    return job.functions * each * for_a_row
 
 
 def _is_worth_caching(value_cost: float, rows: float) -> bool:

@@ -26,6 +26,5 @@ def _are_weights_small(vectors: Rows, coef: Vector, n_functions: int) -> bool:
     if not scipy.sparse.issparse(vectors):
         return n_functions == 1 or n_functions * width <= vectors.size + coef.size
     # A sparse row reads only the part of w that it has features in.
-    return min(n_functions * width, np.count_nonzero(coef) * vectors.nnz / count) <= 16 * (
-        vectors.nnz + coef.size
-    )
+    entries = min(n_functions * width, np.count_nonzero(coef) * vectors.nnz / count)
+    return entries <= 16 * (vectors.nnz + coef.size)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Array, Indices, Vector, read_only
+from widemargin.arrays import Array, Arrays, Indices, Vector, read_only
 from widemargin.compiled.jit import compiled, inlined
 from widemargin.compiled.vectors import PADDING, aligned_empty, at, padded
 from widemargin.kernels.rounding import summing_error
@@ -17,7 +17,8 @@ from widemargin.solver.pair_steps import WORK_ROWS, take_pair_steps, usual_steps
 from widemargin.solver.problem import ABSOLUTE, DualProblem, Limits, Solution, Stop
 from widemargin.solver.start import fill_in_order
 
-# A margin is only known as it is approached, so the gap is cut in stages: by this factor, this many times at most.
+# A nu problem's tolerance scales with its margin, which is known only near the optimum. So the gap is cut in
+# stages: by this factor, this many times at most.
 _STAGE_GAIN, _STAGES = 0.03, 8
 
 
@@ -51,19 +52,11 @@ def _find_gradient(
 
 @compiled
 def _solve_each(
-    problem: Any,
-    runs: Indices,
-    values: Any,
-    layout: tuple[int, int, int, int],
-    target: float,
-    max_steps: int,
-    buffers: Any,
-    support: Indices,
-    support_coef: Vector,
-    figures: Vector,
+    problem: Any, runs: Indices, values: Arrays, layout: Any, limits: Any, buffers: Arrays, results: Arrays
 ) -> None:
-    (all_linear, all_lower, all_upper, all_groups, totals, unit, norms), found = problem, 0
+    (all_linear, all_lower, all_upper, all_groups, totals, unit, norms), (target, max_steps) = problem, limits
     (buffer, flags, numbers), (first_origin, second_origin, first_stride, second_stride) = buffers, layout
+    (support, support_coef, figures), found = results, 0
     for number in range(len(runs)):
         first, second = runs[number, 0], runs[number, 2]
         split = runs[number, 1] - first
@@ -97,17 +90,14 @@ def _solve_each(
         most, steps, gap, scale = min(usual_steps(count), max_steps), 0, np.inf, 1.0
         for stages_left in range(1 if unit == ABSOLUTE else _STAGES, -1, -1):
             _find_gradient(blocks, kernel, size, linear, coef, gradient)
-            assign(everyone, coef, coef, lower, upper, groups, status)
-            gap, scale = (
-                find_extremes(everyone, gradient, status, extremes, offsets),
-                unit_size(unit, offsets),
-            )
+            assign(everyone, coef, coef, (lower, upper, groups), status)
+            gap = find_extremes(everyone, gradient, status, extremes, offsets)
+            scale = unit_size(unit, offsets)
             if gap <= target * scale or steps == most or not stages_left:
                 break
             goal = target if unit == ABSOLUTE else max(0.9 * target * scale, _STAGE_GAIN * gap)
-            steps += take_pair_steps(
-                kernel, size, gradient, coef, lower, upper, groups, goal, most - steps, work, blocks
-            )[0]
+            state = gradient, coef, lower, upper, groups
+            steps += take_pair_steps(kernel, size, state, goal, most - steps, work, blocks)[0]
 
         weighted_l1 = 0.0
         for row in range(count):
@@ -123,8 +113,8 @@ def _solve_each(
 def solve_batch(batch: Batch, limits: Limits, kept: Any) -> tuple[Array, Indices, Solution]:
     """The variables that are not 0, one problem's after another's; where each problem's end; and the solution.
 
-    A problem that has `STALLED` needs the working-set loop. `kept` is a thread-local, on which the kernel's memory
-    waits for the next call: fresh memory is slow.
+    A problem that has `STALLED` needs the working-set loop. `kept` is a thread-local, which keeps the kernel's
+    buffer for the next call, as fresh memory is slow to touch.
     """
     problem, runs, blocks = batch.problem, batch.runs, batch.blocks
     counts = (runs[:, 1::2] - runs[:, ::2]).sum(axis=1).tolist()
@@ -133,20 +123,12 @@ def solve_batch(batch: Batch, limits: Limits, kept: Any) -> tuple[Array, Indices
         kept.buffer = aligned_empty(needed + needed // 4, np.float64)
     support, coef = np.empty(room, np.intp), np.empty(room)
     figures = np.empty((len(runs), 5 + problem.totals.shape[1]))
-    _solve_each(
-        (*problem[:6], batch.kernel_norms),
-        runs,
-        tuple(read_only(block.ravel()) for block in blocks),
-        (*batch.origins, blocks[0].shape[1], blocks[3].shape[1]),
-        0.9 * limits.tol,
-        limits.max_steps,
-        (kept.buffer, np.zeros(3 * size, np.int8), np.arange(size)),
-        support,
-        coef,
-        figures,
-    )
+    terms, values = (*problem[:6], batch.kernel_norms), tuple(read_only(block.ravel()) for block in blocks)
+    layout, goal = (*batch.origins, blocks[0].shape[1], blocks[3].shape[1]), 0.9 * limits.tol
+    buffers = kept.buffer, np.zeros(3 * size, np.int8), np.arange(size)
+    _solve_each(terms, runs, values, layout, (goal, limits.max_steps), buffers, (support, coef, figures))
     (ends, gaps, units, weighted_l1, steps), offsets = figures.T[:5], figures.T[5:]
-    # A gap has two ends. The last term is for adding to the linear term, which is at most one unit.
+    # A gap is the difference of two gradients. The last term is for adding the linear term, of at most one unit.
     errors = 2 * batch.rounding * weighted_l1 + 4 * summing_error(size) * units
     proven = is_optimal(gaps, errors, limits.tol * units) & (units > 0)
     stops = np.where(proven, Stop.CONVERGED, np.where(steps < limits.max_steps, Stop.STALLED, Stop.MAX_ITER))

@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import brief
 from widemargin.compiled.vectors import at
-from widemargin.solver.problem import MARGIN, TUBE, DualProblem
+from widemargin.solver.problem import MARGIN, TUBE, Box, DualProblem
 
 # A variable's status is these bits, plus its group times GROUP.
 CAN_RISE, CAN_FALL, GROUP = 1, 2, 4
@@ -15,17 +15,9 @@ FREE = CAN_RISE | CAN_FALL
 
 
 @brief
-def assign(
-    variables: Indices,
-    values: Vector,
-    coef: Vector,
-    lower: Vector,
-    upper: Vector,
-    groups: Array,
-    status: Array,
-) -> int:
+def assign(variables: Indices, values: Vector, coef: Vector, box: Box, status: Array) -> int:
     """Set some coefficients and their status. Return the change in the number of free variables."""
-    freed = 0
+    (lower, upper, groups), freed = box, 0
     for place in range(len(variables)):
         variable, value = np.uintp(variables[place]), values[place]
         bits = (value < upper[variable]) * CAN_RISE + (value > lower[variable]) * CAN_FALL
@@ -45,15 +37,14 @@ def find_extremes(
         rises, falls = CAN_RISE + group * GROUP, CAN_FALL + group * GROUP
         for variable in active:
             slope, bits = at(gradient, variable), at(status, variable)
-            # Each test fails nearly always, and so is predicted, whichever way the status falls.
+            # A branch on both conditions is nearly always false, and so well predicted, unlike one on the status.
             if ((bits & ~CAN_FALL) == rises) & (slope < lowest):
                 lowest = slope
             if ((bits & ~CAN_RISE) == falls) & (slope > highest):
                 highest = slope
         extremes[2 * group], extremes[2 * group + 1] = lowest, highest
-        offsets[group] = (
-            highest if lowest == np.inf else lowest if highest == -np.inf else (lowest + highest) / 2
-        )
+        middle = (lowest + highest) / 2
+        offsets[group] = highest if lowest == np.inf else lowest if highest == -np.inf else middle
         gap = max(gap, highest - lowest)
     return gap
 
@@ -64,7 +55,7 @@ def unit_size(unit: int, offsets: Vector) -> float:
     if unit == MARGIN:
         return max((offsets[0] - offsets[1]) / 2, 0.0)
     # In a tube of no width both of a row's variables may be in use. The model keeps only their difference,
-    # whose gap is up to twice theirs. The threshold is any width above the usual tolerances.
+    # whose gap is up to twice theirs. A width under 0.1, well above the usual tolerances, counts as none.
     return 0.5 if unit == TUBE and offsets[1] - offsets[0] < 0.1 else 1.0
 
 
@@ -95,13 +86,11 @@ def find_doubtful(
 
 
 @brief
-def gap_error(
-    doubtful: Indices, gradient: Vector, gradient_error: Vector, status: Array, extremes: Vector
-) -> float:
+def gap_error(doubtful: Indices, gradient: Vector, errors: Vector, status: Array, extremes: Vector) -> float:
     """The most by which the exact gap can be larger: at each end, how far a gradient can lie beyond the extreme."""
     furthest = 0.0
     for variable in doubtful:
-        bits, slope, error = at(status, variable), at(gradient, variable), at(gradient_error, variable)
+        bits, slope, error = at(status, variable), at(gradient, variable), at(errors, variable)
         group = bits >> 2
         if bits & CAN_RISE:
             furthest = max(furthest, error - (slope - at(extremes, 2 * group)))
@@ -117,7 +106,7 @@ def is_optimal(gap: Any, error: Any, tolerance: Any) -> Any:
 
 def statuses(problem: DualProblem, coef: Vector) -> Array:
     status, variables = np.zeros(len(coef), np.int8), np.arange(len(coef))
-    assign(variables, coef, np.empty(len(coef)), problem.lower, problem.upper, problem.groups, status)
+    assign(variables, coef, np.empty(len(coef)), problem.box, status)
     return status
 
 

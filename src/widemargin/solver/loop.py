@@ -11,17 +11,17 @@ from widemargin.compiled.vectors import padded
 from widemargin.operators.base import Operator
 from widemargin.planning.fit import ProblemPlan
 from widemargin.solver.gap import is_optimal, unit_size
-from widemargin.solver.problem import MARGIN, DualProblem, Limits, Listener, Solution, Stop
+from widemargin.solver.problem import MARGIN, DualProblem, Limits, Solution, Stop
 from widemargin.solver.protocols import Shard
 from widemargin.solver.shard import LocalShard
 from widemargin.solver.subproblem import SubproblemSolver
 
 # With a likely error past this multiple of the tolerance, a model's own values would be rounded by more than that.
-_MOST_NOISE = 2
+_MOST_ERROR = 2
 # Once the gap is small, a margin must show within this multiple of the work so far, or this many nanoseconds.
 # One that takes longer is so thin that it stands for a C in the tens of thousands or more.
 _MARGIN_PATIENCE, _LEAST_MARGIN_PATIENCE = 4, 200e6
-# A tilt orders the rows on a boundary only as finely as the gap, which is worth cutting by this further factor.
+# A detector's tilt orders its boundary rows only to within the gap, so the gap is cut by this further factor.
 # That may take as long as the work so far, and this many nanoseconds.
 _POLISH, _LEAST_POLISH = 100, 1e6
 
@@ -33,9 +33,9 @@ class _Progress:
         self._steps_allowed = 10_000_000 + 5_000 * variables
         self._best, self._steps, self.failed_checks = math.inf, 0, 0
 
-    def note_round(self, gap: float, steps: int, noise: float) -> None:
+    def note_round(self, gap: float, steps: int, likely_error: float) -> None:
         # Close to the rounding error, steps mostly undo one another.
-        self._steps += max(steps, 1000) * (100 if gap < 30 * noise else 1)
+        self._steps += max(steps, 1000) * (100 if gap < 30 * likely_error else 1)
         if gap < self._best / 2:
             self._best, self._steps = gap, 0
 
@@ -48,30 +48,22 @@ class _Progress:
 class WorkingSetLoop:
     """Solves a shard's problem to a gap that float64 confirms on every variable."""
 
-    def __init__(
-        self, problem: DualProblem, shard: Shard, plan: ProblemPlan, limits: Limits, listener: Listener
-    ) -> None:
-        self.problem, self.shard, self.plan, self.limits, self.listener = (
-            problem,
-            shard,
-            plan,
-            limits,
-            listener,
-        )
+    def __init__(self, problem: DualProblem, shard: Shard, plan: ProblemPlan, limits: Limits) -> None:
+        self.problem, self.shard, self.plan, self.limits = problem, shard, plan, limits
         count = len(problem.linear)
         self.subproblems = SubproblemSolver(shard.square, min(count, plan.max_working_set))
         # A smaller working set would cost less to compute than the bookkeeping of its round.
         balanced = math.isqrt(int((shard.round_cost + costs.ROUND_VARIABLE * count) / shard.value_cost))
         self.min_working_set = padded(max(costs.MIN_WORKING_SET, balanced))
         self.progress = _Progress(count)
-        # However late it is, going on from an earlier solution must gain more than it takes to set that up.
+        # Even past the deadline, a warm start runs as long as its first gradient took, so that resuming gains.
         # Any other start but zero is a guess, which takes some rounds to become a sensible model.
         self.least_spent = shard.spent * (2 if problem.is_resumed else 1.3)
         self.steps = self.rounds = 0
         starts_small = count > costs.SMALL_PROBLEM and not problem.is_resumed
         self.most_moved = costs.FIRST_WORKING_SET // 4 if starts_small else count
-        # The likely error in the gap, and the bound on it that the last check gave.
-        self.noise = self.error = 0.0
+        # Of the gap. The bound is from the last check.
+        self.likely_error = self.error_bound = 0.0
         self.spent_at_unshrink = self.unshrink_gap = self.unshrinking_cost = 0.0
         self.margin_due = self.polish_due = math.inf
 
@@ -79,10 +71,10 @@ class WorkingSetLoop:
         shard, checked_gap = self.shard, math.inf
         while True:
             stop = self.descend()
-            self.error = shard.check()
+            self.error_bound = shard.check()
             self.report()
-            self.noise = shard.likely_error(np.float64)
-            if is_optimal(shard.gap, self.error, self.tolerance()):
+            self.likely_error = shard.likely_error(np.float64)
+            if is_optimal(shard.gap, self.error_bound, self.tolerance()):
                 stop = Stop.CONVERGED
             elif stop in (None, Stop.STALLED) and shard.dtype is np.float32:
                 # A check corrects the gradient, so float32 can go on for as long as each check finds a gain.
@@ -105,7 +97,7 @@ class WorkingSetLoop:
             review = self.rounds % 4 == 3
             overdue = review and self.is_unshrinking_overdue()
             if review:
-                self.noise = shard.likely_error(shard.dtype)
+                self.likely_error = shard.likely_error(shard.dtype)
             if stuck or overdue or not shard.gap > max(self.goal(), self.unshrink_gap):
                 shard.unshrink()
                 self.spent_at_unshrink, self.unshrink_gap, self.unshrinking_cost = self.spent(), 0.0, 0.0
@@ -118,7 +110,7 @@ class WorkingSetLoop:
     def take_round(self) -> int:
         """Select a working set, solve for it, and update the gradient. Return how many variables moved."""
         shard, plan = self.shard, self.plan
-        # With too little room beside the free variables, they are fitted closely to the wrong neighbours.
+        # Keep several violators active for each free variable, or unshrinking undoes what the free ones reach.
         most = plan.max_active and max(plan.max_active, 5 * min(shard.n_free, costs.MAX_WORKING_SET))
         if most and shard.n_active > 4 * most and shard.shrink_to(most):
             self.unshrink_gap = costs.WORKING_SET_GAIN * shard.gap
@@ -136,19 +128,19 @@ class WorkingSetLoop:
         self.steps += steps
         self.rounds += 1
         self.most_moved = max(self.most_moved, moved)
-        self.progress.note_round(shard.gap, steps, self.noise if shard.dtype is np.float64 else 0.0)
+        self.progress.note_round(shard.gap, steps, self.likely_error if shard.dtype is np.float64 else 0.0)
         return moved
 
     def solution(self, stop: Stop) -> Solution:
         shard, tolerance = self.shard, self.tolerance()
-        likely = shard.gap <= tolerance and self.noise <= _MOST_NOISE * tolerance
+        likely = shard.gap <= tolerance and self.likely_error <= _MOST_ERROR * tolerance
         unproven = tolerance if likely and stop not in (Stop.CONVERGED, Stop.MAX_TIME) else None
         state = shard.offsets, self.unit(), shard.products(), unproven
         return Solution(shard.coef, shard.gap, self.steps, stop, *state)
 
     def report(self) -> None:
-        if self.listener is not None:
-            self.listener(self.shard.gap / max(self.tolerance() / self.limits.tol, 1e-300))
+        if self.limits.listener is not None:
+            self.limits.listener(self.shard.gap / max(self.tolerance() / self.limits.tol, 1e-300))
 
     def unit(self) -> float:
         return unit_size(self.problem.unit, self.shard.offsets) if self.problem.unit else 1.0
@@ -165,16 +157,17 @@ class WorkingSetLoop:
             # An earlier solution that is still good enough was polished when it was found.
             due = 2 * self.spent() + _LEAST_POLISH if self.rounds or not self.problem.is_resumed else -1
             self.polish_due = min(self.polish_due, due)
-        return needed if self.spent() > self.polish_due else min(needed, max(needed / _POLISH, self.noise))
+        polished = min(needed, max(needed / _POLISH, self.likely_error))
+        return needed if self.spent() > self.polish_due else polished
 
     def needed_gap(self) -> float:
         """The tolerance, or more where rounding would hide further progress."""
         tolerance = self.tolerance()
         if self.shard.dtype is np.float32:
-            return max(0.9 * tolerance, self.noise)
-        if self.noise > _MOST_NOISE * tolerance:
-            return self.noise / _MOST_NOISE
-        return 0.99 * tolerance - min(max(self.noise, self.error), tolerance / 2)
+            return max(0.9 * tolerance, self.likely_error)
+        if self.likely_error > _MOST_ERROR * tolerance:
+            return self.likely_error / _MOST_ERROR
+        return 0.99 * tolerance - min(max(self.likely_error, self.error_bound), tolerance / 2)
 
     def is_unshrinking_overdue(self) -> bool:
         """Variables shrunk by mistake waste all the work done without them, so that work is kept bounded."""
@@ -193,7 +186,7 @@ class WorkingSetLoop:
         if self.rounds and self.spent() >= self.least_spent and clock.now() >= self.limits.deadline:
             return Stop.MAX_TIME
         # Without bounds the coefficients may grow for ever, and their rounding shows it first.
-        is_noisy = self.shard.dtype is np.float64 and self.noise > max(self.limits.tol, 1e-4)
+        is_noisy = self.shard.dtype is np.float64 and self.likely_error > max(self.limits.tol, 1e-4)
         if is_noisy and np.isinf(self.problem.upper).any():
             return Stop.ROUNDING
         return Stop.NO_MARGIN if self.has_no_margin() else self.progress.reason_to_stop()
@@ -214,9 +207,7 @@ class WorkingSetLoop:
         return self.spent() > self.margin_due
 
 
-def solve(
-    problem: DualProblem, kernel: Operator, plan: ProblemPlan, limits: Limits, listener: Listener
-) -> Solution:
+def solve(problem: DualProblem, kernel: Operator, plan: ProblemPlan, limits: Limits) -> Solution:
     """The `Solver` for problems with a sum constraint, in this process."""
     shard = LocalShard(problem, kernel, plan.shrinking, plan.dtype_for(kernel))
-    return WorkingSetLoop(problem, shard, plan, limits, listener).run()
+    return WorkingSetLoop(problem, shard, plan, limits).run()

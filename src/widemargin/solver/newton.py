@@ -82,9 +82,8 @@ def _follow_path(
             if lower[variable] < upper[variable] and abs(room) < share * abs(path[variable]):
                 share, held = room / path[variable], variable
         for variable in range(count):
-            coef[variable] = min(
-                max(coef[variable] + share * path[variable], lower[variable]), upper[variable]
-            )
+            moved = coef[variable] + share * path[variable]
+            coef[variable] = min(max(moved, lower[variable]), upper[variable])
             if variable == held:
                 coef[held] = lower[held] = upper[held] = upper[held] if path[held] > 0 else lower[held]
             path[variable] *= 1 - share
@@ -117,7 +116,7 @@ def take_newton_step(
         basis = np.empty((min(len(free), _MAX_BOUNDS_MET), len(free)))
         _follow_path(inverse, path, moved, low.copy(), high.copy(), member, basis)
 
-        # The inverse is ill-conditioned, so the sums have slipped a little. The freest variable takes that up.
+        # The inverse is ill-conditioned, so the sums are a little off. The variable with most room absorbs that.
         for group in range(member[-1] + 1):
             freest = np.argmax(np.where(member == group, np.minimum(high - moved, moved - low), -1))
             moved[freest] -= (moved - start)[member == group].sum()

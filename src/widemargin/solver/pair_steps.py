@@ -1,11 +1,13 @@
 """SMO itself: pair steps with second-order selection (Fan, Chen and Lin, 2005), on a working set in memory."""
 
+from typing import Any
+
 import numpy as np
 
-from widemargin.arrays import Array, Vector
+from widemargin.arrays import Array, Arrays
 from widemargin.compiled.jit import brief, compiled, inlined
 from widemargin.compiled.vectors import at, filled, fma, lane_max, lanes, larger, load, store, where
-from widemargin.solver.pair_blocks import PairBlocks, fetch_row
+from widemargin.solver.pair_blocks import fetch_row
 
 # Rows of the work buffer. A penalty is 0 where a variable of the group can move that way, and else infinite.
 _GRADIENT, _DIAGONAL, _POSITION, _RISE_PENALTY, _FALL_PENALTY = 0, 1, 2, 3, 5
@@ -31,24 +33,15 @@ def _winner(scores: Array, positions: Array) -> int:
 
 @compiled
 def take_pair_steps(
-    kernel: Array,
-    size: int,
-    gradient: Vector,
-    coef: Vector,
-    lower: Vector,
-    upper: Vector,
-    groups: Array,
-    target: float,
-    max_steps: int,
-    work: Array,
-    blocks: PairBlocks | None,
+    kernel: Array, size: int, state: Arrays, target: float, max_steps: int, work: Array, blocks: Any
 ) -> tuple[int, bool]:
     """Step until each group's gap is within `target`. Return the steps taken, and whether it is.
 
-    `kernel` is flat, with `size` padded values for each variable. `gradient` and `coef` are updated in place.
-    The gradient is held in the kernel's float type meanwhile, so pass it less each group's offset.
-    With `blocks`, `kernel` gets each of its rows from them when it is first needed.
+    `kernel` is flat, with `size` padded values for each variable. `state` is a `WorkingSet` without its variables.
+    Its gradient and coefficients are updated in place. The gradient is held in the kernel's float type meanwhile.
+    `blocks` is None, or the `PairBlocks` from which `kernel` gets each of its rows when it is first needed.
     """
+    gradient, coef, lower, upper, groups = state
     count, n_groups = len(coef), 1
     for variable in range(size):
         work[variable] = work[_DIAGONAL * size + variable] = 0
@@ -100,11 +93,8 @@ def take_pair_steps(
             falling = _winner(best, winners)
             if blocks is not None:
                 fetch_row(blocks, kernel, size, falling)
-            bend = (
-                np.float64(diagonal)
-                + at(work, _DIAGONAL * size + falling)
-                - 2.0 * at(kernel, rising * size + falling)
-            )
+            between = at(kernel, rising * size + falling)
+            bend = np.float64(diagonal) + at(work, _DIAGONAL * size + falling) - 2.0 * between
             headroom, legroom = upper[rising] - coef[rising], coef[falling] - lower[falling]
             step = min((at(work, falling) - lowest) / max(bend, flattest), headroom, legroom)
             # A variable left a rounding short of its bound would count as free, and pin the intercept.
@@ -112,9 +102,8 @@ def take_pair_steps(
             coef[rising] = upper[rising] if reach >= headroom else min(coef[rising] + step, upper[rising])
             coef[falling] = lower[falling] if reach >= legroom else max(coef[falling] - step, lower[falling])
             for moved in rising, falling:
-                _set_penalties(
-                    work, size, group, moved, coef[moved] < upper[moved], coef[moved] > lower[moved]
-                )
+                value = coef[moved]
+                _set_penalties(work, size, group, moved, value < upper[moved], value > lower[moved])
             steps += 1
             settled = 0
         else:

@@ -11,8 +11,8 @@ from widemargin.compiled import clock
 # What the tolerance is measured in: the gradient's own unit, the margin between the two groups' offsets, or a unit
 # that halves when the tube between them has no width.
 ABSOLUTE, MARGIN, TUBE = range(3)
-# Told the gap each round, in the units of `tol`.
-Listener = Callable[[float], None] | None
+# Some variables' lower bounds, upper bounds and groups.
+Box = tuple[Vector, Vector, Array]
 
 
 class Products(NamedTuple):
@@ -51,6 +51,10 @@ class DualProblem(NamedTuple):
     # Left by a related problem. The first gradient then costs only the coefficients that differ from these.
     known: Products | None = None
 
+    @property
+    def box(self) -> Box:
+        return self.lower, self.upper, self.groups
+
     def restricted(self, variables: Array) -> "DualProblem":
         """The terms and bounds of some variables, with no start. The totals stay those of the whole."""
         linear, lower, upper, groups = (array[variables] for array in self[:4])
@@ -58,12 +62,14 @@ class DualProblem(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """When to stop."""
+    """When to stop, and whom to tell how near that is."""
 
     tol: float = 1e-3
     max_steps: int = 1 << 62
     # A time of `clock.now`.
     deadline: float = math.inf
+    # Told the gap each round, in the units of `tol`.
+    listener: Callable[[float], None] | None = None
 
     def has_time_for(self, cost: float) -> bool:
         """Whether work of this many nanoseconds on one core, by the cost model, could end before the deadline.

@@ -6,11 +6,11 @@ from typing import Protocol
 from widemargin.arrays import Array, FloatType, Indices, Vector
 from widemargin.operators.base import Operator
 from widemargin.planning.fit import ProblemPlan
-from widemargin.solver.problem import DualProblem, Limits, Listener, Products, Solution
+from widemargin.solver.problem import DualProblem, Limits, Products, Solution
 from widemargin.solver.subproblem import WorkingSet
 
 # `loop.solve` is the one for problems with a sum constraint. The operator has a row for each variable.
-Solver = Callable[[DualProblem, Operator, ProblemPlan, Limits, Listener], Solution]
+Solver = Callable[[DualProblem, Operator, ProblemPlan, Limits], Solution]
 
 
 class Shard(Protocol):

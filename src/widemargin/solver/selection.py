@@ -2,32 +2,25 @@
 
 import numpy as np
 
-from widemargin.arrays import Array, Indices, Vector
+from widemargin.arrays import Array, Arrays, Indices
 from widemargin.compiled.jit import brief
 from widemargin.compiled.vectors import at
 from widemargin.solver.gap import CAN_FALL, CAN_RISE, FREE
 
 BINS = 512
-# By a status bit: infinite where the way is barred. A branch on the status would often be mispredicted.
+# Indexed by a status bit: infinite if the variable cannot move that way. A branch would often be mispredicted.
 _BARS = np.array([np.inf, 0, 0])
 
 
 @brief
-def rank_violations(
-    active: Indices,
-    gradient: Vector,
-    status: Array,
-    extremes: Vector,
-    margin: float,
-    ranks: Array,
-    counts: Array,
-) -> int:
+def rank_violations(active: Indices, state: Arrays, margin: float, ranks: Array, counts: Array) -> int:
     """Sort the active variables into bins, by the gap that each makes with its group's opposite extreme.
 
     Each group and direction has `BINS` of `counts`. Bin 0 is for the extreme itself, and the last but two for
     variables that are nearly violating. The last holds those more than `margin` from it, which can be shrunk:
-    their number is returned.
+    their number is returned. `state` is the gradient, the status and the extremes.
     """
+    gradient, status, extremes = state
     for rank in range(len(counts)):
         counts[rank] = 0
     for place in range(len(active)):
@@ -61,22 +54,14 @@ def split_off_shrinkable(active: Indices, ranks: Array, staying: Indices, shrunk
 
 
 @brief
-def choose_working_set(
-    active: Indices,
-    ranks: Array,
-    counts: Array,
-    status: Array,
-    last_moved: Indices,
-    chosen: Array,
-    working_set: Indices,
-) -> int:
+def choose_working_set(active: Indices, state: Arrays, last_moved: Indices, working_set: Indices) -> int:
     """Fill `working_set`, and return its length. `chosen` is all false, before and after.
 
     Up to half goes to the free variables that just moved, since they will move again when their neighbours
     do. The rest is shared evenly between groups and directions, so that every variable finds partners.
     Ties are broken as if at random: rows often come sorted.
     """
-    free = 0
+    (ranks, counts, status, chosen), free = state, 0
     for variable in last_moved:
         free += status[variable] & FREE == FREE
     room, credit = len(working_set), 0

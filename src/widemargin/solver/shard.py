@@ -1,14 +1,14 @@
 """The state that a solve keeps for each variable: its coefficient, its gradient, and whether it is active."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from widemargin import costs
-from widemargin.arrays import Array, FloatType, Indices, Vector
+from widemargin.arrays import Array, Arrays, FloatType, Indices, Vector
 from widemargin.compiled.jit import brief
 from widemargin.compiled.vectors import at
-from widemargin.kernels.rounding import UNDERFLOW_L1, likely_error, summing_error, unit_rounding
+from widemargin.kernels.rounding import OVERFLOW, UNDERFLOW_L1, likely_error, summing_error, unit_rounding
 from widemargin.operators.base import Operator
 from widemargin.solver import selection
 from widemargin.solver.gap import FREE, assign, find_doubtful, find_extremes, gap_error
@@ -53,35 +53,20 @@ def _find_moves(
 
 
 @brief
-def _add_product(
-    variables: Indices,
-    sums: Vector,
-    rounding: Vector,
-    row_kernel_norms: Vector,
-    summing: float,
-    weighted_l1: float,
-    gradient: Vector,
-    gradient_error: Vector,
-) -> None:
+def _add_product(variables: Indices, sums: Vector, bounds: Any, gradient: Vector, errors: Vector) -> None:
+    rounding, row_kernel_norms, summing, weighted_l1 = bounds
     for place in range(len(variables)):
         variable = np.uintp(at(variables, place))
         gradient[variable] += at(sums, place)
         error = (at(rounding, variable) + summing * at(row_kernel_norms, variable)) * weighted_l1
-        gradient_error[variable] += error + _UNIT * abs(gradient[variable])
+        errors[variable] += error + _UNIT * abs(gradient[variable])
 
 
 @brief
-def _error_terms(
-    coef: Vector,
-    base: Vector,
-    kernel_norms: Vector,
-    rounding: Vector,
-    linear_error: Vector,
-    status: Array,
-    last_moved: Indices,
-) -> tuple[float, float, float, float]:
+def _error_terms(coef: Vector, base: Vector, bounds: Arrays, status: Array, last_moved: Indices) -> Any:
     """Among the variables that set the gap: the worst rounding, two norms of what it multiplies, and the worst
     error in a linear term."""
+    kernel_norms, rounding, linear_error = bounds
     total = squares = worst = worst_linear = 0.0
     for variable in range(len(coef)):
         term = (at(coef, variable) - at(base, variable)) * at(kernel_norms, variable)
@@ -99,18 +84,12 @@ class LocalShard:
     """A `Shard` in this process's memory. `kernel` has a row for each variable, and a column for each of `columns`."""
 
     round_cost = costs.ROUND
+    columns: Columns | None = None
 
-    def __init__(
-        self,
-        problem: DualProblem,
-        kernel: Operator,
-        shrinking: bool,
-        dtype: FloatType,
-        columns: Columns | None = None,
-    ) -> None:
-        self._problem, self._kernel, self._shrinking, self._columns = problem, kernel, shrinking, columns
+    def __init__(self, problem: DualProblem, kernel: Operator, shrinking: bool, dtype: FloatType) -> None:
+        self._problem, self._kernel, self._shrinking = problem, kernel, shrinking
         self.dtype, self.square, self.value_cost, self.spent = dtype, kernel.square, kernel.value_cost, 0.0
-        self._norms = kernel.kernel_norms if columns is None else kernel.row_kernel_norms
+        self._norms = kernel.kernel_norms if self.columns is None else kernel.row_kernel_norms
         count, n_groups = len(problem.linear), len(problem.totals)
         self._everyone = np.arange(count)
         self._activate(self._everyone)
@@ -146,19 +125,18 @@ class LocalShard:
 
     def error_terms(self, dtype: FloatType) -> tuple[float, float, float, float]:
         base = self._zeros if dtype is np.float64 else self._checked
-        state = self._kernel.rounding(dtype), self._linear_error, self._status, self._last_moved
-        return _error_terms(self.coef, base, self._norms, *state)
+        bounds = self._norms, self._kernel.rounding(dtype), self._linear_error
+        return _error_terms(self.coef, base, bounds, self._status, self._last_moved)
 
     def select_working_set(self, size: int) -> WorkingSet:
         if self.n_active > min(size, costs.SMALL_PROBLEM):
             self._rank_and_shrink()
         variables = self._choose(size, self._last_moved) if self.n_active > size else self._active
-        problem = self._problem
-        groups, bounds = problem.groups[variables], (problem.lower[variables], problem.upper[variables])
-        gradient = self._gradient[variables] - (
-            self.offsets[groups] if len(self.offsets) > 1 else self.offsets
-        )
-        return WorkingSet(variables, gradient, self.coef[variables], *bounds, groups)
+        (lower, upper, groups), offsets = self._problem.box, self.offsets
+        groups = groups[variables]
+        gradient = self._gradient[variables] - (offsets[groups] if len(offsets) > 1 else offsets)
+        coef, box = self.coef[variables], (lower[variables], upper[variables], groups)
+        return WorkingSet(variables, gradient, coef, *box)
 
     def shrink_to(self, size: int) -> bool:
         self._rank_and_shrink()
@@ -201,9 +179,7 @@ class LocalShard:
         self._gradient_error[doubtful] = self._linear_error[doubtful]
         self._catch_up(doubtful, self._zeros, np.float64)
         if not np.isfinite(self._gradient).all():
-            raise ValueError(
-                "The kernel values overflow float64. Scale the data, or lower gamma, degree or C."
-            )
+            raise ValueError(f"{OVERFLOW} Scale the data, or lower gamma, degree or C.")
         self._find_extremes()
         return gap_error(doubtful, *state, self.extremes)
 
@@ -211,26 +187,25 @@ class LocalShard:
         self._active, self.n_active = variables, len(variables)
 
     def _choose(self, size: int, favoured: Indices) -> Indices:
-        state = self._ranks, self._counts, self._status, favoured, self._chosen
-        variables = np.empty(size, np.intp)
-        return variables[: selection.choose_working_set(self._active, *state, variables)]
+        state, variables = (self._ranks, self._counts, self._status, self._chosen), np.empty(size, np.intp)
+        return variables[: selection.choose_working_set(self._active, state, favoured, variables)]
 
     def _rank_and_shrink(self) -> None:
         # A group that is nearly solved will be disturbed by as much as the other one still has to move.
         margin = (len(self.offsets) - 1) * self.gap / 2 if self._shrinking else np.inf
         state = self._gradient, self._status, self.extremes
-        shrinkable = selection.rank_violations(self._active, *state, margin, self._ranks, self._counts)
+        shrinkable = selection.rank_violations(self._active, state, margin, self._ranks, self._counts)
         if shrinkable > costs.SHRINK_SHARE * self.n_active:
             staying, leaving = np.empty(self.n_active - shrinkable, np.intp), np.empty(shrinkable, np.intp)
             selection.split_off_shrinkable(self._active, self._ranks, staying, leaving)
             self._shrink(leaving, staying)
 
     def _shrink(self, leaving: Indices, staying: Indices) -> None:
-        self._shrunk.append(_Shrunk(leaving, self._columns.snapshot() if self._columns else self.coef.copy()))
+        self._shrunk.append(_Shrunk(leaving, self.columns.snapshot() if self.columns else self.coef.copy()))
         self._activate(staying)
 
     def _assign(self, variables: Indices, values: Vector) -> None:
-        self.n_free += assign(variables, values, self.coef, *self._problem[1:4], self._status)
+        self.n_free += assign(variables, values, self.coef, self._problem.box, self._status)
 
     def _find_moves(self, variables: Indices, now: Vector, then: Vector) -> Moves:
         columns, changes = self._move_buffers
@@ -238,8 +213,8 @@ class LocalShard:
         return columns[:length], changes[:length], weighted_l1
 
     def _moves_since(self, snapshot: Vector) -> Moves:
-        if self._columns:
-            return self._columns.moves_since(snapshot)
+        if self.columns:
+            return self.columns.moves_since(snapshot)
         return self._find_moves(self._everyone, self.coef, snapshot)
 
     def _follow(self, moves: Moves, moved: Indices) -> None:
@@ -257,7 +232,7 @@ class LocalShard:
             weighted_l1 += UNDERFLOW_L1 * len(columns) if dtype is np.float32 else 0
             summing = summing_error(kernel.long_sums(len(columns)))
             bounds = kernel.rounding(dtype), kernel.row_kernel_norms, summing, weighted_l1
-            _add_product(variables, sums, *bounds, self._gradient, self._gradient_error)
+            _add_product(variables, sums, bounds, self._gradient, self._gradient_error)
             self.spent += kernel.product_cost(len(variables), len(columns))
 
     def _find_extremes(self) -> None:

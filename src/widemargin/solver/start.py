@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from widemargin import costs
 from widemargin.arrays import Array, Vector
 from widemargin.compiled.jit import brief
 from widemargin.solver.problem import DualProblem, Products
@@ -62,7 +63,8 @@ def warm_started(problem: DualProblem, row_coef: Vector, known: Products | None 
     groups, wanted = problem.groups, problem.totals
     fullness = np.abs(coef) / np.abs(bound)
     fullest = fullness.max()
-    if fullest > 0 and np.count_nonzero(fullness > fullest * (1 - 1e-9)) > np.count_nonzero(coef) / 2:
+    at_bound = np.count_nonzero(fullness > fullest * (1 - 1e-9))
+    if fullest > 0 and at_bound > costs.RESCALE_BOUND_SHARE * np.count_nonzero(coef):
         # When most support vectors sat on their bound, most will sit on the new one (DeCoste and Wagstaff, 2000).
         coef *= 1 / fullest
         known = known and Products(*(part * (1 / fullest) for part in known))

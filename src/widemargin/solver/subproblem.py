@@ -33,25 +33,22 @@ class SubproblemSolver:
         self._square = square
         self._most_values = (largest + WORK_ROWS) * padded(largest)
         self._buffer: Array = np.empty(0)
-        self._loaded: tuple[bytes, FloatType] | None = None
         self._values: Array = self._buffer
         self._work: Array = self._buffer
+        self._loaded: tuple[bytes, FloatType] | None = None
         # Time spent on pair steps since the last Newton step, by the cost model: a clock would not repeat.
-        self._since_newton = 0.0
-        self.spent = 0.0
+        self._since_newton = self.spent = 0.0
 
     def solve(self, chosen: WorkingSet, target: float, max_steps: int, dtype: FloatType) -> int:
         """Move the working set's coefficients towards a gap of `target`, in place, and return the steps taken."""
         self._load(chosen.variables, dtype)
-        step_cost = costs.STEP + costs.STEP_BYTE * self._values.shape[1] * self._values.itemsize
-        usual = usual_steps(len(chosen.variables))
+        values, size, usual = self._values.ravel(), self._values.shape[1], usual_steps(len(chosen.variables))
+        step_cost = costs.STEP + costs.STEP_BYTE * size * values.itemsize
         steps, allowed = 0, usual
         max_steps = min(max_steps, int(_LONGEST_RUN / step_cost))
         while True:
             allowed = min(allowed, max_steps - steps)
-            taken, solved = take_pair_steps(
-                self._values.ravel(), self._values.shape[1], *chosen[1:], target, allowed, self._work, None
-            )
+            taken, solved = take_pair_steps(values, size, chosen[1:], target, allowed, self._work, None)
             self._since_newton += taken * step_cost if steps else 0
             self.spent += taken * step_cost
             steps += taken

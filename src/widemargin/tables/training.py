@@ -1,5 +1,6 @@
 """Tuning and fitting the estimator for an encoded table."""
 
+import contextvars
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Rows
 from widemargin.estimators.classifiers import SVC
 from widemargin.estimators.outliers import OneClassSVM
+from widemargin.estimators.progress import shows_plan
 from widemargin.estimators.regressors import SVR
 from widemargin.libsvm.fields import quoted
 from widemargin.tables.diagnostics.checks import find_warnings
@@ -141,7 +143,8 @@ def _fit_supervised(dataset: Dataset, options: TrainingOptions, copies: Indices 
     else:
         warnings.warn("there are too few rows to cross-validate, so nothing was tuned.", stacklevel=2)
 
-    estimator = _fit(dataset, answers, parameters, scorer, splitter, options)
+    (context := contextvars.copy_context()).run(shows_plan.set, False)
+    estimator = context.run(_fit, dataset, answers, parameters, scorer, splitter, options)
     encoding = (
         _with_extrapolated_dates(dataset.encoding)
         if dates and estimator.kernel == "linear"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widemargin.arrays import Vector
-from widemargin.docstrings import TEXTBOOK_SOLVER, documented
+from widemargin.docstrings import documented
 from widemargin.kernels.functions import Kernel
 from widemargin.textbook.dual import Dual
 from widemargin.textbook.events import Choice, Event, Outcome, SweepStart
@@ -65,7 +65,7 @@ def platt_events(dual: Dual, tol: float, rng: np.random.Generator) -> Iterator[E
     dual.b = sum(dual.b_range()) / 2
 
 
-@documented(TEXTBOOK_SOLVER)
+@documented("TEXTBOOK_SOLVER")
 def smo_platt(
     X: ArrayLike,
     y: ArrayLike,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widemargin.arrays import Indices, Vector
-from widemargin.docstrings import TEXTBOOK_ROWS, documented
+from widemargin.docstrings import documented
 from widemargin.kernels.functions import Kernel
 from widemargin.textbook.dual import Dual
 from widemargin.textbook.events import Attempt, Event, Outcome, printed
@@ -82,7 +82,7 @@ class Result:
             raise AttributeError(f"w exists only for the linear kernel, not for {self.kernel.function}.")
         return (self.alphas[self.support] * self.support_labels) @ self.support_vectors
 
-    @documented(TEXTBOOK_ROWS)
+    @documented("TEXTBOOK_ROWS")
     def decision_function(self, X: ArrayLike) -> Vector:
         """Compute f(x) for each row.
 
@@ -97,7 +97,7 @@ class Result:
         signed = self.alphas[self.support] * self.support_labels
         return signed @ self.kernel.matrix(self.support_vectors, rows) + self.b
 
-    @documented(TEXTBOOK_ROWS)
+    @documented("TEXTBOOK_ROWS")
     def predict(self, X: ArrayLike) -> Vector:
         """Predict each row's label.
 

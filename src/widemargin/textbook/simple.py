@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from widemargin.docstrings import TEXTBOOK_SOLVER, documented
+from widemargin.docstrings import documented
 from widemargin.kernels.functions import Kernel
 from widemargin.textbook.dual import Dual
 from widemargin.textbook.events import Choice, Event, Outcome, SweepStart
@@ -65,7 +65,7 @@ def simple_events(dual: Dual, tol: float, max_passes: int, rng: np.random.Genera
         quiet_passes = 0 if changed else quiet_passes + 1
 
 
-@documented(TEXTBOOK_SOLVER)
+@documented("TEXTBOOK_SOLVER")
 def smo_simple(
     X: ArrayLike,
     y: ArrayLike,

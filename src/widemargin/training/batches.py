@@ -68,35 +68,26 @@ def solve_in_batches(
         return
     sizes *= np.bincount(pairs.ravel(), minlength=len(sizes)) > 0
     rows = np.concatenate([some for some, size in zip(members, sizes, strict=True) if size])
-    most_rows = min(
-        max(costs.MIN_BATCH_ROWS, len(rows) // 6), costs.MAX_BATCH_ROWS, plan.max_working_set // 2
-    )
+    wanted = max(costs.MIN_BATCH_ROWS, len(rows) // 6)
+    most_rows = min(wanted, costs.MAX_BATCH_ROWS, plan.max_working_set // 2)
     bundle_of, edges = _bundles(sizes, most_rows)
     bundles = [rows[start:stop] for start, stop in itertools.pairwise(edges)]
     if 8 * sum(len(bundle) ** 2 for bundle in bundles) > plan.room / 4:
         return
 
     # Each row is a variable twice: for the pairs in which its class is first, and for those in which it is second.
-    twice, signs = np.concatenate([rows, rows]), np.array([1.0, -1.0]).repeat(len(rows)) * scheme.first_sign
-    problem, norms, short_rows = (
-        formulation.problem(signs, weights[twice]),
-        operator.kernel_norms[twice],
-        twice.astype(np.int32),
-    )
-    class_runs, class_totals = (
-        np.array([(ends := sizes.cumsum()) - sizes, ends]).T,
-        np.bincount(labels, weights),
-    )
+    twice = np.concatenate([rows, rows], dtype=np.int32)
+    signs = np.array([1.0, -1.0]).repeat(len(rows)) * scheme.first_sign
+    problem, norms = formulation.problem(signs, weights[twice]), operator.kernel_norms[twice]
+    class_runs, totals = np.array([(ends := sizes.cumsum()) - sizes, ends]).T, np.bincount(labels, weights)
     summing = summing_error(2 * plan.batched_class + operator.long_sums(0))
     rounding = (operator.rounding(np.float64) + summing * operator.row_kernel_norms)[rows].max()
     kept, recording, report = threading.local(), threading.Lock(), trainer.spec.settings.report
 
     def within(bundle: Indices) -> Vector:
-        return (
-            operator.square(bundle, np.float64)
-            if operator.is_symmetric
-            else _transposed(operator, bundle, bundle)
-        )
+        if operator.is_symmetric:
+            return operator.square(bundle, np.float64)
+        return _transposed(operator, bundle, bundle)
 
     def solve(places: Indices) -> None:
         if formulation.gap_at_zero and clock.now() >= limits.deadline + _GRACE:
@@ -104,32 +95,24 @@ def solve_in_batches(
         some = pairs[places]
         first, second = (bundle_of[label] for label in some[0])
         runs = class_runs[some].reshape(-1, 4) + np.array([0, 0, len(rows), len(rows)])
-        own_problem = problem._replace(totals=formulation.totals(*class_totals[some.T]))
+        terms = problem._replace(totals=formulation.totals(*totals[some.T]))
         with trainer.executor.slots:
             upper = own[first]
             if first != second or not operator.is_symmetric:
                 upper = operator.block(bundles[second], in_whole_vectors(bundles[first]), np.float64)
             lower = upper if operator.is_symmetric else _transposed(operator, bundles[second], bundles[first])
-            blocks, origins = (
-                (own[first], upper, lower, own[second]),
-                (edges[first], len(rows) + edges[second]),
-            )
-            variables, ends, solution = solve_batch(
-                Batch(own_problem, runs, blocks, origins, norms, rounding), limits, kept
-            )
+            blocks = own[first], upper, lower, own[second]
+            batch = Batch(terms, runs, blocks, (edges[first], len(rows) + edges[second]), norms, rounding)
+            variables, ends, solution = solve_batch(batch, limits, kept)
         intercepts, gaps, scales = formulation.read(problem, solution)
         coef = solution.coef * (scales.repeat(np.diff(ends, prepend=0)) if np.ndim(scales) else scales)
         for function, gap in zip(functions[places].tolist(), gaps.tolist(), strict=True) if report else ():
             report(function, scheme.n_functions, gap)  # type: ignore[misc]
         counts = keep_unfinished or solution.stop == Stop.CONVERGED
-        figures = {
-            "intercept": intercepts,
-            "kkt_gap": gaps,
-            "steps": solution.steps * counts,
-            "stop": solution.stop * counts,
-        }
+        steps, stops = solution.steps * counts, solution.stop * counts
+        figures = {"intercept": intercepts, "kkt_gap": gaps, "steps": steps, "stop": stops}
         with recording:
-            results.set_many(functions[places], short_rows[variables], coef, ends, **figures)
+            results.set_many(functions[places], twice[variables], coef, ends, **figures)
 
     batches = [np.arange(len(pairs))]
     if len(bundles) > 1:

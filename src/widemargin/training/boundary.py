@@ -38,7 +38,7 @@ def neighbours(
         return sums + (weights[some] - own[some] - shares[some]) * diagonal[some]
 
     others = estimate(np.arange(count), _FEW if count > 2 * _FEW else count)
-    # Where many more are flagged, these rows are far outside the boundary.
+    # If many more rows are flagged, these lie far outside the boundary, and their order does not matter.
     if count > 2 * _FEW and nu * count < 2 * _FEW:
         fewest = np.argpartition(others, _FEW)[:_FEW]
         others[fewest] = estimate(fewest, _MANY)

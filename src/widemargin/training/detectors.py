@@ -57,7 +57,7 @@ class OneClass(Formulation):
         (coef, sums, error), weights = solution.products, problem.upper
         scores = sums + (problem.linear - problem.tilt)
         gap = measure_gap(scores, statuses(problem, coef), 1)[0]
-        # Prediction rounds the scores again, in float64. A larger error is float32's, and has room for that.
+        # Prediction rounds the scores again, in float64. A larger error is from float32, whose bound covers it.
         errors = error + np.minimum(error, problem.tie_width / 10) + 1e-12 * np.abs(scores)
         total, own_offset = problem.totals[0], solution.offsets[0]
         offset = boundary.quantile_offset(scores, errors, coef, weights, total, own_offset, problem.tie_width)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Array, Indices, Vector
+from widemargin.arrays import Array, Arrays, Indices, Vector
 from widemargin.compiled.jit import brief, compiled
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
@@ -65,10 +65,8 @@ class Merged(NamedTuple):
         if known.firsts is None:
             return rows, coef
         room = int(known.counts[rows].sum())
-        copies, shares = np.empty(room, np.intp), np.empty(room)
-        length = _deal_out(
-            rows, coef, min(C, 1e200), self.weights, self.own_weights, known.next, copies, shares
-        )
+        copies, shares = out = np.empty(room, np.intp), np.empty(room)
+        length = _deal_out(rows, coef, min(C, 1e200), (self.weights, self.own_weights, known.next), out)
         return copies[:length], shares[:length]
 
 
@@ -80,9 +78,8 @@ class Duplicates:
         if store is None:
             return
         firsts, table = np.empty(len(targets), np.intp), np.full(1 << (2 * len(targets)).bit_length(), -1)
-        _find_firsts(
-            store, store.values.view(np.int64), targets.astype(np.float64).view(np.int64), table, firsts
-        )
+        target_bits = targets.astype(np.float64).view(np.int64)
+        _find_firsts(store, store.values.view(np.int64), target_bits, table, firsts)
         self.counts = np.bincount(firsts, minlength=len(firsts))
         if not self.counts.all():
             in_turn = np.flatnonzero(self.counts[firsts] > 1)
@@ -96,17 +93,8 @@ class Duplicates:
 
 
 @brief
-def _deal_out(
-    rows: Indices,
-    coef: Vector,
-    C: float,
-    totals: Vector,
-    weights: Vector,
-    next_copy: Indices,
-    copies: Indices,
-    shares: Vector,
-) -> int:
-    length = 0
+def _deal_out(rows: Indices, coef: Vector, C: float, known: Arrays, out: Arrays) -> int:
+    (totals, weights, next_copy), (copies, shares), length = known, out, 0
     for place in range(len(rows)):
         copy, amount, dealt = rows[place], abs(coef[place]), 0.0
         # Rounding must not take a copy off the bound that its merged row is on.

@@ -11,6 +11,7 @@ import numpy as np
 
 from widemargin import costs
 from widemargin.arrays import Array, FloatType, Indices, Vector
+from widemargin.compiled.threads import slices
 from widemargin.kernels.rounding import likely_error
 from widemargin.kernels.samples import keep_support_vectors
 from widemargin.lazy import cached_property
@@ -24,7 +25,7 @@ from widemargin.training.formulations import Formulation
 from widemargin.training.results import FittedFunctions
 from widemargin.training.schedule import is_too_late, solve_all
 from widemargin.training.specification import Specification, TrainingSet
-from widemargin.training.trainer import Task, Trainer
+from widemargin.training.trainer import Trainer
 
 _HELD_OUT_VALUES = 1 << 21
 
@@ -64,38 +65,30 @@ class Fit:
         operator, model = self.trainer.operator, self.bare_model
         dtype: FloatType = np.float64
         if operator.supports_float32:
-            squares = np.einsum(
-                "ij,ij,j->i", model.coef, model.coef, operator.kernel_norms[model.support] ** 2
-            )
+            norms = operator.kernel_norms[model.support]
+            squares = np.einsum("ij,ij,j->i", model.coef, model.coef, norms**2)
             rounding, euclidean = operator.rounding(np.float32)[rows].max(), np.sqrt(2 * squares.max())
             dtype = np.float32 if likely_error(rounding, euclidean, 0.0, 0.0, np.float32) < tol else dtype
-        step = rows_at_once(_HELD_OUT_VALUES, model.coefficients.numbers_held)
-        for start in range(0, len(rows), step):
-            some = rows[start : start + step]
+        for part in slices(len(rows), rows_at_once(_HELD_OUT_VALUES, model.coefficients.numbers_held)):
+            some = rows[part]
             yield some, model.coefficients.sums(operator, some, model.support, dtype) + model.intercept
+
+
+Earlier = Fit | Model | None
 
 
 def train(spec: Specification, data: TrainingSet, earlier: Model | None = None, fits: float = 1) -> Fit:
     """One model of all the rows. `fits` is about how many its trainer will make, this one included."""
-    trainer = Trainer(spec, data, fits)
-    return fit_model(
-        trainer, trainer.targets, spec.weighted(data.targets, data.weights), spec.formulation, earlier
-    )
+    trainer, weights = Trainer(spec, data, fits), spec.weighted(data.targets, data.weights)
+    return fit_model(trainer, trainer.targets, weights, spec.formulation, earlier)
 
 
 def fit_model(
-    trainer: Trainer,
-    targets: Array,
-    weights: Vector,
-    formulation: Formulation,
-    earlier: Fit | Model | None = None,
+    trainer: Trainer, targets: Array, weights: Vector, formulation: Formulation, earlier: Earlier = None
 ) -> Fit:
     """Fit the rows that have a weight. `earlier` only saves time: any `Model`, or a `Fit` from this trainer."""
-    started, scheme, results = (
-        time.perf_counter(),
-        trainer.scheme,
-        FittedFunctions(trainer.scheme.n_functions),
-    )
+    started, scheme = time.perf_counter(), trainer.scheme
+    results = FittedFunctions(scheme.n_functions)
     starts = earlier.functions if isinstance(earlier, Fit) else _starts_from(earlier, scheme, len(weights))
     if isinstance(earlier, Fit) and (unchanged := _unchanged(earlier, weights, formulation)).any():
         results.take_over(earlier.functions, unchanged)
@@ -109,10 +102,9 @@ def fit_model(
     if trainer.executor.plan.batched_class and (not is_warm or scheme.n_functions > costs.FEW_PAIRS):
         easy = ~results.stopped_by(Stop.CONVERGED)
         if starts is not None:
-            # A pair that was hard before will be hard again.
-            easy &= (
-                starts.table["steps"] < costs.HARD_STEPS + costs.HARD_STEPS_A_VECTOR * starts.table["size"]
-            )
+            # A pair that needed many steps in the earlier fit would only stall in a batch.
+            allowed = costs.HARD_STEPS + costs.HARD_STEPS_A_VECTOR * starts.table["size"]
+            easy &= starts.table["steps"] < allowed
         attempt = partial(solve_in_batches, trainer, formulation, targets, weights, results)
         # Under a time limit, the pairs that an earlier fit did not reach go first.
         attempt((easy & ~has_start if is_warm else easy).nonzero()[0])
@@ -123,18 +115,8 @@ def fit_model(
     if is_too_late(trainer, formulation):
         unfinished &= has_start | ~results.stopped_by(0)
     if len(remaining := unfinished.nonzero()[0]):
-        merged = trainer.duplicates.merge(weights)
-        problem_of = scheme.problems(targets, merged.rows)
-
-        def task_for(function: int) -> Task:
-            so_far = results.get(function)
-            start = so_far or (None if starts is None else starts.get(function))
-            return Task(function, *problem_of(function), start, so_far.steps if so_far else 0)
-
         in_order = sorted(remaining.tolist(), key=has_start.item)
-        for function, fitted in solve_all(trainer, formulation, merged, in_order, task_for).items():
-            if fitted is not None:
-                results[function] = fitted
+        solve_all(trainer, formulation, targets, weights, in_order, results, starts)
     if len(unbegun := results.stopped_by(0).nonzero()[0]):
         results.set_zeros(unbegun, intercept=0.0, kkt_gap=formulation.gap_at_zero, stop=Stop.MAX_TIME)
 
@@ -146,16 +128,9 @@ def fit_model(
 
 def _unchanged(earlier: Fit, weights: Vector, formulation: Formulation) -> Array:
     """The functions that stay optimal: only C has grown, and it held back none of their coefficients."""
-    C, same_but_for_C = (
-        earlier.formulation.C,
-        vars(earlier.formulation) | {"C": 0} == vars(formulation) | {"C": 0},
-    )
-    if not (
-        formulation.starts_at_zero
-        and same_but_for_C
-        and formulation.C >= C
-        and np.array_equal(earlier.weights, weights)
-    ):
+    C, is_same = earlier.formulation.C, vars(earlier.formulation) | {"C": 0} == vars(formulation) | {"C": 0}
+    has_grown = is_same and formulation.starts_at_zero and formulation.C >= C
+    if not has_grown or not np.array_equal(earlier.weights, weights):
         return np.zeros(0, bool)
     unchanged = earlier.functions.stopped_by(Stop.CONVERGED)
     for functions, rows, coef in earlier.functions.entries():
@@ -169,7 +144,6 @@ def _starts_from(model: Model | None, scheme: Scheme, n_rows: int) -> FittedFunc
     functions, vectors, coef = model.scheme.unpack(model.coef, model.class_sizes)
     order, starts = functions.argsort(kind="stable"), FittedFunctions(scheme.n_functions)
     order = order[model.support[vectors[order]] < n_rows]
-    starts.set_entries(
-        (functions[order], model.support[vectors[order]], coef[order]), kkt_gap=math.inf, stop=Stop.CONVERGED
-    )
+    entries = functions[order], model.support[vectors[order]], coef[order]
+    starts.set_entries(entries, kkt_gap=math.inf, stop=Stop.CONVERGED)
     return starts

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from widemargin.arrays import Rows, Vector
+from widemargin.compiled.threads import slices
 from widemargin.kernels.encoding import dense_if_small
 from widemargin.kernels.samples import for_each_sample
 from widemargin.lazy import cached_property
@@ -16,14 +17,13 @@ def _row_moments(X: Rows) -> Vector:
         lengths = np.diff(X.indptr)
         owners = np.repeat(np.arange(count), lengths)
         means = np.bincount(owners, X.data, count) / width
-        squares = (
-            np.bincount(owners, (X.data - means[owners]) ** 2, count) + (float(width) - lengths) * means**2
-        )
+        squares = np.bincount(owners, (X.data - means[owners]) ** 2, count)
+        squares = squares + (float(width) - lengths) * means**2
     else:
         means, squares, step = np.einsum("ij->i", X) / width, np.empty(count), 65536 // width + 1
-        for start in range(0, count, step):
-            deviations = X[start : start + step] - means[start : start + step, None]
-            squares[start : start + step] = np.einsum("ij,ij->i", deviations, deviations)
+        for part in slices(count, step):
+            deviations = X[part] - means[part, None]
+            squares[part] = np.einsum("ij,ij->i", deviations, deviations)
     return np.array([means, squares / width])
 
 
@@ -47,9 +47,8 @@ class NamedGammas:
         if not np.isfinite(variance):
             raise ValueError("The variance of X overflows float64. Scale the data.")
         # The variance of constant data comes out as the square of the mean's rounding error.
-        return (
-            float(1 / (self._X.shape[1] * variance)) if variance > max((1e-13 * mean) ** 2, 1e-300) else 1.0
-        )
+        is_constant = not variance > max((1e-13 * mean) ** 2, 1e-300)
+        return 1.0 if is_constant else float(1 / (self._X.shape[1] * variance))
 
     @cached_property
     def _row_moments(self) -> Vector:

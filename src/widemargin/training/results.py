@@ -63,9 +63,7 @@ class FittedFunctions:
         self.table[function] = *figures, len(self._pieces), len(coef), len(coef)
         self._pieces.append(_Piece(np.array([function]), np.array([len(coef)]), support, coef, state))
 
-    def set_many(
-        self, functions: Indices, support: Array, coef: Vector, ends: Indices, **figures: Any
-    ) -> None:
+    def set_many(self, functions: Array, support: Array, coef: Vector, ends: Array, **figures: Any) -> None:
         """The functions' support vectors and coefficients come one after another, each up to its end."""
         sizes = ends.astype(np.int32)
         sizes[1:] -= sizes[:-1].copy()
@@ -108,9 +106,8 @@ class FittedFunctions:
         pieces = self._pieces[first:stop]
         if len(self._pieces) == 1:
             return pieces[0].functions.repeat(pieces[0].sizes), pieces[0].support, pieces[0].coef
-        functions, sizes, support, coef = map(
-            np.concatenate, zip(*(piece[:4] for piece in pieces), strict=True)
-        )
+        parts = zip(*(piece[:4] for piece in pieces), strict=True)
+        functions, sizes, support, coef = map(np.concatenate, parts)
         numbers = np.arange(first, stop).repeat([len(piece.functions) for piece in pieces])
         # A function that was set again has entries in an earlier piece too.
         is_current = self.table["piece"][functions] == numbers

@@ -1,45 +1,48 @@
 """The order in which a model's problems are solved, and how they share a time limit.
 
-Each needs some of the time: class pairs that were never begun would outvote the solved ones.
+Every class pair must get some of the time: one that was never begun still votes, and arbitrarily.
 """
 
 import itertools
-from collections.abc import Callable
 
 from widemargin import costs
+from widemargin.arrays import Array, Vector
 from widemargin.compiled import clock
 from widemargin.solver.problem import Stop
-from widemargin.training.duplicates import Merged
 from widemargin.training.formulations import Formulation
-from widemargin.training.results import FittedFunction
+from widemargin.training.results import FittedFunction, FittedFunctions
 from widemargin.training.trainer import Task, Trainer
 
 
 def is_too_late(trainer: Trainer, formulation: Formulation) -> bool:
     """Whether a problem that has not been begun must stay at zero."""
-    can_stay = trainer.scheme.n_functions > costs.FEW_PAIRS and trainer.limits.tol < (
-        formulation.gap_at_zero or 0
-    )
+    gap = formulation.gap_at_zero or 0
+    can_stay = trainer.scheme.n_functions > costs.FEW_PAIRS and trainer.limits.tol < gap
     return can_stay and clock.now() >= trainer.limits.deadline
 
 
 def solve_all(
     trainer: Trainer,
     formulation: Formulation,
-    merged: Merged,
+    targets: Array,
+    weights: Vector,
     functions: list[int],
-    task_for: Callable[[int], Task],
-) -> dict[int, FittedFunction | None]:
-    """Each task is built when its turn comes, as together they may be large. None is a result that `is_too_late`."""
+    fitted: FittedFunctions,
+    starts: FittedFunctions | None,
+) -> None:
+    """Solve the `functions` into `fitted`. Each goes on from what that holds already, or else from `starts`."""
     executor, deadline, share = trainer.executor, trainer.limits.deadline, 1 / trainer.scheme.n_functions
     results: dict[int, FittedFunction | None] = dict.fromkeys(functions)
+    problem_of = trainer.scheme.problems(targets, (merged := trainer.duplicates.merge(weights)).rows)
 
     def solve(function: int, until: float) -> FittedFunction | None:
+        so_far = results[function] or fitted.get(function)
+        earlier = so_far or (None if starts is None else starts.get(function))
         with executor.slots:
-            task, so_far = task_for(function), results[function]
-            task = task if so_far is None else task._replace(earlier=so_far, steps=so_far.steps)
-            if (task.earlier is None or not len(task.earlier.support)) and is_too_late(trainer, formulation):
+            if (earlier is None or not len(earlier.support)) and is_too_late(trainer, formulation):
                 return None
+            # Each problem is built when its turn comes, as together they may be large.
+            task = Task(function, *problem_of(function), earlier, so_far.steps if so_far else 0)
             return trainer.solve(formulation, merged, task, until)
 
     # The first half of the time is spent as if there were no limit, so that a generous one changes nothing.
@@ -55,22 +58,20 @@ def solve_all(
         return solve(function, now + (deadline - now) * min(1, threads / next(waiting)))
 
     if executor.plan.awaits_forecast and len(functions) * share > 1 / 2:
-        first = task_for(functions[0])
-        executor.consult_pilot(
-            formulation.problem(first.targets, merged.weights[first.rows]), first.rows, trainer.limits
-        )
+        rows, own = problem_of(functions[0])
+        executor.consult_pilot(formulation.problem(own, merged.weights[rows]), rows, trainer.limits)
     # Problems stay on this thread for as long as they seem too small to share out.
     done, n_support = 0, None
     while done < len(functions) and executor.plan.is_trivial(n_support) and (last := begin(functions[done])):
         results[functions[done]], done, n_support = last, done + 1, len(last.support)
     results.update(zip(functions[done:], executor.map(begin, functions[done:], share), strict=True))
 
-    while unfinished := [
-        function for function, one in results.items() if not one or one.stop is Stop.MAX_TIME
-    ]:
+    while unfinished := [key for key, one in results.items() if not one or one.stop is Stop.MAX_TIME]:
         unfinished.sort(key=lambda function: results[function] is not None)
         waiting = itertools.count(len(unfinished), -1)
         results.update(zip(unfinished, executor.map(take_turn, unfinished, share), strict=True))
         if clock.now() >= deadline:
             break
-    return results
+    for function, one in results.items():
+        if one is not None:
+            fitted[function] = one

@@ -45,10 +45,8 @@ class Specification(NamedTuple):
         """The rows' weights times their classes'."""
         if self.class_weights is None:
             return weights
-        return (
-            weights
-            * class_factors(self.class_weights, np.bincount(targets, weights, self.scheme.n_classes))[targets]
-        )
+        totals = np.bincount(targets, weights, self.scheme.n_classes)
+        return weights * class_factors(self.class_weights, totals)[targets]
 
 
 def class_factors(class_weights: ClassWeights, totals: Array) -> Vector:

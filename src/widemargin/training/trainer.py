@@ -17,7 +17,7 @@ from widemargin.planning.fit import Job
 from widemargin.solver import loop
 from widemargin.solver.problem import DualProblem, Limits, Stop
 from widemargin.solver.start import warm_started
-from widemargin.training.audit import audited_gap
+from widemargin.training.audit import Audit
 from widemargin.training.detectors import OneClass
 from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import Formulation
@@ -46,9 +46,8 @@ class Trainer:
         formulation, kernel, scheme, _, settings = spec
         self.spec, self.data, self.kernel, self.scheme = spec, data, kernel, scheme
         deadline = clock.now() + (math.inf if settings.max_seconds is None else settings.max_seconds)
-        self.limits = Limits(
-            settings.tol, 1 << 62 if settings.max_steps is None else settings.max_steps, deadline
-        )
+        max_steps = Limits().max_steps if settings.max_steps is None else settings.max_steps
+        self.limits = Limits(settings.tol, max_steps, deadline)
         job = Job(
             scheme.n_functions,
             scheme.share,
@@ -80,28 +79,25 @@ class Trainer:
 
     def solve(self, formulation: Formulation, merged: Merged, task: Task, deadline: float) -> FittedFunction:
         rows, report = task.rows, self.spec.settings.report
-        limits = Limits(self.limits.tol, self.limits.max_steps - task.steps, deadline)
+        listener = report and partial(report, task.function, self.scheme.n_functions)
+        limits = Limits(self.limits.tol, self.limits.max_steps - task.steps, deadline, listener)
         problem = formulation.problem(task.targets, merged.weights[rows])
         if isinstance(formulation, OneClass):
             problem = formulation.tilted(problem, task.targets, partial(self._kernel_sums, rows), limits.tol)
         started = problem if task.earlier is None else _resumed(problem, merged, rows, task.earlier)
-        listener = report and partial(report, task.function, self.scheme.n_functions)
-        solution = self.executor.solve(type(formulation).solver, started, rows, limits, listener)
+        solution = self.executor.solve(type(formulation).solver, started, rows, limits)
 
         support, coef = merged.scatter(rows, solution.coef.reshape(-1, len(rows)).sum(axis=0), formulation.C)
         (intercept, gap, scale), stop = formulation.read(problem, solution), solution.stop
         if solution.unproven is not None:
             # Scaling rounds the coefficients, and those are the ones that must pass.
             rounded = (coef * scale).astype(np.longdouble) / scale
-            exact, most = audited_gap(self.kernel, self.data.X, rows, problem, solution, support, rounded)
+            exact, most = Audit(self.kernel, self.data.X, support, rounded).gap(problem, rows, solution)
             if most < math.inf:
                 gap = formulation.read(problem, solution._replace(kkt_gap=exact)).kkt_gap
             stop = Stop.CONVERGED if most <= solution.unproven else stop
-        if (
-            stop in (Stop.ROUNDING, Stop.STALLED)
-            and solution.kkt_gap > limits.tol
-            and math.isinf(formulation.C)
-        ):
+        is_stuck = stop in (Stop.ROUNDING, Stop.STALLED) and solution.kkt_gap > limits.tol
+        if is_stuck and math.isinf(formulation.C):
             raise ValueError(
                 "C=inf allows no training error, but with this kernel the classes cannot be separated "
                 "(or the targets cannot be met within epsilon). Use a finite C."

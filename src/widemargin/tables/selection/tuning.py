@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -117,7 +117,8 @@ class Tuner:
 
     def repeat(self, tuned: TuningResult, folds: list[Split]) -> TuningResult:
         """The best setting on other folds."""
-        return replace(self, given=tuned.best["params"])._search(tuned.best["kernel"], folds, tuned.scorer)
+        again: Self = replace(self, given=tuned.best["params"])
+        return again._search(tuned.best["kernel"], folds, tuned.scorer)
 
     def _search(self, kernel: str, folds: list[Split], scorer: Scorer) -> TuningResult:
         X, y, places = self._with_clipped_test_rows(folds, [] if kernel == "linear" else self.clipped)
