@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -111,16 +111,15 @@ class Tuner:
     verbose: bool = False
 
     def tune(self, folds: list[Split], scorer: Scorer) -> TuningResult:
-        searches = [self._search(kernel, folds, scorer) for kernel in self.kernels]
+        searches = [self.search(kernel, folds, scorer) for kernel in self.kernels]
         best = max(searches, key=lambda search: search.best["score"])
         return replace(best, trials=[trial for search in searches for trial in search.trials])
 
     def repeat(self, tuned: TuningResult, folds: list[Split]) -> TuningResult:
         """The best setting on other folds."""
-        again: Self = replace(self, given=tuned.best["params"])
-        return again._search(tuned.best["kernel"], folds, tuned.scorer)
+        return replace(self, given=tuned.best["params"]).search(tuned.best["kernel"], folds, tuned.scorer)
 
-    def _search(self, kernel: str, folds: list[Split], scorer: Scorer) -> TuningResult:
+    def search(self, kernel: str, folds: list[Split], scorer: Scorer) -> TuningResult:
         X, y, places = self._with_clipped_test_rows(folds, [] if kernel == "linear" else self.clipped)
         options: dict[str, Any] = {f"{name}s": [value] for name, value in self.given.items()}
         if scorer.weights is not None:
