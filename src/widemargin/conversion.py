@@ -155,7 +155,8 @@ def to_sklearn(fitted: Any) -> Any:
     NotFittedError
         If none of its SVMs is fitted, as after a search with ``refit=False``.
     ValueError
-        For the 'laplacian', 'chi2' and 'tanimoto' kernels, which scikit-learn's SVMs lack.
+        For the 'laplacian', 'chi2' and 'tanimoto' kernels, which scikit-learn's SVMs lack, and for a
+        model that is one against the rest, multi-label or multi-output.
 
     See Also
     --------
@@ -304,7 +305,11 @@ def _to_theirs(source: Any) -> Any:
     target = _counterpart(source, _THEIRS)
     if not _is_fitted(source):
         return target
-    model = source.model_
+    if (model := source.model_).scheme.shares_rows:
+        raise ValueError(
+            "scikit-learn's SVMs cannot hold a function for each class, label or output. To convert, fit "
+            "OneVsRestClassifier or MultiOutputRegressor over widemargin's estimator."
+        )
     kernel, vectors, support = model.kernel, model.support_vectors, source.support_
     if kernel.is_callable:
         # scikit-learn evaluates the function on all its training rows. Ours are the support vectors alone.

@@ -107,8 +107,8 @@ CLASSIFIER = """
 Parameters
 ----------
 probability : bool
-    Whether to calibrate probabilities, for `predict_proba` and `predict_log_proba`. Each pair of
-    classes gets a sigmoid (Platt scaling), fitted to decision values that cross-validation held
+    Whether to calibrate probabilities, for `predict_proba` and `predict_log_proba`. Each decision
+    function gets a sigmoid (Platt scaling), fitted to decision values that cross-validation held
     out. That takes one more fit for each fold, and changes nothing in `predict`.
 cv : int, splitter, iterable of splits or None
     The folds of that calibration. A number gives so many shuffled, stratified folds, and None
@@ -118,7 +118,8 @@ class_weight : dict, 'balanced' or None
     classes the same total weight, counting `sample_weight`. None leaves the weights as they are.
 decision_function_shape : {'ovr', 'ovo'}
     What `decision_function` returns for more than two classes: a score for each class ('ovr') or
-    a value for each pair of classes ('ovo'). Training is one against one in both cases.
+    a value for each pair of classes ('ovo'). It has no bearing on training, and applies only to
+    a model that was trained one against one.
 break_ties : bool
     Whether `predict` settles a tied vote by the 'ovr' scores. Otherwise the first of the tied
     classes wins. True needs ``decision_function_shape='ovr'``.
@@ -150,6 +151,65 @@ probB_ : ndarray of shape (n_pairs,)
     The offset B of each pair's sigmoid. Empty unless ``probability=True``.
 """
 
+MANY_LABELS = """
+Parameters
+----------
+multi_class : {'ovo', 'ovr'}
+    How more than two classes are trained: a function for each pair ('ovo'), or for each class
+    against the rest ('ovr'). 'ovr' is often more accurate with many classes of few rows, as in
+    text. It has no effect on two classes, or on a multi-label y.
+class_weight : dict, 'balanced' or None
+    A factor on the weights of each class's rows, as ``{label: factor}``. With a multi-label y the
+    keys are 0 and 1, for the rows that lack a label and those that have it, in each label's own
+    problem. 'balanced' gives all classes the same total weight, counting `sample_weight`; one
+    against the rest or multi-label, it does so for the two sides of each problem.
+    None leaves the weights as they are.
+
+Attributes
+----------
+n_support_ : ndarray of shape (n_classes,)
+    The number of support vectors in each class. They are stored class by class, in this order.
+    A multi-label model has one number, the total.
+dual_coef_ : {ndarray, sparse matrix} of shape (n_classes - 1, n_SV) or (n_classes, n_SV)
+    Each support vector's signed coefficient against each of the other classes, in their order.
+    One against the rest or multi-label, its coefficient in the function of each class or label.
+intercept_ : ndarray of shape (n_functions,)
+    The constant in each decision function. One against one has a function for each pair of
+    classes, in the order (0, 1), (0, 2), ..., (1, 2), .... The others have one for each of `classes_`.
+coef_ : {ndarray, sparse matrix} of shape (n_functions, n_features)
+    The weight of each feature in each decision function, read-only. Only the linear kernel has it.
+n_iter_ : ndarray of shape (n_functions,)
+    The number of steps that the solver took for each decision function.
+classes_ : ndarray of shape (n_classes,)
+    The labels, sorted. One whose rows all have weight 0 is listed, and never predicted. With a
+    multi-label y, the numbers of its columns.
+class_weight_ : ndarray of shape (n_classes,) or (n_classes, 2)
+    The factor that `class_weight` came to for each class. Multi-label, or one against the rest and
+    'balanced', each function has two: for the rest, and for its own rows.
+probA_ : ndarray of shape (n_functions,)
+    The slope A of each function's sigmoid ``1 / (1 + exp(A * value + B))``, with LIBSVM's signs.
+    Empty unless ``probability=True``.
+probB_ : ndarray of shape (n_functions,)
+    The offset B of each function's sigmoid. Empty unless ``probability=True``.
+multilabel_ : bool
+    Whether y had a column for each label.
+sparse_output_ : bool
+    Whether that y was sparse, so that `predict` gives a sparse matrix.
+"""
+
+REGRESSOR = """
+Attributes
+----------
+dual_coef_ : {ndarray, sparse matrix} of shape (n_outputs, n_SV)
+    What each support vector's kernel value is multiplied by in each output's sum.
+intercept_ : ndarray of shape (n_outputs,)
+    The constant that is added to each sum.
+coef_ : {ndarray, sparse matrix} of shape (n_outputs, n_features)
+    The weight of each feature for each output, read-only. Only the linear kernel has it.
+n_iter_ : int or ndarray of shape (n_outputs,)
+    The number of pair steps that the solver took. An array if there are several outputs.
+"""
+
 DETECTOR = """
 Parameters
 ----------
@@ -175,11 +235,13 @@ gammas : array-like of float or str, or None
 cv : int, splitter, iterable of splits or None
     The folds that score each setting. A number gives so many, unshuffled, and stratified for a
     classifier; it keeps each of `fit`'s `groups` in one fold. None gives five, or fewer if the
-    rows or groups cannot fill five.
+    rows or groups cannot fill five. With a multi-label y a number is not stratified, while None
+    shuffles the rows and spreads the rare labels over the folds.
 scoring : str, callable, list, dict or None
     The metric to maximise, which `score` uses too: one of scikit-learn's names, a function
     ``scorer(estimator, X, y)``, or a list or dict of several. None means R squared for a
-    regressor, and for a classifier accuracy in which each row counts by its class weight.
+    regressor, averaged over its outputs; for a classifier accuracy in which each row counts by
+    its class weight; and 'f1_micro' for a multi-label y.
 refit : bool, str or callable
     Whether to fit the best setting on all rows. Without that the search cannot predict. A name
     picks the deciding metric among several, which is otherwise the first. A function is given
@@ -222,8 +284,9 @@ Parameters
 X : {array-like, sparse matrix} of shape (n_samples, n_features)
     The training rows, which are never changed. NaN and infinity are refused. With
     ``kernel='precomputed'``, the symmetric matrix of their kernel values.
-y : array-like of shape (n_samples,)
-    Each row's target: a label for a classifier, a number for a regressor.
+y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_outputs)
+    Each row's target: a label for a classifier, a number for a regressor. Several columns are
+    several outputs for a regressor, and for `SVC` or `SVCCV` labels that are each 0 or 1.
 sample_weight : array-like of shape (n_samples,) or None
     How many copies of itself each row stands for: 0 or more, and not necessarily whole. None
     means 1 for every row.
@@ -248,7 +311,8 @@ Returns
 ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
     For two classes, one value that is positive for ``classes_[1]``. For more, a score for each
     class or, with ``decision_function_shape='ovo'``, a value for each pair of classes that is
-    positive for the first of the two.
+    positive for the first of the two. One against the rest or multi-label, the value of each of
+    `classes_`, which is positive on its own side.
 """
 
 PROBABILITIES = """
@@ -257,6 +321,7 @@ Returns
 ndarray of shape (n_samples, n_classes)
     A column for each of `classes_`. Each row adds up to 1. The likeliest class need not be the
     one that `predict` gives, since `predict` follows `class_weight` and probabilities do not.
+    With many labels, each column is one label's own probability, and rows need not add up to 1.
 """
 
 LOG_PROBABILITIES = """

@@ -1,4 +1,4 @@
-"""From kernel values to the sums of one-against-one decision functions: a matrix product for each class."""
+"""From kernel values to the sums of many decision functions: a matrix product for each group of support vectors."""
 
 import numpy as np
 
@@ -20,7 +20,8 @@ def add_pair_sums(
     """`values` has a row for each of `sums`, and a column for each support vector from `first` on.
 
     `coef` is by strip of rivals, support vector and lane. The classes stop at `ends`, and `pairs` gives the
-    function in which each class meets each rival.
+    function in which each class meets each rival. Functions that all use every support vector are the rivals of
+    a single class.
     """
     count, stride, strip = len(sums), len(values) // len(sums), lanes(coef)
     depth, rivals, last = ends[-1], pairs.shape[1], len(sums) - 1

@@ -20,7 +20,7 @@ from widemargin.estimators.parameters import declared_parameters
 from widemargin.estimators.progress import observers
 from widemargin.model import Model
 from widemargin.model.predictor import Predictor, predictor_for
-from widemargin.model.record import RECORD_VERSION, from_record, to_record
+from widemargin.model.record import RECORD_VERSION, from_record, to_record, version_of
 from widemargin.model_selection.calibration import CALIBRATED_FITS
 from widemargin.training.diagnosis import shortfall
 from widemargin.training.fit import train
@@ -86,7 +86,9 @@ class KernelMachine:
     def __getstate__(self) -> dict[str, Any]:
         # The record that a model file holds. A pickle then names no class of ours but the estimator's own.
         state = dict(super().__getstate__())  # type: ignore[call-overload]
-        return state | ({"model_": (RECORD_VERSION, to_record(self.model_))} if "model_" in state else {})
+        if "model_" in state:
+            state["model_"] = version_of(record := to_record(self.model_)), record
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if isinstance(stored := state.get("model_"), tuple):

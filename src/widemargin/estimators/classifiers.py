@@ -11,6 +11,7 @@ from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.docstrings import documented
 from widemargin.estimators.base import KernelMachine
+from widemargin.estimators.inputs import sparse_type
 from widemargin.estimators.translation import calibrates
 from widemargin.training.formulations import CClassification, NuClassification
 
@@ -22,6 +23,9 @@ class Classifier(KernelMachine):
     classes_: Array
     decision_function_shape: str
     break_ties: bool
+    # For NuSVC, for a model with one label a row, and for pickles that are older than these.
+    multi_class = "ovo"
+    multilabel_ = sparse_output_ = False
 
     @documented("FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -44,25 +48,29 @@ class Classifier(KernelMachine):
     def decision_function(self, X: Any) -> Vector:
         """Compute the scores from which each row's class is decided."""
         predictor, X, threads = self._prepare(X)
-        if len(self.classes_) == 2:
+        if self.model_.scheme.n_functions == 1:
             return predictor.decision_values(X, threads)[:, 0]
-        if self.decision_function_shape == "ovr":
+        if self.decision_function_shape == "ovr" and not self.model_.scheme.shares_rows:
             return predictor.class_scores(X, threads)
         return predictor.decision_values(X, threads)
 
     @lazy_for_dask
     @documented("PREDICT")
     def predict(self, X: Any) -> Array:
-        """Predict each row's class, by a vote among the pairs of classes.
+        """Predict each row's class, or its labels if y was multi-label.
 
         Returns
         -------
-        ndarray of shape (n_samples,)
-            One of `classes_` for each row.
+        {ndarray, sparse matrix} of shape (n_samples,) or (n_samples, n_labels)
+            One of `classes_` for each row. With many labels, 1 where a row has one and else 0, as CSR
+            if y was sparse.
         """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         predictor, X, threads = self._prepare(X)
+        if self.multilabel_:
+            is_on = predictor.predictions(X, np.array([False, True]), threads)
+            return (sparse_type()(is_on) if self.sparse_output_ else is_on).astype(int)
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_[predictor.class_scores(X, threads).argmax(axis=1)]
         return predictor.predictions(X, self.classes_, threads)
@@ -87,22 +95,23 @@ class Classifier(KernelMachine):
 
     @property
     def probA_(self) -> Vector:
-        """The slope of each pair's sigmoid, as LIBSVM defines it. Empty without probabilities."""
+        """The slope of each decision function's sigmoid, as LIBSVM defines it. Empty without probabilities."""
         return np.empty(0) if self.model_.sigmoids is None else self.model_.sigmoids[0].copy()
 
     @property
     def probB_(self) -> Vector:
-        """The offset of each pair's sigmoid."""
+        """The offset of each decision function's sigmoid."""
         return np.empty(0) if self.model_.sigmoids is None else self.model_.sigmoids[1].copy()
 
 
-@documented("MACHINE", "CLASSIFIER")
+@documented("MACHINE", "CLASSIFIER", "MANY_LABELS")
 class SVC(Classifier, svm.SVC):
     """Support vector classification, in which C is the cost of a row on the wrong side of the margin.
 
     A subclass of scikit-learn's SVC that takes its place, trains on every core and checks its own
-    optimum. Classes are trained one against one, up to 5,000 of them. Give the columns comparable
-    scales first, as StandardScaler does.
+    optimum. Classes are trained one against one or against the rest, up to 5,000 of them. A y with
+    a column of 0 and 1 for each label makes it multi-label. Give the columns of X comparable scales
+    first, as StandardScaler does.
 
     See Also
     --------
@@ -129,6 +138,11 @@ class SVC(Classifier, svm.SVC):
     [1, 2]
     >>> model.kkt_gap_ <= model.tol
     True
+
+    With a column for each label, a row may have any number of them:
+
+    >>> model.fit(X, [[0, 1, 0], [0, 1, 0], [1, 1, 0], [1, 0, 0]]).predict([[0, 0], [3, 0]]).tolist()
+    [[0, 1, 0], [1, 1, 0]]
     """
 
     formulation_type = CClassification
@@ -149,6 +163,7 @@ class SVC(Classifier, svm.SVC):
         probability: bool = False,
         cv: Any = None,
         class_weight: dict[Any, float] | str | None = None,
+        multi_class: str = "ovo",
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
@@ -158,6 +173,11 @@ class SVC(Classifier, svm.SVC):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 @documented("MACHINE", "CLASSIFIER")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 import sklearn
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -77,21 +77,50 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
     return np.ascontiguousarray(X, np.float64) if fitting and isinstance(X, np.ndarray) else X
 
 
+def has_many_outputs(y: Any) -> bool:
+    """A single column counts as a vector."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def dense_targets(y: Any) -> Any:
+    return y.toarray() if scipy.sparse.issparse(y := checked_if_sparse(y)) else y
+
+
 def check_targets(estimator: Any, y: Any, count: int, dtype: Any = None) -> Array:
+    """A vector, or a dense column for each of several outputs."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    y = y.compute() if is_dask(y) else y
+    y = dense_targets(y.compute() if is_dask(y) else y)
     refuse_masked("y", y)
     if not _is_plain(y, 1):
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
+        y = y if has_many_outputs(y) else column_or_1d(y, warn=True)
+        y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
     if len(y) != count:
         raise ValueError(f"X and y have inconsistent numbers of samples: X has {count}, but y has {len(y)}.")
     return np.ascontiguousarray(y, dtype)
 
 
+def _indicators(estimator: Any, y: Array) -> Array:
+    if not get_tags(estimator).classifier_tags.multi_label:
+        name = type(estimator).__name__
+        raise ValueError(
+            f"y should be a 1d array, but has shape {y.shape}: {name} takes one label for each row. "
+            f"For several, use SVC or OneVsRestClassifier({name}())."
+        )
+    for row, column in np.argwhere((y != 0) & (y != 1))[:1].tolist():
+        raise ValueError(
+            "A y with several columns is multi-label, and must hold only 0 and 1, but "
+            f"y[{row}, {column}] is {y.item(row, column)!r}. MultiLabelBinarizer makes such a y from lists of labels. "
+            "For columns that each have classes of their own, use MultiOutputClassifier."
+        )
+    return (y == 1).view(np.int8)
+
+
 def check_labels(estimator: Any, y: Any, count: int) -> tuple[Array, Array]:
-    """The classes, and each row's place among them."""
-    y = check_targets(estimator, y, count)
+    """The classes, and each row's place among them. For many labels: their numbers, and a column for each."""
+    if (y := check_targets(estimator, y, count)).ndim == 2:
+        return np.arange(y.shape[1]), _indicators(estimator, y)
     if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
         check_classification_targets(y)
     if len(classes := np.unique(y)) < 2:

@@ -62,6 +62,7 @@ _RULES: dict[str, tuple[str, *tuple[_Test, ...]]] = {
     "max_time": ("None or a positive number of seconds", _NONE, _real(_ABOVE_0, math.inf)),
     "n_jobs": ("None or a whole number other than 0", _NONE, _whole(1), _whole(-math.inf, -1)),
     "device": ("'cpu' or 'cuda'", _one_of(*DEVICES)),
+    "multi_class": ("'ovo' or 'ovr'", _one_of("ovo", "ovr")),
     "decision_function_shape": ("'ovr' or 'ovo'", _one_of("ovr", "ovo")),
     "random_state": ("None, a whole number from 0 to 2**32 - 1, or a RandomState", *_SEED),
     "cv": ("None, a number of folds from 2, a splitter or a list of splits", _NONE, _whole(2), _gives_splits),

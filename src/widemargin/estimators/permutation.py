@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from widemargin.arrays import Array, Vector
 from widemargin.docstrings import documented
 from widemargin.estimators.classifiers import SVC, NuSVC
-from widemargin.estimators.inputs import refuse_dask
+from widemargin.estimators.inputs import dense_targets, has_many_outputs, refuse_dask
 from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.estimators.scoring import Scoring, is_several
@@ -94,8 +94,8 @@ def permutation_test_score(
 
     The arguments and results are those of scikit-learn's function, and the same seed draws the same
     permutations. For widemargin's `SVC`, `NuSVC`, `SVR` and `NuSVR`, all permutations and folds share
-    one kernel. Anything else, such as a pipeline or an estimator with `max_time`, is handed to
-    scikit-learn's function.
+    one kernel. Anything else, such as a pipeline, an estimator with `max_time` or a y with several
+    columns, is handed to scikit-learn's function.
 
     Parameters
     ----------
@@ -152,8 +152,8 @@ def permutation_test_score(
     """
     options = {name: value for name, value in locals().items() if name not in ("estimator", "X", "y")}
     refuse_dask(X, "permutation_test_score")
-    X = checked_if_sparse(X)
-    if not _shares_kernel(estimator, params or {}):
+    X, y = checked_if_sparse(X), dense_targets(y)
+    if has_many_outputs(y) or not _shares_kernel(estimator, params or {}):
         options |= _pooling(estimator, X, y, options)
         return _verdict(*model_selection.permutation_test_score(estimator, X, y, **options)[:2])
     if not isinstance(n_permutations, int | np.integer) or n_permutations < 1:

@@ -19,20 +19,27 @@ class Regressor(KernelMachine):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
-            The estimates, in the units of y.
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The estimates, in the units of y, with a column for each output if y had several.
         """
         predictor, X, threads = self._prepare(X)
-        return predictor.decision_values(X, threads)[:, 0]
+        values = predictor.decision_values(X, threads)
+        return values if values.shape[1] > 1 else values[:, 0]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
-@documented("MACHINE")
+@documented("MACHINE", "REGRESSOR")
 class SVR(Regressor, svm.SVR):
     """Support vector regression, in which errors up to epsilon cost nothing.
 
     A subclass of scikit-learn's SVR that takes its place. Beyond that tube, an error costs C for each
     unit. `C`, `epsilon` and `tol` are in the units of y, and their defaults suit targets with a spread
-    of about 1: scale y, or let `SVRCV` choose.
+    of about 1: scale y, or let `SVRCV` choose. A y with several columns gets a function for each, on
+    one kernel and with the same parameters.
 
     See Also
     --------
@@ -82,12 +89,13 @@ class SVR(Regressor, svm.SVR):
         self._keep_parameters(locals())
 
 
-@documented("MACHINE")
+@documented("MACHINE", "REGRESSOR")
 class NuSVR(Regressor, svm.NuSVR):
     """Support vector regression, in which nu is the largest share of rows outside the tube.
 
     A subclass of scikit-learn's NuSVR that takes its place. The tube's width, which `SVR` takes as
-    epsilon, is here part of the solution.
+    epsilon, is here part of the solution. A y with several columns gets a function and a tube for
+    each, on one kernel.
 
     Parameters
     ----------

@@ -63,8 +63,11 @@ class Scoring(FoldScorer):
 
     def __init__(self, machine: Any, scoring: Any, weighted: bool, by_class: bool) -> None:
         self._machine, self._weighted = machine, weighted
-        self._by_class = by_class and scoring is None and getattr(machine, "class_weight", None) is not None
-        usual = "accuracy" if hasattr(machine, "classes_") else "r2"
+        # Few rows get every one of many labels right, so accuracy would hardly tell candidates apart.
+        classifiers = "f1_micro" if getattr(machine, "multilabel_", False) else "accuracy"
+        usual = classifiers if hasattr(machine, "classes_") else "r2"
+        by_class &= scoring is None and usual == "accuracy"
+        self._by_class = by_class and machine.class_weight is not None
         if is_several(scoring):
             check_scoring(machine, scoring)
             names = sorted(scoring) if isinstance(scoring, set) else scoring
@@ -81,7 +84,7 @@ class Scoring(FoldScorer):
     def prepare(self, folds: Sequence[FoldData]) -> list[FoldData]:
         truths = [fold.units.standard(fold.targets[fold.test]) for fold in folds]
         weights = [fold.test_weights if self._weighted else np.ones(len(fold.test)) for fold in folds]
-        if folds[0].trainer.scheme.n_classes:
+        if folds[0].trainer.scheme.is_classifier:
             factors = functools.partial(class_factors, class_weights_of(self._machine))
             found = metrics.for_classes(truths, weights, factors if self._by_class else None)
         else:
@@ -95,7 +98,7 @@ class Scoring(FoldScorer):
         if len(usual) == len(self._scorers):
             return {name: usual[name] for name in self._scorers}
         weights = fold.test_weights if self._weighted else None
-        truth = machine.classes_[fold.targets[test]] if hasattr(machine, "classes_") else fold.targets[test]
+        truth = machine.classes_[fold.targets[test]] if fit.trainer.scheme.n_classes else fold.targets[test]
         stand_in = self._stand_in(fit, fold, parameters)
         with self._lock:
             return self._scores((stand_in, take_samples(fit.trainer.data.X, test), truth), weights, usual)
@@ -138,7 +141,9 @@ class Scoring(FoldScorer):
     def _stand_in(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> Any:
         """The estimator that a fit on the fold's rows would have given."""
         machine = copy.copy(self._machine)
-        vars(machine).pop("feature_names_in_", None)
+        # A scorer is given plain rows and dense targets.
+        for name in "feature_names_in_", "sparse_output_":
+            vars(machine).pop(name, None)
         vars(machine).update(parameters, n_jobs=1)
         if getattr(fit.trainer.data.X, "ndim", 1) == 2:
             machine.n_features_in_ = fit.trainer.data.X.shape[1]

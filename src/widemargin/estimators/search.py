@@ -19,7 +19,7 @@ from widemargin.arrays import Array
 from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.docstrings import documented
 from widemargin.estimators.base import unchanged_on_failure
-from widemargin.estimators.inputs import check_targets, refuse_dask
+from widemargin.estimators.inputs import check_targets, dense_targets, refuse_dask
 from widemargin.estimators.parameters import ParameterError, check_parameters, check_value
 from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.scoring import FoldScorer, Scoring, restore_units
@@ -86,8 +86,10 @@ class Search(BaseEstimator):
         with unchanged_on_failure(self):
             self._record(study, candidates)
             self.__dict__.pop("best_estimator_", None)
+            units = folds[0].units
+            if not folds[0].trainer.scheme.is_classifier:
+                self.output_scales_ = np.atleast_1d(units.output_scales)
             if self.refit:
-                units = folds[0].units
                 self.best_estimator_ = self._refitted(X, y, sample_weight, groups, machine.tol, units)
         if message := shortfall(study, candidates, machine):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -195,8 +197,8 @@ class Search(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
-            Each row's class, or the estimate of its target.
+        {ndarray, sparse matrix} of shape (n_samples,) or (n_samples, n_outputs)
+            Each row's class or the estimate of its target, in the form that y had.
         """
         return self._best().predict(checked_if_sparse(X))
 
@@ -207,7 +209,7 @@ class Search(BaseEstimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Rows to test on, in the form that `predict` takes.
-        y : array-like of shape (n_samples,)
+        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_outputs)
             Their true targets.
         sample_weight : array-like of shape (n_samples,) or None, default=None
             How much each row counts in the score.
@@ -215,15 +217,18 @@ class Search(BaseEstimator):
         Returns
         -------
         float
-            Unless `scoring` is set, R squared, or accuracy in which each row counts by its class weight.
+            Unless `scoring` is set: R squared, accuracy in which each row counts by its class weight,
+            or micro-averaged F1 for many labels.
         """
         best = self._best()
         machine = best[-1] if isinstance(best, Pipeline) else best
         scoring = Scoring(machine, self.scoring, weighted=True, by_class=True)
-        scores = scoring.of_model(best, checked_if_sparse(X), y, sample_weight)
+        scores = scoring.of_model(best, checked_if_sparse(X), dense_targets(y), sample_weight)
         return next(iter(self._deciding_first(scores).values()))
 
     def __sklearn_tags__(self) -> Any:
         tags, first_step = super().__sklearn_tags__(), self.transformer
-        tags.input_tags = get_tags(plain_estimator(self) if first_step is None else first_step).input_tags
+        own = get_tags(plain_estimator(self))
+        tags.input_tags = (own if first_step is None else get_tags(first_step)).input_tags
+        tags.target_tags, tags.classifier_tags = own.target_tags, own.classifier_tags
         return tags

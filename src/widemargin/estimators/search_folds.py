@@ -33,11 +33,11 @@ def search_folds(
         [X] = indexable(checked_if_sparse(X))
     data = training_set(machine, X, y, sample_weight, groups, is_raw)
     is_classifier, targets = data.classes is not None, data.targets
-    units = TargetUnits() if is_classifier else TargetUnits.of(targets[data.weights > 0])
+    units = TargetUnits() if is_classifier else _units_of(targets[data.weights > 0], choices)
     machine.tol *= units.tol_factor
     spec = specification(machine, data)
     settings = dataclasses.replace(spec.settings, tol=machine.tol / units.scale)
-    y = targets if data.classes is None else data.classes[targets]
+    y = targets if data.classes is None or targets.ndim == 2 else data.classes[targets]
     cv = default_folds(y, data.groups, is_classifier, search.scoring) if search.cv is None else search.cv
     splits = search_splits(cv, data.X, y, data.groups, is_classifier)
     if not is_raw:
@@ -54,6 +54,13 @@ def search_folds(
         split = np.arange(len(train)), np.arange(len(train), len(rows))
         folds += _sharing_a_trainer(spec, own, choices, [split], units)
     return folds
+
+
+def _units_of(targets: Array, choices: Choices) -> TargetUnits:
+    """Values that the user lists are in the units of y, for every output."""
+    if targets.ndim == 1:
+        return TargetUnits.of(targets)
+    return TargetUnits.of_outputs(targets, evens_out=choices.Cs is None and choices.epsilons is None)
 
 
 def _sharing_a_trainer(

@@ -36,14 +36,16 @@ def as_indices(splits: Any, count: int) -> list[Split]:
     return checked
 
 
-def default_folds(y: Array, groups: Array | None, classifier: bool, scoring: Any) -> int:
-    """Five, or as many as there are rows or groups to fill."""
+def default_folds(y: Array, groups: Array | None, classifier: bool, scoring: Any) -> int | list[Split]:
+    """Five, or as many as there are rows or groups to fill. scikit-learn cannot stratify many labels, so this does."""
     units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
     if (most := int(units.max()) + 1) < 2:
         given = "one sample" if groups is None else "one group"
         raise ValueError(f"Cross-validation needs two folds or more, but there is only {given}.")
     if not classifier:
         return min(most, USUAL_FOLDS)
+    if y.ndim == 2:
+        return dealt_splits(y, units, min(most, USUAL_FOLDS), np.random.RandomState(0))
     labels, rows = np.unique(y, return_inverse=True, return_counts=True)[1:]
     if rows.max() < 2:
         raise ValueError("Every class has only one sample, so none can be held out. Fit SVC, not a search.")
@@ -56,6 +58,7 @@ def default_folds(y: Array, groups: Array | None, classifier: bool, scoring: Any
 
 def search_splits(cv: Any, X: Any, y: Array, groups: Array | None, classifier: bool) -> list[Split]:
     """scikit-learn's folds, except that a number of them keeps each group together rather than ignore groups."""
+    classifier &= y.ndim == 1
     if groups is not None and isinstance(cv, Integral):
         cv = (StratifiedGroupKFold if classifier else GroupKFold)(cv)
     splits = as_indices(check_cv(cv, y, classifier=classifier).split(X, y, groups), len(y))

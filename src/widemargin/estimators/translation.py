@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -21,6 +22,7 @@ from widemargin.execution.executor import Settings
 from widemargin.kernels.functions import USES_GAMMA, Kernel
 from widemargin.kernels.samples import count_samples, kernel_diagonal
 from widemargin.model.one_vs_one import OneVsOne
+from widemargin.model.one_vs_rest import MultiLabel, OneVsRest
 from widemargin.model.predictor import predictor_for
 from widemargin.model.scheme import Scheme
 from widemargin.model_selection.calibration import calibrate
@@ -56,7 +58,7 @@ def training_set(
     X that `is_raw` is on its way to a transformer, and may be anything.
     """
     check_parameters(estimator, declared_parameters(estimator.__class__))
-    for name in "n_features_in_", "feature_names_in_":
+    for name in "n_features_in_", "feature_names_in_", "multilabel_", "sparse_output_":
         vars(estimator).pop(name, None)
     X = X if is_raw else check_samples(estimator, X, estimator.kernel, fitting=True)
     if isinstance(X, DistributedRows) and calibrates(estimator):
@@ -68,18 +70,37 @@ def training_set(
     if issubclass(estimator.formulation_type, Classification):
         classes, targets = check_labels(estimator, y, count)
         estimator.classes_ = classes
+        if targets.ndim == 2:
+            estimator.multilabel_, estimator.sparse_output_ = True, scipy.sparse.issparse(y)
     elif not issubclass(estimator.formulation_type, OneClass):
         targets = check_targets(estimator, y, count, np.float64)
     return TrainingSet(X, targets, weights, classes, check_groups(groups, count))
 
 
 def class_weights_of(estimator: Any) -> ClassWeights:
+    """With many labels, the classes are those of each label's own problem: 0 and 1."""
     if not isinstance(given := getattr(estimator, "class_weight", None), dict):
         return given
-    weights = compute_class_weight(given, classes=estimator.classes_, y=estimator.classes_)
+    is_multilabel = getattr(estimator, "multilabel_", False)
+    if is_multilabel and not (given.keys() <= {0, 1} and all(given.values())):
+        raise ValueError(
+            "With a multi-label y, class_weight gives positive factors for the rows that lack a label and those "
+            f"that have it, such as {{0: 1, 1: 5}}. Got {given}."
+        )
+    classes = np.arange(2) if is_multilabel else estimator.classes_
+    weights = compute_class_weight(given, classes=classes, y=classes)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(f"class_weight must be finite and not negative. Got {given}.")
     return weights
+
+
+def _scheme_for(estimator: Any, data: TrainingSet) -> Scheme:
+    if np.ndim(data.targets) == 2:
+        return (Scheme if data.classes is None else MultiLabel)(data.targets.shape[1])
+    if data.classes is None:
+        return Scheme()
+    count = len(data.classes)
+    return OneVsRest(count) if estimator.multi_class == "ovr" and count > 2 else OneVsOne(count)
 
 
 def specification(estimator: Any, data: TrainingSet, **observers: Any) -> Specification:
@@ -95,12 +116,17 @@ def specification(estimator: Any, data: TrainingSet, **observers: Any) -> Specif
         device=estimator.device,
         **observers,
     )
+    scheme = _scheme_for(estimator, data)
+    class_weights = class_weights_of(estimator) if scheme.is_classifier else None
+    # Balancing the classes would leave one against the rest as lopsided as there are classes.
+    by_side = isinstance(scheme, MultiLabel) or (scheme.shares_rows and isinstance(class_weights, str))
     spec = Specification(
         estimator.formulation_type.of(estimator),
         Kernel(estimator.kernel, gamma, float(estimator.coef0), int(estimator.degree)),
-        Scheme() if data.classes is None else OneVsOne(len(data.classes)),
-        None if data.classes is None else class_weights_of(estimator),
+        scheme,
+        None if by_side else class_weights,
         settings,
+        class_weights if by_side else None,
     )
     weights = spec.weighted(data.targets, data.weights)
     check_problem(spec.formulation, data.classes, data.targets, weights, WORDING)
@@ -119,14 +145,19 @@ def calibrated(estimator: Any, fit: Fit, sample_weights: Vector) -> Fit:
 
 
 def set_fitted(estimator: Any, fit: Fit, sample_weights: Vector) -> None:
-    model, steps, n_classes = fit.model, fit.functions.table["steps"], fit.trainer.scheme.n_classes
+    model, steps, spec = fit.model, fit.functions.table["steps"], fit.trainer.spec
     estimator.model_, estimator.kkt_gap_ = model, fit.kkt_gap
     estimator.fit_status_ = int(not fit.has_converged)
     estimator.shape_fit_ = getattr(fit.trainer.data.X, "shape", (len(sample_weights),))
-    estimator.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32) if n_classes else int(steps[0])
-    if n_classes:
-        totals = np.bincount(fit.targets, sample_weights, n_classes)
-        estimator.class_weight_ = class_factors(fit.trainer.spec.class_weights, totals)
+    is_array = spec.scheme.is_classifier or len(steps) > 1
+    estimator.n_iter_ = np.minimum(steps, 2**31 - 1).astype(np.int32) if is_array else int(steps[0])
+    if (sides := spec.side_factors(fit.targets, sample_weights)) is not None:
+        estimator.class_weight_ = sides.copy()
+    elif isinstance(spec.scheme, MultiLabel):
+        estimator.class_weight_ = np.ones((len(steps), 2))
+    elif spec.scheme.is_classifier:
+        totals = np.bincount(fit.targets, sample_weights, spec.scheme.n_classes)
+        estimator.class_weight_ = class_factors(spec.class_weights, totals)
     if model.sphere:
         # Averaged with the centre's coefficients, 2 K @ coef is twice the centre's squared norm.
         vectors, predictor = model.support_vectors, predictor_for(model, estimator.device)

@@ -14,7 +14,7 @@ from widemargin.estimators.search import Search
 from widemargin.sparse_input import checked_if_sparse
 
 
-@documented("MACHINE", "CLASSIFIER", "SEARCH")
+@documented("MACHINE", "CLASSIFIER", "MANY_LABELS", "SEARCH")
 class SVCCV(ClassifierMixin, Search):
     """Support vector classification with C and gamma chosen by cross-validation.
 
@@ -47,6 +47,8 @@ class SVCCV(ClassifierMixin, Search):
     """
 
     estimator_type = SVC
+    # For pickles that are older than the parameter.
+    multi_class = "ovo"
     score = Search.score
 
     def __init__(
@@ -68,6 +70,7 @@ class SVCCV(ClassifierMixin, Search):
         max_iter: int = -1,
         probability: bool = False,
         class_weight: dict[Any, float] | str | None = None,
+        multi_class: str = "ovo",
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
@@ -98,7 +101,7 @@ class SVCCV(ClassifierMixin, Search):
         return self._best().predict_log_proba(checked_if_sparse(X))
 
 
-@documented("MACHINE", "SEARCH")
+@documented("MACHINE", "REGRESSOR", "SEARCH")
 class SVRCV(RegressorMixin, Search):
     """Support vector regression with C, gamma and epsilon chosen by cross-validation.
 
@@ -114,6 +117,13 @@ class SVRCV(RegressorMixin, Search):
     tol : float
         The largest KKT gap at which a fit has converged. It is scaled to targets that span less than
         1 or typically lie over 1,000 from their median: ``best_estimator_.tol`` is the value used.
+
+    Attributes
+    ----------
+    output_scales_ : ndarray of shape (n_outputs,)
+        What each output is divided by, so that one setting suits outputs of very different spreads.
+        `best_params_`, `tol` and `kkt_gap_` are for ``y / output_scales_``, while the model predicts y
+        itself. All are 1 if there is one output, or if `Cs` or `epsilons` is given.
 
     See Also
     --------

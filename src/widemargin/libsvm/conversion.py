@@ -38,7 +38,8 @@ def save_libsvm(estimator: Any, path: FilePath, *, first_index: int = 1) -> None
     TypeError
         For any other class.
     ValueError
-        If the kernel is not one of LIBSVM's five, or the labels are not whole numbers that fit 32 bits.
+        If the kernel is not one of LIBSVM's five, the labels are not whole numbers that fit 32 bits, or
+        the model is one against the rest, multi-label or multi-output.
 
     See Also
     --------
@@ -62,6 +63,11 @@ def save_libsvm(estimator: Any, path: FilePath, *, first_index: int = 1) -> None
         )
     check_is_fitted(estimator)
     model, labels = estimator.model_, getattr(estimator, "classes_", None)
+    if model.scheme.shares_rows:
+        raise ValueError(
+            "A LIBSVM model file cannot hold a model that is one against the rest, multi-label or multi-output. "
+            "Use widemargin.save."
+        )
     if model.kernel.function not in KERNELS:
         raise ValueError(
             f"LIBSVM's kernels are {', '.join(KERNELS)}, but this one is {model.kernel.function!r}."

@@ -13,6 +13,7 @@ from widemargin.libsvm.scanner import powers_of_ten, scan
 MAX_INDEX = 100_000_000
 
 _PAIR = re.compile(r"^[^\S\n]*(?:[-+.\d][^\s#]*[^\S\n]+(?:qid|-?\d+)|\d+):", re.MULTILINE)
+_LABELS = re.compile(r"(\d{1,7}(,\d{1,7})*)?", re.ASCII)
 
 
 class SparseExamples(NamedTuple):
@@ -64,12 +65,40 @@ def parse_libsvm(text: str, first_index: int | None = None) -> SparseExamples:
     return SparseExamples(X, labels[:n_rows], first_index)
 
 
+def parse_multilabel(text: str, first_index: int | None = None) -> SparseExamples:
+    """For rows that start with any number of labels, as in `1,5,9 3:0.2`. y is CSR, with label j in column j."""
+    lines, labels, row_ends = text.split("\n"), [], [0]
+    for place, line in enumerate(lines):
+        if not (row := line.partition("#")[0].strip()):
+            continue
+        head = "" if ":" in (first := row.split(None, 1)[0]) else first
+        if not _LABELS.fullmatch(head):
+            raise ValueError(
+                f"line {place + 1}: the labels are {quoted(head)}, but must be whole numbers from 0 to 9,999,999 "
+                "with commas between them."
+            )
+        labels += sorted({int(label) for label in head.split(",") if label})
+        row_ends.append(len(labels))
+        lines[place] = f"0 {row.removeprefix(head)}"
+    shape = len(row_ends) - 1, max(labels, default=0) + 1
+    y = sparse.csr_matrix((np.ones(len(labels), int), np.array(labels, np.int32), row_ends), shape)
+    return parse_libsvm("\n".join(lines), first_index)._replace(y=y)
+
+
 def _parse_line(line: str, first_index: int) -> tuple[float, dict[int, float]] | None:
     """The label and the features in order of index, or None for a line with no row on it."""
     tokens = line.partition("#")[0].split()
     if not tokens:
         return None
-    label = parse_number(tokens[0], "the label")
+    try:
+        label = parse_number(tokens[0], "the label")
+    except ValueError as error:
+        if not re.fullmatch(r"\d+(,\d+)+|\d+:.+", tokens[0]):
+            raise
+        raise ValueError(
+            f"{error} If the file is multi-label, the commands cannot use it: in Python, fit SVC on "
+            "widemargin.tables.read_examples(path, multilabel=True)."
+        ) from None
     features = {}
     for token in tokens[1:]:
         name, colon, value = token.partition(":")

@@ -21,34 +21,28 @@ class Coefficients:
     """A row of `coef` for each decision function. The support vectors may be in any order."""
 
     def __init__(self, coef: Vector) -> None:
-        self.coef = coef
+        self.coef, self.n_functions = coef, len(coef)
+        # Where each group of support vectors ends, and the function that each of its rows of `coef` is for.
+        self._ends, self.functions = np.array([coef.shape[1]]), np.arange(len(coef), dtype=np.int32)[None]
         # How many numbers one row needs at a time, while its kernel values become decision values.
-        self.numbers_held = 4 * len(coef)
+        self.numbers_held = 4 * len(coef) + (min(coef.shape[1], _FEWEST_COLUMNS) if len(coef) > 1 else 0)
+        self._strips: dict[FloatType, Array] = {}
 
     def sums(self, kernel: Operator, rows: Indices, columns: Indices, dtype: FloatType) -> Vector:
         """K[rows, columns] @ coef for each function, where the operator has the support vectors at `columns`."""
-        return np.array([kernel.product(rows, columns, own.copy(), dtype) for own in self.coef]).T
+        # A training operator may have a way to a product that needs no kernel values.
+        products = self.n_functions * kernel.product_cost(len(rows), len(columns))
+        if self.n_functions == 1 or products < len(rows) * len(columns) * kernel.value_cost:
+            return np.array([kernel.product(rows, columns, own.copy(), dtype) for own in self.coef]).T
+        return self._from_blocks(kernel, rows, columns, dtype)
 
     def combined(self, product: Callable[[slice], Vector]) -> Vector:
         """The same, given a matrix's `product` with `coef[:, part].T` for any part of the support vectors."""
         return product(slice(None))
 
-
-class PairCoefficients(Coefficients):
-    """LIBSVM's layout: support vectors are grouped by class, and each has a row of `coef` for each other class.
-
-    `functions` gives the function in which each class meets each of those.
-    """
-
-    def __init__(self, coef: Vector, class_sizes: Indices, functions: Array) -> None:
-        self.coef, self.functions, self._ends = coef, functions, class_sizes.cumsum()
-        self.classes = [slice(*ends) for ends in itertools.pairwise([0, *self._ends.tolist()])]
-        self.numbers_held = functions.size + min(coef.shape[1], _FEWEST_COLUMNS)
-        self._strips: dict[FloatType, Array] = {}
-
-    def sums(self, kernel: Operator, rows: Indices, columns: Indices, dtype: FloatType) -> Vector:
+    def _from_blocks(self, kernel: Operator, rows: Indices, columns: Indices, dtype: FloatType) -> Vector:
         # Each kernel value is computed once, for all the functions that it serves in.
-        sums, coef = np.zeros((len(rows), self.functions.size // 2)), self._in_strips(dtype)
+        sums, coef = np.zeros((len(rows), self.n_functions)), self._in_strips(dtype)
         step = _FEWEST_COLUMNS * max(1, _VALUES_AT_ONCE // _FEWEST_COLUMNS // len(rows))
         step = min(step, padded(len(columns)))
         tile, buffer = np.empty(TILE_ROWS * PADDING, coef.dtype), aligned_empty(len(rows) * step, coef.dtype)
@@ -70,10 +64,26 @@ class PairCoefficients(Coefficients):
             self._strips[dtype] = strips
         return self._strips[dtype]
 
+
+class PairCoefficients(Coefficients):
+    """LIBSVM's layout: support vectors are grouped by class, and each has a row of `coef` for each other class.
+
+    `functions` gives the function in which each class meets each of those.
+    """
+
+    def __init__(self, coef: Vector, class_sizes: Indices, functions: Array) -> None:
+        super().__init__(coef)
+        self.functions, self.n_functions, self._ends = functions, functions.size // 2, class_sizes.cumsum()
+        self.classes = [slice(*ends) for ends in itertools.pairwise([0, *self._ends.tolist()])]
+        self.numbers_held = functions.size + min(coef.shape[1], _FEWEST_COLUMNS)
+
+    def sums(self, kernel: Operator, rows: Indices, columns: Indices, dtype: FloatType) -> Vector:
+        return self._from_blocks(kernel, rows, columns, dtype)
+
     def combined(self, product: Callable[[slice], Vector]) -> Vector:
         parts = map(product, self.classes)
         first = next(parts)
-        sums = np.zeros((len(first), self.functions.size // 2))
+        sums = np.zeros((len(first), self.n_functions))
         for functions, part in zip(self.functions, itertools.chain([first], parts), strict=True):
             sums[:, functions] += part
         return sums

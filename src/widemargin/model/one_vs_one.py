@@ -20,6 +20,8 @@ class OneVsOne(Scheme):
     As in scikit-learn, a positive value means the pair's first class, except that with two classes it means the second.
     """
 
+    name, is_classifier = "ovo", True
+
     def __init__(self, n_classes: int) -> None:
         self.n_classes = self.n_groups = n_classes
         self.n_functions, self.n_slots, self.share = math.comb(n_classes, 2), n_classes - 1, 2 / n_classes

@@ -19,6 +19,7 @@ from widemargin.kernels.rounding import OVERFLOW
 from widemargin.kernels.samples import count_samples, kernel_diagonal, take_samples
 from widemargin.model import Model
 from widemargin.model.evaluators import EVALUATORS, Evaluator, FromWeights
+from widemargin.model.one_vs_rest import MultiLabel
 from widemargin.model.weights import Weights
 from widemargin.operators.cuda_device import has_device
 from widemargin.planning.prediction import plan_prediction
@@ -60,13 +61,15 @@ class Predictor:
         return self._from_values(self._scheme.scores, X, threads, self._scheme.n_classes)
 
     def probabilities(self, X: Any, threads: int = 1) -> Vector:
-        """A column for each class. The model must have sigmoids."""
+        """A column for each class or label. The model must have sigmoids."""
         scheme, fitted = self._scheme, (self._model.sigmoids, self._model.class_sizes)
-        return self._from_values(lambda one: scheme.probabilities(one, *fitted), X, threads, scheme.n_classes)
+        width = scheme.n_classes or scheme.n_functions
+        return self._from_values(lambda one: scheme.probabilities(one, *fitted), X, threads, width)
 
     def predictions(self, X: Any, labels: Array, threads: int = 1) -> Array:
-        """The label of each row's winner."""
-        out, screen, step = np.empty(count_samples(X), labels.dtype), self.evaluator.screen, 0
+        """The label of each row's winner. A multi-label model has a winner, off or on, for each function."""
+        width = (self._scheme.n_functions,) if isinstance(self._scheme, MultiLabel) else ()
+        out, screen, step = np.empty((count_samples(X), *width), labels.dtype), self.evaluator.screen, 0
         if screen is not None and screen.has_candidates(len(out)):
             # Candidates divide a chunk among the threads themselves, and want large ones.
             step = self._rows_that_fit(X, 4 * self.evaluator.chunk_values)
@@ -109,7 +112,7 @@ class Predictor:
         screen = self.evaluator.screen
         if screen is None or (winners := screen.winners(X, threads)) is None:
             return self._scheme.winners(self._exact(X, threads))
-        if len(doubtful := (winners < 0).nonzero()[0]):
+        if len(doubtful := (winners < 0).reshape(len(winners), -1).any(axis=1).nonzero()[0]):
             winners[doubtful] = self._scheme.winners(self._exact(X[doubtful], threads))
         return winners
 

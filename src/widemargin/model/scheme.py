@@ -19,6 +19,9 @@ class Scheme:
     serve in. Here there is one group, and a function's slot is its number.
     """
 
+    # What a model's record calls it.
+    name = "outputs"
+    is_classifier = False
     # 0 unless the targets are class labels, which count from 0.
     n_classes = 0
     n_groups = 1
@@ -26,9 +29,16 @@ class Scheme:
     share = 1.0
     # A decision value times this has LIBSVM's sign, which is positive for the first class.
     first_sign = 1
+    # Of a function that a time limit left no time to begin.
+    untrained_value = 0.0
 
     def __init__(self, n_functions: int = 1) -> None:
         self.n_functions = self.n_slots = n_functions
+
+    @property
+    def shares_rows(self) -> bool:
+        """Whether there are several functions, each on all the rows. LIBSVM and scikit-learn have no such model."""
+        return self.n_functions > 1 and self.share == 1
 
     def problems(self, targets: Array, rows: Indices) -> Callable[[int], tuple[Indices, Vector]]:
         """What gives a function's own rows among these, and their targets in its problem."""
@@ -37,6 +47,9 @@ class Scheme:
     def constants(self, targets: Array, weights: Vector) -> tuple[Indices, Vector]:
         """The functions that the rows with a weight leave nothing to learn for, and their values."""
         return np.zeros(0, np.intp), np.zeros(0)
+
+    def settle_sigmoids(self, sigmoids: Vector, targets: Array, weights: Vector) -> None:
+        """Overwrite the sigmoids of any functions whose answer is certain."""
 
     def groups_of(self, targets: Array, rows: Indices) -> Indices:
         return np.zeros(len(rows), np.intp)
@@ -70,12 +83,11 @@ class Scheme:
 
     def winners(self, values: Vector) -> Indices:
         """Each row's answer, as a place among the labels. A single function gives the second unless it is negative."""
-        return (values[:, 0] >= 0).astype(np.intp) if self.n_functions == 1 else values.argmax(axis=1)
+        return (values[:, 0] >= 0).astype(np.intp)
 
     def sure_winners(self, values: Vector, rounding: Vector, weighted_l1: Vector) -> Indices:
         """`winners`, or -1 where that may change if row i of function j is off by rounding[i] * weighted_l1[j]."""
-        is_sure = (np.abs(values[:, 0]) > rounding * weighted_l1[0]) & (self.n_functions == 1)
-        return np.where(is_sure, self.winners(values), -1)
+        return np.where(np.abs(values[:, 0]) > rounding * weighted_l1[0], self.winners(values), -1)
 
     def scores(self, values: Vector) -> Vector:
         """A column for each class."""

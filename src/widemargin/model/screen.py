@@ -27,7 +27,7 @@ class Screen:
         self._row_cost = len(self._columns) * encoding.value_cost
 
     def winners(self, X: Rows, threads: int) -> Indices | None:
-        """Each row's class, or -1 if that takes the float64 values. None if a screen is not worth it."""
+        """The scheme's winners, with -1 where one takes the float64 values. None if a screen is not worth it."""
         coefficients = self._model.coefficients
         if isinstance(coefficients, PairCoefficients) and self.has_candidates(X.shape[0]):
             return self._try_candidates(coefficients, X, threads)
@@ -41,7 +41,7 @@ class Screen:
         """Whether trying one class at a time is quicker, on this many rows."""
         model, plain = self._model, self._row_cost * (count + costs.PACKING_ROWS)
         passes = min(count, 2 * model.scheme.n_groups) + 1
-        if model.scheme.n_groups < 3 or plain < 4 * passes * costs.SCREEN_PASS:
+        if not isinstance(model.coefficients, PairCoefficients) or plain < 4 * passes * costs.SCREEN_PASS:
             return False
         tried = self._share * self._row_cost * (costs.SCREEN_TRIES * count + costs.PACKING_ROWS * passes)
         return isinstance(model.support_vectors, np.ndarray) and tried < costs.SCREEN_SHARE * plain
@@ -66,7 +66,7 @@ class Screen:
             return False
         # Decision values are of the order of the margin, which is 1, or of a one-class model's offset.
         typical = np.mean(self._weighted_l1) * np.sort(kernel.rounding(np.float32))[len(self._columns) // 2]
-        return bool(typical < (1.0 if self._model.scheme.n_classes else abs(self._model.intercept[0]) / 4))
+        return bool(typical < (1.0 if self._model.scheme.is_classifier else abs(self._model.intercept[0]) / 4))
 
     def _evaluate(
         self, coefficients: Coefficients, columns: Indices, X: Rows, threads: int, dtype: FloatType
@@ -75,7 +75,7 @@ class Screen:
         kernel = Tiled(self._encoding, X, threads)
         values = coefficients.sums(kernel, np.arange(X.shape[0]), columns, dtype)
         values += self._model.intercept
-        summing = isinstance(coefficients, PairCoefficients) * pair_sums.ROUNDINGS * unit_rounding(dtype)
+        summing = (coefficients.n_functions > 1) * pair_sums.ROUNDINGS * unit_rounding(dtype)
         # The float64 sums have at most one addition for each column.
         summing += len(self._columns) * unit_rounding(np.float64)
         rounding = kernel.rounding(dtype) + summing * kernel.row_kernel_norms

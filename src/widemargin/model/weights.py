@@ -18,7 +18,7 @@ class Weights:
     def __init__(self, model: Model) -> None:
         coef: Any = model.coef
         vectors, shape = model.support_vectors, (model.scheme.n_functions, len(model.support))
-        if model.scheme.n_groups > 2:
+        if model.scheme.n_slots < model.scheme.n_functions:
             functions, places, values = model.scheme.unpack(coef, model.class_sizes)
             coef = scipy.sparse.csr_array((values, (functions, places)), shape)
         self._vectors, self._features = vectors, None

@@ -65,8 +65,9 @@ class _CoordinateSearch:
     def __init__(self, study: Study, choices: Choices) -> None:
         self.choices, self.fold = choices, study.folds[0]
         trainer, targets = self.fold.trainer, self.fold.targets[self.fold.weights > 0]
-        units, is_classifier = self.fold.units, trainer.scheme.n_classes > 0
-        self.target_scale = 1.0 if is_classifier else float(units.standard(targets).std()) * units.scale
+        units, self.target_scale = self.fold.units, 1.0
+        if not trainer.scheme.is_classifier:
+            self.target_scale = float(units.standard(targets).std(axis=0).mean()) * units.scale
         self._typical_Cs: dict[Any, float] = {}
         gamma = trainer.kernel.gamma / _HEADROOM if choices.gammas is None else choices.gammas[0]
         epsilon = _power_of_two(self.target_scale / 8) if choices.epsilons is None else choices.epsilons[0]

@@ -108,5 +108,6 @@ def calibrate(whole: Fit, sample_weights: Vector, split: Splitter) -> tuple[Fit,
             scores = values[own, scheme.slots_of(function, groups[own])] * scheme.first_sign
             is_first = (signs == scheme.first_sign).astype(np.float64)
             sigmoids[:, function] = _fit_sigmoid(scores, is_first, weights[own])
-    model = dataclasses.replace(whole.bare_model, sigmoids=-sigmoids)
+    scheme.settle_sigmoids(sigmoids := -sigmoids, labels, whole.weights)
+    model = dataclasses.replace(whole.bare_model, sigmoids=sigmoids)
     return dataclasses.replace(whole, bare_model=model), stops

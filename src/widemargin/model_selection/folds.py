@@ -41,11 +41,20 @@ def make_fold(trainer: Trainer, split: Split, targets: Array, weights: Vector) -
     return FoldData(trainer, targets, weighted, weights, np.asarray(split[1], np.intp))
 
 
-def dealt_splits(labels: Indices, units: Indices, n_folds: int, random: Any) -> list[Split]:
+def _rarest_labels(indicators: Array) -> Indices:
+    """Each row's rarest label, counted from 1, or 0 if it has none. Spreading those spreads the common ones too."""
+    rarest = np.zeros(len(indicators), np.intp)
+    for label in np.argsort(-indicators.sum(axis=0), kind="stable"):
+        rarest[indicators[:, label] > 0] = label + 1
+    return rarest
+
+
+def dealt_splits(labels: Array, units: Indices, n_folds: int, random: Any) -> list[Split]:
     """Shuffled units of rows, dealt out class by class. It works however few rows a class has.
 
-    Units are numbered from 0. One with several classes is dealt with the rarest of them.
+    Units are numbered from 0. One with several classes or labels is dealt with the rarest of them.
     """
+    labels = labels if labels.ndim == 1 else _rarest_labels(labels)
     rarest_last = np.argsort(-np.bincount(labels)[labels], kind="stable")
     unit_labels = np.empty(units.max() + 1, np.intp)
     unit_labels[units[rarest_last]] = labels[rarest_last]

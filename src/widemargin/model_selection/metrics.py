@@ -1,4 +1,4 @@
-"""Accuracy and R squared on held-out rows, defined even where a fold is too small to have its own.
+"""The default scores on held-out rows. Accuracy and R squared are defined even where a fold is too small for its own.
 
 Such folds are pooled: each is scored out of an equal share of the total, so that the mean of their scores is the
 score of all the held-out rows together.
@@ -6,7 +6,7 @@ score of all the held-out rows together.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,13 @@ class FoldMetric(NamedTuple):
     """A fold's score is the share of `total` that is left when its test rows' weighted losses are taken off."""
 
     weights: Vector
-    total: float
+    # With many outputs there is one for each, the losses have a column for each, and their scores are averaged.
+    total: Any
 
     def score(self, losses: Vector) -> float:
+        if losses.ndim == 2:
+            outputs = zip(self.total, losses.T, strict=True)
+            return float(np.mean([FoldMetric(self.weights, total).score(own) for total, own in outputs]))
         if not self.weights.any() and not self.total:
             return math.nan
         lost = float((self.weights * losses).sum())
@@ -62,9 +66,19 @@ def _variance(values: Vector, weights: Vector) -> float:
 
 def for_quantities(truths: Sequence[Vector], weights: Sequence[Vector], targets: Vector) -> list[FoldMetric]:
     """For each fold's test rows. All the `targets` give the variance if the test rows have none between them."""
+    if targets.ndim == 2:
+        outputs = range(targets.shape[1])
+        each = [for_quantities([truth[:, j] for truth in truths], weights, targets[:, j]) for j in outputs]
+        return list(map(FoldMetric, weights, np.array([[own.total for own in folds] for folds in each]).T))
     totals = [_variance(truth, own) * float(own.sum()) for truth, own in zip(truths, weights, strict=True)]
     if has_lone_row(weights) or not any(totals):
         together = np.concatenate(weights)
         variance = _variance(np.concatenate(truths), together) or _variance(targets, np.ones(len(targets)))
         totals = [variance * float(together.sum()) / len(weights)] * len(weights)
     return list(map(FoldMetric, weights, totals))
+
+
+def micro_f1(truth: Array, answers: Array, weights: Vector) -> float:
+    """F1 over all the labels of all the rows. Both arrays hold 0 and 1."""
+    hits, both = (float((weights * one.sum(axis=1)).sum()) for one in (truth & answers, truth + answers))
+    return 2 * hits / both if both else 0.0

@@ -12,6 +12,7 @@ from widemargin.arrays import Vector
 from widemargin.compiled import clock
 from widemargin.model_selection.cross_fit import Candidate, Run, cross_fit
 from widemargin.model_selection.folds import FoldData
+from widemargin.model_selection.metrics import micro_f1
 from widemargin.solver.problem import Stop
 from widemargin.training.fit import Fit
 from widemargin.training.trainer import Trainer
@@ -82,12 +83,14 @@ class Study:
 
 
 def default_score(fit: Fit, fold: FoldData, break_ties: bool = False) -> float:
-    """Accuracy, or R squared, on the test rows of a fold that has its metric."""
+    """Accuracy, micro-averaged F1 for many labels, or R squared, on the test rows of a fold that has its metric."""
     assert fold.metric is not None
     scheme, truth = fit.trainer.scheme, fit.targets[fold.test]
     values = (values for _, values in fit.values_at(fold.test, fit.trainer.limits.tol / 2))
-    if not scheme.n_classes:
-        return fold.metric.score((np.concatenate(list(values))[:, 0] - truth) ** 2)
+    if not scheme.is_classifier:
+        return fold.metric.score((np.concatenate(list(values)).reshape(truth.shape) - truth) ** 2)
     by_scores = break_ties and scheme.n_classes > 2
     winners = [scheme.scores(part).argmax(axis=1) if by_scores else scheme.winners(part) for part in values]
+    if truth.ndim == 2:
+        return micro_f1(truth, np.concatenate(winners), fold.metric.weights)
     return fold.metric.score(np.concatenate(winners) != truth)

@@ -14,6 +14,7 @@ import numpy as np
 from widemargin import __version__
 from widemargin.arrays import Array
 from widemargin.files import FilePath, write_atomically
+from widemargin.model.record import RECORD_VERSION, version_of
 from widemargin.tables.model import FORMAT_VERSION
 
 _DOCUMENT = "model.json"
@@ -47,17 +48,18 @@ def read_archive(path: FilePath) -> dict[str, Any]:
         if document.pop("format") != "widemargin":
             raise ValueError("it is in another format")
         version, writer = document.pop("version"), document.pop("written_by")
-        if version <= _version_for(document):
+        if version <= (newest := max(FORMAT_VERSION, RECORD_VERSION)):
             return {key: _decode(value, archive) for key, value in document.items()}
     raise ValueError(
         f"{path} was written by a newer widemargin ({writer}, format version {version}). "
-        f"This one reads such a file up to version {_version_for(document)}: upgrade it."
+        f"This one reads such a file up to version {newest}: upgrade it."
     )
 
 
 def _version_for(contents: dict[str, Any]) -> int:
-    """Version 2 changed only the `table`, so older releases still open a bare estimator."""
-    return FORMAT_VERSION if "table" in contents else 1
+    """The oldest whose readers understand them. Version 2 changed only the `table`, and 3 added to the rest."""
+    estimator = 3 if "multi_class" in contents["parameters"] else version_of(contents["model"])
+    return max(estimator, FORMAT_VERSION if "table" in contents else 1)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from widemargin.estimators.outliers import SVDD, OneClassSVM
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.files import FilePath
+from widemargin.model.one_vs_rest import MultiLabel
 from widemargin.model.record import to_record
 from widemargin.storage.archive import reporting_damage
 from widemargin.storage.models import model_from_record, require
@@ -33,6 +34,9 @@ def estimator_to_record(estimator: Any) -> dict[str, Any]:
     if not isinstance(parameters.get("cv"), int | np.integer | None):
         # A splitter is code and a list of splits belongs to the training rows. Neither bears on prediction.
         parameters["cv"] = None
+    if parameters.get("multi_class") == "ovo":
+        # Older releases would refuse the name, and need not be told the default.
+        del parameters["multi_class"]
     attributes = {name: value for name, value in vars(estimator).items() if _is_fitted_attribute(name)}
     if estimator.model_.kernel.is_callable:
         raise ValueError(
@@ -53,14 +57,15 @@ def estimator_from_record(contents: dict[str, Any], path: FilePath) -> Any:
         n_features = attributes["n_features_in_"]
         require(isinstance(n_features, int | np.integer) and n_features > 0, "n_features_in_ is not a count")
         model = model_from_record(contents["model"], n_features)
-        n_groups = len(model.class_sizes)
+        scheme = model.scheme
         if is_classifier(estimator):
-            require(
-                n_groups > 1 and attributes["classes_"].shape == (n_groups,),
-                "classes_ does not fit the model",
-            )
+            fits = scheme.is_classifier and attributes["classes_"].shape == (scheme.n_classes or scheme.n_functions,)
+            require(fits, "classes_ does not fit the model")
         else:
-            require(n_groups == 1, "only a classifier has classes")
+            require(not scheme.is_classifier, "only a classifier has classes")
+        require(isinstance(estimator, SVC | SVR | NuSVR) or not scheme.shares_rows, "the scheme does not fit the class")
+        is_multilabel = attributes.get("multilabel_", False)
+        require(is_multilabel == isinstance(scheme, MultiLabel), "multilabel_ does not fit the model")
         require(model.sphere == isinstance(estimator, SVDD), "only SVDD is a sphere")
         estimator.__dict__.update(attributes, model_=model)
     return estimator

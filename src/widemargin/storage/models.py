@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.arrays import Array
 from widemargin.kernels.functions import BUILT_IN
 from widemargin.model import Model
-from widemargin.model.record import from_record
+from widemargin.model.record import SCHEMES, from_record
 
 
 def require(holds: Any, fault: str) -> None:
@@ -22,18 +22,25 @@ def model_from_record(record: dict[str, Any], n_features: int) -> Model:
     support = _indices(record["support"], "support")
     n_classes, n_support = len(class_sizes), len(support)
     require(n_classes and sum(class_sizes.tolist()) == n_support, "class_sizes does not match support")
-    coef = _floats(record["coef"], "coef", (max(n_classes - 1, 1), n_support))
-    intercept = _floats(record["intercept"], "intercept", (max(math.comb(n_classes, 2), 1),))
+    named = {"scheme": record["scheme"]} if "scheme" in record else {}
+    n_slots, n_functions = max(n_classes - 1, 1), math.comb(n_classes, 2)
+    if named:
+        require(record["scheme"] in SCHEMES, f"the scheme {record['scheme']!r} is unknown")
+        n_slots = n_functions = len(record["intercept"])
+        n_groups = SCHEMES[record["scheme"]](n_functions).n_groups
+        require(n_functions > 1 and n_groups == n_classes, "class_sizes does not match the scheme")
+    coef = _floats(record["coef"], "coef", (n_slots, n_support))
+    intercept = _floats(record["intercept"], "intercept", (max(n_functions, 1),))
     if kernel["function"] == "precomputed":
         require((support < n_features).all(), "support names a row past the training rows")
         vectors = np.empty((0, 0))
     else:
         vectors = _support_vectors(record["support_vectors"], (n_support, n_features))
     if (sigmoids := record.get("sigmoids")) is not None:
-        sigmoids = _floats(sigmoids, "sigmoids", (2, math.comb(n_classes, 2)))
+        sigmoids = _floats(sigmoids, "sigmoids", (2, n_functions))
     arrays = {"support": support, "coef": coef, "intercept": intercept, "class_sizes": class_sizes}
     rest = {"support_vectors": vectors, "sphere": bool(record["sphere"]), "sigmoids": sigmoids}
-    model = from_record({"kernel": kernel, **arrays, **rest})
+    model = from_record({"kernel": kernel, **arrays, **rest, **named})
     require(
         getattr(model.support_vectors, "has_canonical_format", True), "indices are repeated or out of order"
     )

@@ -33,7 +33,7 @@ def check_problem(
         raise ValueError(
             "NuSVR needs a finite C below 1e150, since its coefficients add up to a multiple of C."
         )
-    if classes is None:
+    if classes is None or targets.ndim == 2:
         return
     if len(classes) > MAX_CLASSES:
         raise ValueError(wording.too_many_classes.format(count=len(classes), limit=MAX_CLASSES))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Array, Arrays, Indices, Vector
+from widemargin.arrays import Array, Arrays, Indices, Vector, read_only
 from widemargin.compiled.jit import brief, compiled
 from widemargin.compiled.tiles import Store, entries
 from widemargin.compiled.vectors import at
+from widemargin.kernels.encoding import NO_FEATURES, NO_STARTS
 
 _MIXER = 0x2545F4914F6CDD1D
 
@@ -86,6 +87,13 @@ class Duplicates:
             in_turn = in_turn[np.argsort(firsts[in_turn], kind="stable")]
             self.firsts, self.next = firsts, np.full(len(firsts), -1)
             self.next[in_turn[:-1]] = np.where(np.diff(firsts[in_turn]) == 0, in_turn[1:], -1)
+
+    def split_by(self, targets: Vector) -> "Duplicates":
+        """Those of the copies that also have the same one of these targets."""
+        if self.firsts is None:
+            return self
+        keys = read_only(self.firsts.astype(np.float64))
+        return Duplicates(Store(keys, NO_STARTS, NO_FEATURES, np.zeros(0), 1), targets)
 
     def merge(self, weights: Vector) -> Merged:
         totals = weights if self.firsts is None else np.bincount(self.firsts, weights, len(weights))

@@ -118,7 +118,8 @@ def fit_model(
         in_order = sorted(remaining.tolist(), key=has_start.item)
         solve_all(trainer, formulation, targets, weights, in_order, results, starts)
     if len(unbegun := results.stopped_by(0).nonzero()[0]):
-        results.set_zeros(unbegun, intercept=0.0, kkt_gap=formulation.gap_at_zero, stop=Stop.MAX_TIME)
+        value, gap = scheme.untrained_value, formulation.gap_at_zero
+        results.set_zeros(unbegun, intercept=value, kkt_gap=gap, stop=Stop.MAX_TIME)
 
     support, coef, sizes = scheme.pack(results.entries, targets)
     arrays = support, coef, results.table["intercept"].copy(), sizes
@@ -133,13 +134,15 @@ def _unchanged(earlier: Fit, weights: Vector, formulation: Formulation) -> Array
     if not has_grown or not np.array_equal(earlier.weights, weights):
         return np.zeros(0, bool)
     unchanged = earlier.functions.stopped_by(Stop.CONVERGED)
+    sides = earlier.trainer.spec.side_factors(earlier.targets, weights)
     for functions, rows, coef in earlier.functions.entries():
-        unchanged[functions[np.abs(coef) >= C * weights[rows] * (1 - 1e-9)]] = False
+        bounds = C * weights[rows] * (1 if sides is None else sides[functions, (coef > 0).astype(np.intp)])
+        unchanged[functions[np.abs(coef) >= bounds * (1 - 1e-9)]] = False
     return unchanged
 
 
 def _starts_from(model: Model | None, scheme: Scheme, n_rows: int) -> FittedFunctions | None:
-    if model is None or model.scheme.n_functions != scheme.n_functions:
+    if model is None or (model.scheme.n_functions, model.scheme.share) != (scheme.n_functions, scheme.share):
         return None
     functions, vectors, coef = model.scheme.unpack(model.coef, model.class_sizes)
     order, starts = functions.argsort(kind="stable"), FittedFunctions(scheme.n_functions)

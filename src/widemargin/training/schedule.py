@@ -11,7 +11,7 @@ from widemargin.compiled import clock
 from widemargin.solver.problem import Stop
 from widemargin.training.formulations import Formulation
 from widemargin.training.results import FittedFunction, FittedFunctions
-from widemargin.training.trainer import Task, Trainer
+from widemargin.training.trainer import Trainer
 
 
 def is_too_late(trainer: Trainer, formulation: Formulation) -> bool:
@@ -33,7 +33,7 @@ def solve_all(
     """Solve the `functions` into `fitted`. Each goes on from what that holds already, or else from `starts`."""
     executor, deadline, share = trainer.executor, trainer.limits.deadline, 1 / trainer.scheme.n_functions
     results: dict[int, FittedFunction | None] = dict.fromkeys(functions)
-    problem_of = trainer.scheme.problems(targets, (merged := trainer.duplicates.merge(weights)).rows)
+    task_of = trainer.tasks(targets, weights)
 
     def solve(function: int, until: float) -> FittedFunction | None:
         so_far = results[function] or fitted.get(function)
@@ -41,9 +41,8 @@ def solve_all(
         with executor.slots:
             if (earlier is None or not len(earlier.support)) and is_too_late(trainer, formulation):
                 return None
-            # Each problem is built when its turn comes, as together they may be large.
-            task = Task(function, *problem_of(function), earlier, so_far.steps if so_far else 0)
-            return trainer.solve(formulation, merged, task, until)
+            task = task_of(function)._replace(earlier=earlier, steps=so_far.steps if so_far else 0)
+            return trainer.solve(formulation, task, until)
 
     # The first half of the time is spent as if there were no limit, so that a generous one changes nothing.
     half_time = (clock.now() + deadline) / 2 if len(functions) > 1 else deadline
@@ -58,7 +57,7 @@ def solve_all(
         return solve(function, now + (deadline - now) * min(1, threads / next(waiting)))
 
     if executor.plan.awaits_forecast and len(functions) * share > 1 / 2:
-        rows, own = problem_of(functions[0])
+        _, merged, rows, own, *_ = task_of(functions[0])
         executor.consult_pilot(formulation.problem(own, merged.weights[rows]), rows, trainer.limits)
     # Problems stay on this thread for as long as they seem too small to share out.
     done, n_support = 0, None

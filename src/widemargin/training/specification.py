@@ -9,6 +9,7 @@ from widemargin.arrays import Array, Vector
 from widemargin.execution.executor import Settings
 from widemargin.kernels.functions import Kernel
 from widemargin.lazy import cached_property
+from widemargin.model.one_vs_rest import AgainstRest
 from widemargin.model.scheme import Scheme
 from widemargin.training.formulations import Formulation
 from widemargin.training.gamma import NamedGammas
@@ -22,7 +23,8 @@ class TrainingSet:
     """X is a C-ordered float64 array, canonical CSR, a kernel function's samples, or rows on a cluster."""
 
     X: Any
-    # Places among the `classes`, quantities, or None for an outlier detector.
+    # Places among the `classes`, quantities, or None for an outlier detector. With many outputs, a column for each:
+    # quantities, or 0 and 1 for each of the `classes`.
     targets: Any
     weights: Vector
     classes: Array | None = None
@@ -40,6 +42,9 @@ class Specification(NamedTuple):
     scheme: Scheme
     class_weights: ClassWeights = None
     settings: Settings = Settings()
+    # For a scheme against the rest, class weights within each function's own problem: factors for its two sides,
+    # off and on, in a row for each function or one for all.
+    side_weights: ClassWeights = None
 
     def weighted(self, targets: Array, weights: Vector) -> Vector:
         """The rows' weights times their classes'."""
@@ -47,6 +52,16 @@ class Specification(NamedTuple):
             return weights
         totals = np.bincount(targets, weights, self.scheme.n_classes)
         return weights * class_factors(self.class_weights, totals)[targets]
+
+    def side_factors(self, targets: Array, weights: Vector) -> Vector | None:
+        """What `side_weights` come to, with a row for each function."""
+        if self.side_weights is None:
+            return None
+        assert isinstance(self.scheme, AgainstRest)
+        if not isinstance(self.side_weights, str):
+            return np.broadcast_to(self.side_weights, (self.scheme.n_functions, 2))
+        totals = self.scheme.side_totals(targets, weights)
+        return np.array([class_factors(self.side_weights, own) for own in totals])
 
 
 def class_factors(class_weights: ClassWeights, totals: Array) -> Vector:

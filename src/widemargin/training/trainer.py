@@ -3,12 +3,13 @@
 import copy
 import dataclasses
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Indices, Vector
+from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled import clock
 from widemargin.execution.local import current_backend
 from widemargin.model.one_vs_one import OneVsOne
@@ -29,6 +30,7 @@ class Task(NamedTuple):
     """One function's problem: some distinct rows, their targets, and perhaps an earlier result to start from."""
 
     function: int
+    merged: Merged
     rows: Indices
     targets: Vector
     earlier: FittedFunction | None = None
@@ -43,7 +45,7 @@ class Trainer:
     """
 
     def __init__(self, spec: Specification, data: TrainingSet, fits: float = 1, merges: bool = True) -> None:
-        formulation, kernel, scheme, _, settings = spec
+        formulation, kernel, scheme, settings = spec.formulation, spec.kernel, spec.scheme, spec.settings
         self.spec, self.data, self.kernel, self.scheme = spec, data, kernel, scheme
         deadline = clock.now() + (math.inf if settings.max_seconds is None else settings.max_seconds)
         max_steps = Limits().max_steps if settings.max_steps is None else settings.max_steps
@@ -52,7 +54,7 @@ class Trainer:
             scheme.n_functions,
             scheme.share,
             fits,
-            is_classifier=scheme.n_classes > 0,
+            is_classifier=scheme.is_classifier,
             paired_classes=scheme.n_classes if isinstance(scheme, OneVsOne) else 0,
             variables_per_row=formulation.variables_per_row,
             starts_at_zero=formulation.starts_at_zero,
@@ -62,8 +64,10 @@ class Trainer:
         )
         self.targets = formulation.targets(kernel, data.X, data.targets)
         self.executor = current_backend.get()(data.X, kernel, job, settings)
-        merges &= self.executor.plan.merges_duplicates and self.targets.ndim == 1
-        self.duplicates = Duplicates(self.executor.row_keys() if merges else None, self.targets)
+        merges &= self.executor.plan.merges_duplicates
+        # Functions on the same rows each have targets of their own, by which `tasks` splits the copies.
+        targets = np.zeros(len(self.targets)) if scheme.shares_rows else self.targets
+        self.duplicates = Duplicates(self.executor.row_keys() if merges else None, targets)
 
     @property
     def operator(self) -> Operator:
@@ -77,8 +81,24 @@ class Trainer:
         twin.executor = self.executor.with_kernel(twin.kernel)
         return twin
 
-    def solve(self, formulation: Formulation, merged: Merged, task: Task, deadline: float) -> FittedFunction:
-        rows, report = task.rows, self.spec.settings.report
+    def tasks(self, targets: Array, weights: Vector) -> Callable[[int], Task]:
+        """What gives a function's task. Each is built when its turn comes, as together they may be large."""
+        if not self.scheme.shares_rows:
+            problem_of = self.scheme.problems(targets, (merged := self.duplicates.merge(weights)).rows)
+            return lambda function: Task(function, merged, *problem_of(function))
+        problem_of = self.scheme.problems(targets, np.arange(len(weights)))
+        sides = self.spec.side_factors(targets, weights)
+
+        def task(function: int) -> Task:
+            _, own = problem_of(function)
+            weighted = weights if sides is None else weights * sides[function].take(own > 0)
+            merged = self.duplicates.split_by(own).merge(weighted)
+            return Task(function, merged, merged.rows, own[merged.rows])
+
+        return task
+
+    def solve(self, formulation: Formulation, task: Task, deadline: float) -> FittedFunction:
+        merged, rows, report = task.merged, task.rows, self.spec.settings.report
         listener = report and partial(report, task.function, self.scheme.n_functions)
         limits = Limits(self.limits.tol, self.limits.max_steps - task.steps, deadline, listener)
         problem = formulation.problem(task.targets, merged.weights[rows])

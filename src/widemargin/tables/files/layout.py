@@ -31,6 +31,7 @@ class FileHints(NamedTuple):
     is_prose: bool = False  # Whether the model takes just one column, of free text.
     training: Reading = Reading()  # How the training file was read.
     every_record: bool = False  # Whether a row that is no usable record stays, among the table's `faults`.
+    is_multilabel: bool = False  # Whether it is LIBSVM text with any number of labels a row.
 
 
 def find_table(rows: list[Row], reading: Reading, hints: FileHints) -> Table:

@@ -13,7 +13,7 @@ import numpy as np
 
 from widemargin.arrays import Rows, Vector
 from widemargin.files import OPENERS, FilePath, naming
-from widemargin.libsvm.data import SparseExamples, looks_like_libsvm, parse_libsvm
+from widemargin.libsvm.data import SparseExamples, looks_like_libsvm, parse_libsvm, parse_multilabel
 from widemargin.tables.files import formats
 from widemargin.tables.files.delimited import split_rows
 from widemargin.tables.files.layout import FileHints, find_table
@@ -63,6 +63,8 @@ def _read(stored: bytes | Path, name: Path, reading: Reading, hints: FileHints) 
     if reading.sheet:
         raise ValueError("this is not a workbook, so --sheet does not apply.")
     text = _decoded(stored, reading.encoding, hints.training.encoding)
+    if hints.is_multilabel:
+        return parse_multilabel(text, reading.first_index)
     if not reading.separator:
         start = re.match(rf'(?i)(?:\s*+{_COMMENT}\n)*\s*(\{{\s*"|\[\s*[\[{{]|@relation\s)', text)
         if start and start[1].startswith("@"):
@@ -87,7 +89,7 @@ def _decoded(stored: bytes, encoding: str, usual: str) -> str:
     raise ValueError(f"this is not {encoding} text. Add --encoding cp1252, gbk, cp932 or another.")
 
 
-def read_examples(path: FilePath) -> tuple[Rows, Vector]:
+def read_examples(path: FilePath, *, multilabel: bool = False) -> tuple[Rows, Rows]:
     """Read a file of numbers as features and labels, with no encoding or scaling.
 
     Parameters
@@ -95,13 +97,17 @@ def read_examples(path: FilePath) -> tuple[Rows, Vector]:
     path : str or path-like
         LIBSVM text, or a table of numbers with the label in its last column, in any format that
         `widemargin train` reads. A header is skipped. "-" is standard input.
+    multilabel : bool, default=False
+        Whether the file is multi-label LIBSVM text, in which a row starts with its labels, as in
+        ``1,5,9 3:0.2``, or has none. Labels are whole numbers from 0.
 
     Returns
     -------
     X : ndarray or CSR matrix of shape (n_rows, n_features)
         The features: sparse for LIBSVM text, and dense for a table.
-    y : ndarray of shape (n_rows,)
-        The labels, as floats.
+    y : ndarray of shape (n_rows,), or CSR matrix of shape (n_rows, n_labels)
+        The labels, as floats. With `multilabel`, column j is 1 in the rows that have label j, up to the
+        largest label in the file.
 
     Raises
     ------
@@ -120,9 +126,11 @@ def read_examples(path: FilePath) -> tuple[Rows, Vector]:
     >>> X.tolist(), y.tolist()
     ([[1.5, 2.0], [0.5, 4.0]], [1.0, -1.0])
     """
-    if not isinstance(data := read_data(path, Reading(), FileHints()), Table):
+    if not isinstance(data := read_data(path, Reading(), FileHints(is_multilabel=multilabel)), Table):
         return data.X, data.y
     with naming(path):
+        if multilabel:
+            raise ValueError("multilabel=True is for LIBSVM text, but this is a table.")
         if len(data.columns) < 2:
             raise ValueError("found one column, but need at least one feature and then the label.")
         numbers = only_numbers(data, range(len(data.columns)))
