@@ -30,6 +30,8 @@ CALLABLE_VALUE = 20.0
 
 # Reading a value from a matrix into a block, and from a cached kernel row into a product.
 GATHERED_VALUE, CACHED_PRODUCT = 2.0, 0.5
+# Reading one, in blocks and products on average, from a matrix that many functions share.
+SHARED_VALUE = 1.0
 # Writing a value to fresh memory and all later reads of it: in a whole matrix, and in the cache.
 RESIDENT_VALUE, CACHED_VALUE = 8.0, 12.0
 

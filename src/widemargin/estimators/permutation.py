@@ -24,7 +24,7 @@ from widemargin.estimators.search_results import advice
 from widemargin.estimators.splits import as_indices, default_folds
 from widemargin.estimators.translation import WORDING, specification, training_set
 from widemargin.model_selection import metrics
-from widemargin.model_selection.cross_fit import Candidate, Run, cross_fit
+from widemargin.model_selection.cross_fit import Candidate, Run, cross_fit, gammas_at_once
 from widemargin.model_selection.folds import make_fold
 from widemargin.solver.problem import Stop
 from widemargin.sparse_input import checked_if_sparse
@@ -166,7 +166,8 @@ def permutation_test_score(
     spec, count = specification(machine, data), len(data.weights)
     cv = default_folds(data.targets, None, is_classifier(machine), None) if cv is None else cv
     splitter = model_selection.check_cv(cv, data.targets, classifier=is_classifier(machine))
-    trainer, random = Trainer(spec, data, 5 * n_permutations, merges=False), check_random_state(random_state)
+    trainer = Trainer(spec, data, 5 * n_permutations, merges=False, gammas=gammas_at_once(spec))
+    random = check_random_state(random_state)
     scorer, stops = Scoring(machine, scoring, weighted=False, by_class=False), set()
     is_named = isinstance(machine.gamma, str) and spec.kernel.uses_gamma
     candidate = Candidate(gamma=machine.gamma if is_named else None)

@@ -14,6 +14,7 @@ from widemargin.estimators.splits import default_folds, search_splits
 from widemargin.estimators.translation import specification, training_set
 from widemargin.kernels.samples import take_samples
 from widemargin.model_selection.automatic import Choices, largest_gamma
+from widemargin.model_selection.cross_fit import gammas_at_once
 from widemargin.model_selection.folds import FoldData, Split, make_fold
 from widemargin.model_selection.target_units import TargetUnits
 from widemargin.sparse_input import checked_if_sparse
@@ -74,7 +75,8 @@ def _sharing_a_trainer(
         gamma = max(data.gammas.resolve(one, data.weights) for one in choices.gammas)
     # A fit that starts from its neighbour costs about a third of a fresh one.
     fits = 1 + len(choices.grid() or range(_AUTOMATIC_CANDIDATES)) * len(splits) / 3
-    trainer = Trainer(spec._replace(kernel=dataclasses.replace(spec.kernel, gamma=gamma)), data, fits)
+    spec = spec._replace(kernel=dataclasses.replace(spec.kernel, gamma=gamma))
+    trainer = Trainer(spec, data, fits, gammas=gammas_at_once(spec))
     return [make_fold(trainer, split, data.targets, data.weights)._replace(units=units) for split in splits]
 
 

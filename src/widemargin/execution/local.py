@@ -1,5 +1,7 @@
 """The executor for this process, on its processor or on a CUDA device."""
 
+import collections
+import contextlib
 import copy
 import threading
 from collections.abc import Callable, Sequence
@@ -18,6 +20,7 @@ from widemargin.execution.pilot import Pilot
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
 from widemargin.operators.base import Operator
+from widemargin.operators.cached import Cached
 from widemargin.operators.resident import measure_all_pairs
 from widemargin.planning.fit import Job, Method, Plan, plan_fit
 from widemargin.solver import loop
@@ -32,6 +35,8 @@ class LocalExecutor(Executor):
     def __init__(self, X: Any, kernel: Kernel, job: Job, settings: Settings) -> None:
         self._X, self.kernel, self._announce, dense = X, kernel, settings.announce, settings.device == "cuda"
         self._encoding: Any = Encoding(kernel, X, dense) if kernel.is_built_in else None
+        # Those that no problem is using, each with its source. All gammas share the list, and so the memory.
+        self._caches: collections.deque[tuple[Operator, Cached]] = collections.deque()
         self._follow(plan_fit(shape_of(X, self._encoding), kernel, job, settings.budget(kernel)))
 
     def _follow(self, plan: Plan) -> None:
@@ -46,7 +51,23 @@ class LocalExecutor(Executor):
         own = self.plan.for_problem(len(rows), limits.tol)
         if own.has_pilot and not problem.is_resumed:
             problem = Pilot(problem, self.operator, rows, limits, partial(self.solve, solver)).started()
-        return solver(problem, problem_operator(self.plan, own, self.operator, rows), own, limits)
+        # A cache has values for all the rows, most of which a pilot's sample would not use.
+        if not (own.caches and self.plan.job.shares_rows and 2 * len(rows) > self.plan.shape.rows):
+            return solver(problem, problem_operator(self.plan, own, self.operator, rows), own, limits)
+        cache = self._take_cache()
+        cache.hold(own.dtype_for(cache))
+        solution = solver(
+            problem, problem_operator(self.plan, own._replace(caches=False), cache, rows), own, limits
+        )
+        self._caches.append((self.operator, cache))
+        return solution
+
+    def _take_cache(self) -> Cached:
+        """One that an earlier function has filled, if there is one. What it holds changes no result."""
+        with contextlib.suppress(IndexError):
+            if (spare := self._caches.pop())[0] is self.operator:
+                return spare[1]
+        return Cached(self.operator, self.plan.cache_bytes, self.plan.budget.threads)
 
     def product(self, rows: Indices, columns: Indices, weights: Vector) -> Vector:
         return self.operator.product(rows, columns, weights, np.float64)

@@ -50,6 +50,8 @@ def make_operator(plan: Plan, X: Any, kernel: Kernel, encoding: Any, distances: 
         case Method.RESIDENT:
             tiled, rows = Tiled(encoding, threads=threads), np.arange(plan.shape.rows)
             operator = Resident(tiled.square(rows, np.float64), Bounds.of(tiled), threads)
+            if plan.keeps_float32:
+                operator.keep_float32()
         case method:
             tiled_type = {Method.LINEAR: Linear, Method.POLYNOMIAL: Polynomial}.get(method, Tiled)
             operator = tiled_type(encoding, threads=threads)

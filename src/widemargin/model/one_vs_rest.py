@@ -26,7 +26,9 @@ class AgainstRest(Scheme, ABC):
 
     def side_totals(self, targets: Array, weights: Vector) -> Vector:
         """For each function, the weight that is off and the weight that is on."""
-        return np.array([np.bincount(self.is_on(targets, one), weights, 2) for one in range(self.n_functions)])
+        return np.array(
+            [np.bincount(self.is_on(targets, one), weights, 2) for one in range(self.n_functions)]
+        )
 
     def problems(self, targets: Array, rows: Indices) -> Callable[[int], tuple[Indices, Vector]]:
         return lambda function: (rows, np.where(self.is_on(targets, function)[rows], 1.0, -1.0))

@@ -112,7 +112,7 @@ class Predictor:
         screen = self.evaluator.screen
         if screen is None or (winners := screen.winners(X, threads)) is None:
             return self._scheme.winners(self._exact(X, threads))
-        if len(doubtful := (winners < 0).reshape(len(winners), -1).any(axis=1).nonzero()[0]):
+        if len(doubtful := np.flatnonzero(winners.reshape(len(winners), -1).min(axis=1) < 0)):
             winners[doubtful] = self._scheme.winners(self._exact(X[doubtful], threads))
         return winners
 

@@ -66,7 +66,9 @@ class Screen:
             return False
         # Decision values are of the order of the margin, which is 1, or of a one-class model's offset.
         typical = np.mean(self._weighted_l1) * np.sort(kernel.rounding(np.float32))[len(self._columns) // 2]
-        return bool(typical < (1.0 if self._model.scheme.is_classifier else abs(self._model.intercept[0]) / 4))
+        return bool(
+            typical < (1.0 if self._model.scheme.is_classifier else abs(self._model.intercept[0]) / 4)
+        )
 
     def _evaluate(
         self, coefficients: Coefficients, columns: Indices, X: Rows, threads: int, dtype: FloatType

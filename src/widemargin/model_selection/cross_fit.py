@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from widemargin.model_selection.folds import FoldData
 from widemargin.training.fit import Fit, fit_model
 from widemargin.training.formulations import Formulation
+from widemargin.training.specification import Specification
 from widemargin.training.trainer import Trainer
 
 Assessment = TypeVar("Assessment")
@@ -43,6 +44,11 @@ class Run(NamedTuple):
     earlier: Fit | None = None
     # For the caller's own use.
     number: int = 0
+
+
+def gammas_at_once(spec: Specification) -> int:
+    """Where runs differ in gamma: the trainer's own, the best so far, and that of each thread's run."""
+    return 2 + spec.settings.budget(spec.kernel).threads if spec.kernel.uses_gamma else 1
 
 
 def trainer_for(fold: FoldData, gamma: Any, at: AtGamma = Trainer.with_gamma) -> Trainer:

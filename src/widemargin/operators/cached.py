@@ -44,6 +44,11 @@ class Cached(Operator):
         self._step = padded(min(max(32, min(room_bytes // 64, 1 << 22) // count), count))
         self._start_afresh(np.float32 if source.supports_float32 else np.float64)
 
+    def hold(self, dtype: FloatType) -> None:
+        """Keep values of this type from now on."""
+        if dtype != self._dtype:
+            self._start_afresh(dtype)
+
     def _start_afresh(self, dtype: FloatType) -> None:
         count, step = len(self.kernel_norms), self._step
         self._dtype, self._used = dtype, 0
@@ -70,8 +75,7 @@ class Cached(Operator):
 
     def square(self, rows: Indices, dtype: FloatType, buffer: Array | None = None) -> Array:
         # Squares come in the precision that the solve is in. A lone check in float64 is only a product.
-        if dtype != self._dtype:
-            self._start_afresh(dtype)
+        self.hold(dtype)
         slots, columns = self._slots.copy(), in_whole_vectors(rows)
         missing = rows[slots[rows] < 0]
         slots[missing] = ~np.arange(len(missing))

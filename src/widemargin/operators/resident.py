@@ -7,10 +7,11 @@ import numpy as np
 from widemargin import costs
 from widemargin.arrays import Array, FloatType, Indices, Vector
 from widemargin.compiled import tiles
-from widemargin.compiled.threads import slices
+from widemargin.compiled.threads import share_rows, slices
 from widemargin.compiled.vectors import padded
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
+from widemargin.kernels.rounding import unit_rounding
 from widemargin.operators.base import Operator, shaped
 from widemargin.operators.kernel_rows import add_kernel_rows, gather_block
 from widemargin.operators.tiled import Tiled
@@ -65,21 +66,33 @@ class Resident(Operator):
             rounding = growth * rows.relative_error(np.float64) * norms
         return Resident(measures, Bounds(norms, norms, rounding), threads, formula)
 
+    def keep_float32(self) -> None:
+        """Keep a rounded copy of the kernel values too. Many problems on a large matrix wait mostly for memory."""
+        if self.row_kernel_norms.min() > 1e-9 and self.row_kernel_norms.max() < 1e9:
+            self._rounded, self.supports_float32 = np.empty(self._measures.shape, np.float32), True
+            share_rows(np.copyto, (), (self._rounded, self._measures), self._rounded.size, self._threads)
+
+    def _matrix(self, dtype: FloatType) -> Array:
+        return self._rounded if dtype is np.float32 and self.supports_float32 else self._measures
+
     @property
     def row_kernel_norms(self) -> Vector:
         return self._bounds.row_kernel_norms
 
     def rounding(self, dtype: FloatType) -> Vector:
-        return self._bounds.rounding
+        if self._matrix(dtype) is self._measures:
+            return self._bounds.rounding
+        # A value is rounded once, and sums are still in float64. The second unit covers underflow.
+        return self._bounds.rounding + 2 * unit_rounding(np.float32) * self.row_kernel_norms
 
     def long_sums(self, columns: int) -> float:
         return columns + self._bounds.long_sums
 
     def block(self, rows: Indices, columns: Indices, dtype: FloatType, buffer: Array | None = None) -> Array:
-        count = len(rows) * len(columns)
-        buffer = np.empty(padded(count)) if buffer is None else buffer
-        out = shaped(buffer, len(rows), len(columns), np.float64)
-        gather_block(self._measures, rows, columns, out, self._threads)
+        count, matrix = len(rows) * len(columns), self._matrix(dtype)
+        buffer = np.empty(padded(count), matrix.dtype) if buffer is None else buffer
+        out = shaped(buffer, len(rows), len(columns), dtype)
+        gather_block(matrix, rows, columns, out, self._threads)
         if self._formula is not None:
             tiles.shape_in_place(self._formula, buffer, count)
         return out
@@ -88,7 +101,7 @@ class Resident(Operator):
         # By symmetry a column is a row of the matrix, which is read in order.
         sums, step = np.zeros(len(rows)), _VALUES_AT_ONCE // max(1, len(rows)) + 1
         if self._formula is None:
-            add_kernel_rows(self._measures, columns, rows, weights, sums, self._threads)
+            add_kernel_rows(self._matrix(dtype), columns, rows, weights, sums, self._threads)
             return sums
         buffer = np.empty(padded(len(rows) * min(step, len(columns))))
         for part in slices(len(columns), step):

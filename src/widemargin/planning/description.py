@@ -10,10 +10,12 @@ def describe(plan: Plan) -> str:
     job, (memory, threads, _), rows = plan.job, plan.budget, round(plan.shape.rows * plan.job.share)
     own, largest = plan.for_problem(rows, job.tol), min(plan.max_working_set, rows * job.variables_per_row)
     has_float32 = plan.method in (Method.TILED, Method.LINEAR, Method.POLYNOMIAL, Method.CUDA)
+    has_float32 |= plan.keeps_float32
     choices = {
         "kernel values: all are kept if a pilot finds mostly support vectors": plan.awaits_forecast,
         "duplicates: identical rows become one weighted row": plan.merges_duplicates,
         f"cache: up to {plan.cache_bytes / MEGABYTE:,.0f} MB, as reading a value is quicker": own.caches,
+        "cache: passed on from one decision function to the next": own.caches and job.shares_rows,
         "cache: each problem is small enough to hold its own matrix": own.gathers,
         f"start: from a pilot on 1 row in {costs.PILOT_STRIDE}, if that seems likely to help": own.has_pilot,
         f"solver: SMO on working sets of up to {largest:,} variables": job.uses_smo,

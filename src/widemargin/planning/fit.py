@@ -60,6 +60,13 @@ class Job(NamedTuple):
     uses_smo: bool = True
     tol: float = 1e-3
     shrinking: bool = True
+    # How many gammas may be in use at once.
+    gammas: int = 1
+
+    @property
+    def shares_rows(self) -> bool:
+        """Whether a model's problems all have the same kernel matrix."""
+        return self.functions > 1 and self.share == 1
 
 
 class Budget(NamedTuple):
@@ -105,6 +112,8 @@ class Plan(NamedTuple):
     model_cost: float
     # Whether a pilot's forecast could change the method to `RESIDENT`.
     awaits_forecast: bool
+    # Whether a `RESIDENT` matrix has a float32 copy, which is quicker to read.
+    keeps_float32: bool
     merges_duplicates: bool
     # Pairs of classes with at most this many rows each are solved in batches.
     batched_class: int
@@ -116,7 +125,7 @@ class Plan(NamedTuple):
 
     def for_problem(self, rows: int, tol: float) -> ProblemPlan:
         job, method, is_local = self.job, self.method, self.budget.device != "workers"
-        is_slow = is_local and _is_worth_caching(self.value_cost, rows)
+        is_slow = is_local and _is_worth_caching(self.value_cost, rows, job)
         gathers = is_slow and rows <= min(costs.SMALL_PROBLEM, self.max_working_set // 2)
         # Products through w need no kernel rows. But on rows about as wide as they are many, the working sets do.
         is_tall = method is Method.LINEAR and rows > costs.LINEAR_CACHE_ROWS * self.value_cost
@@ -159,11 +168,14 @@ def plan_fit(
     method, reason = _choose_method(shape, kernel, job, budget, job.fits * values, matrix_fits)
     # The matrix of one fit cannot serve another gamma, and a cheap value is as soon computed again.
     might_keep = method is Method.TILED and matrix_fits and job.fits <= 1 and job.uses_smo
-    might_keep &= rows > costs.SMALL_PROBLEM and _is_worth_caching(shape.value_cost, rows * job.share)
+    might_keep &= rows > costs.SMALL_PROBLEM and _is_worth_caching(shape.value_cost, rows * job.share, job)
     if might_keep and forecast is not None and _keeping_saves(job, shape.value_cost, forecast):
         method, reason = Method.RESIDENT, "a pilot expects most rows to be support vectors"
 
-    room = budget.memory - (8 * rows**2 if method in _WHOLE_MATRIX else 0)
+    matrices = job.gammas if method is Method.RESIDENT else int(method in _WHOLE_MATRIX)
+    keeps_float32 = method is Method.RESIDENT and job.shares_rows and job.tol >= costs.FLOAT32_TOL
+    keeps_float32 &= 12 * matrices * rows**2 <= _MEMORY_SHARE * budget.memory
+    room = budget.memory - (12 if keeps_float32 else 8) * matrices * rows**2
     max_working_set = max(16, min(costs.MAX_WORKING_SET, math.isqrt(room // _WORKING_SET_BYTES)))
     working_bytes = _WORKING_SET_BYTES * min(max_working_set, rows * job.variables_per_row) ** 2
     has_several = is_local and job.functions * job.fits > 1
@@ -184,6 +196,7 @@ def plan_fit(
         value_cost,
         model_cost=math.inf if method is Method.CUDA else values * value_cost,
         awaits_forecast=might_keep and forecast is None,
+        keeps_float32=keeps_float32,
         merges_duplicates=merges and kernel.is_built_in and method is not Method.GRAM,
         batched_class=min(batched, max_working_set // 4) if has_batches else 0,
         room=room,
@@ -211,6 +224,11 @@ def _choose_method(
     # Half the pairs in float64 and their fresh memory, against what reading them back saves.
     factor = costs.SMALL_PRODUCT_FACTOR if job.fits > 1 and shape.has_rare_features else 1
     keeping = rows**2 * (costs.FLOAT64_FACTOR / 2 * shape.value_cost + costs.RESIDENT_VALUE)
+    if job.shares_rows and matrix_fits and 8 * job.gammas * rows**2 <= _MEMORY_SHARE * budget.memory:
+        # Where gamma varies, a single model may have to pay for its matrix, and distances are the rival.
+        cost = shape.value_cost if job.gammas == 1 else min(shape.value_cost, costs.GATHERED_VALUE)
+        if keeping < (values if job.gammas == 1 else values / job.fits) * (cost - costs.SHARED_VALUE):
+            return Method.RESIDENT, "all the decision functions use the same ones"
     if matrix_fits and keeping < values * (factor * shape.value_cost - costs.GATHERED_VALUE):
         return Method.DISTANCES, "each is needed often, and is slower to compute than to read"
     if is_linear:
@@ -240,7 +258,9 @@ def _values_for_a_model(rows: int, job: Job) -> float:
     return job.functions * each * for_a_row
 
 
-def _is_worth_caching(value_cost: float, rows: float) -> bool:
+def _is_worth_caching(value_cost: float, rows: float, job: Job) -> bool:
+    # Functions on the same rows share a cache, and so the cost of its fresh memory.
+    rows /= job.functions if job.shares_rows else 1
     return value_cost > min(costs.CACHE_FROM + rows / costs.CACHE_ROWS, costs.CACHE_ALWAYS)
 
 

@@ -59,11 +59,16 @@ def estimator_from_record(contents: dict[str, Any], path: FilePath) -> Any:
         model = model_from_record(contents["model"], n_features)
         scheme = model.scheme
         if is_classifier(estimator):
-            fits = scheme.is_classifier and attributes["classes_"].shape == (scheme.n_classes or scheme.n_functions,)
+            fits = scheme.is_classifier and attributes["classes_"].shape == (
+                scheme.n_classes or scheme.n_functions,
+            )
             require(fits, "classes_ does not fit the model")
         else:
             require(not scheme.is_classifier, "only a classifier has classes")
-        require(isinstance(estimator, SVC | SVR | NuSVR) or not scheme.shares_rows, "the scheme does not fit the class")
+        require(
+            isinstance(estimator, SVC | SVR | NuSVR) or not scheme.shares_rows,
+            "the scheme does not fit the class",
+        )
         is_multilabel = attributes.get("multilabel_", False)
         require(is_multilabel == isinstance(scheme, MultiLabel), "multilabel_ does not fit the model")
         require(model.sphere == isinstance(estimator, SVDD), "only SVDD is a sphere")

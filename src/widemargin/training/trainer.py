@@ -42,9 +42,12 @@ class Trainer:
     """What class pairs, folds and grid points share: the executor, the knowledge of duplicate rows, and the limits.
 
     `fits` is about how many whole models will be fitted. `merges` must be false if their targets will differ.
+    `gammas` is how many may be in use at once, through `with_gamma`.
     """
 
-    def __init__(self, spec: Specification, data: TrainingSet, fits: float = 1, merges: bool = True) -> None:
+    def __init__(
+        self, spec: Specification, data: TrainingSet, fits: float = 1, merges: bool = True, gammas: int = 1
+    ) -> None:
         formulation, kernel, scheme, settings = spec.formulation, spec.kernel, spec.scheme, spec.settings
         self.spec, self.data, self.kernel, self.scheme = spec, data, kernel, scheme
         deadline = clock.now() + (math.inf if settings.max_seconds is None else settings.max_seconds)
@@ -61,6 +64,7 @@ class Trainer:
             uses_smo=type(formulation).solver is loop.solve,
             tol=settings.tol,
             shrinking=settings.shrinking,
+            gammas=gammas,
         )
         self.targets = formulation.targets(kernel, data.X, data.targets)
         self.executor = current_backend.get()(data.X, kernel, job, settings)
