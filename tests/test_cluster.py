@@ -24,8 +24,8 @@ import widemargin
 from benchmarks.cluster import loopback_cluster
 from widemargin import SVC, SVCCV, SVR, SVRCV, NuSVC, on_cluster
 from widemargin.cluster import resident
-from widemargin.cluster.worker import WorkerLostError
 from widemargin.cluster.rows import DistributedRows
+from widemargin.cluster.worker import WorkerLostError
 from widemargin.kernels.functions import BUILT_IN
 
 # Blocks of about 230 variables, so that a small problem takes many rounds.

@@ -20,9 +20,9 @@ from widemargin import SVC, SVCCV, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, load
 from widemargin.cli import main
 from widemargin.compiled.vectors import aligned_empty
 from widemargin.kernels import device
-from widemargin.operators.cuda_device import CudaDevice, NoDeviceError
-from widemargin.operators.cuda import CudaOperator
 from widemargin.kernels.functions import BUILT_IN, Kernel
+from widemargin.operators.cuda import CudaOperator
+from widemargin.operators.cuda_device import CudaDevice, NoDeviceError
 from widemargin.operators.tiled import Tiled
 from widemargin.solver.shard import Shard
 from widemargin.training import trainer

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from widemargin.compiled import threads
-from widemargin.training import memory
 from widemargin.planning.memory import MEGABYTE, automatic_cache_bytes
+from widemargin.training import memory
 
 V1, V2 = "cgroup cgroup rw,memory", "cgroup2 cgroup2 rw,nsdelegate"
 OLD, NEW = "memory.limit_in_bytes", "memory.max"

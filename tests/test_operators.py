@@ -13,16 +13,16 @@ from hypothesis import strategies as st
 from reference import kernel_matrix
 
 from widemargin.compiled.vectors import PADDING
+from widemargin.execution.operators import Job, Operators
 from widemargin.kernels import encoding
-from widemargin.operators.cached import Cached
-from widemargin.kernels.samples import Custom
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import BUILT_IN, Kernel
-from widemargin.operators.linear import Linear, gram_matrix
+from widemargin.kernels.samples import Custom
 from widemargin.operators.base import Precomputed, Submatrix
+from widemargin.operators.cached import Cached
+from widemargin.operators.linear import Linear, gram_matrix
 from widemargin.operators.polynomial import Polynomial
 from widemargin.operators.tiled import Tiled
-from widemargin.execution.operators import Job, Operators
 
 KINDS = ["plain", "mostly zero", "outlier", "far clusters", "year column", "tiny"]
 

@@ -13,16 +13,16 @@ from sklearn.exceptions import ConvergenceWarning
 from widemargin import SVC, SVDD, SVR, NuSVC, OneClassSVM
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.vectors import DECAY_ROUNDINGS, PADDING, decay, load_padded, store
-from widemargin.operators.cached import Cached
+from widemargin.execution.operators import Job, Operators
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import BUILT_IN, Kernel
-from widemargin.operators.linear import Linear
-from widemargin.operators.base import Precomputed
-from widemargin.operators.polynomial import Polynomial
 from widemargin.kernels.rounding import UNDERFLOW_L1, unit_rounding
+from widemargin.operators.base import Precomputed
+from widemargin.operators.cached import Cached
+from widemargin.operators.linear import Linear
+from widemargin.operators.polynomial import Polynomial
 from widemargin.operators.tiled import Tiled
 from widemargin.training import trainer
-from widemargin.execution.operators import Job, Operators
 
 pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="long double is only float64 here")
 

@@ -11,8 +11,8 @@ from reference import kernel_matrix, kkt_gap
 from widemargin import SVC, SVR, OneClassSVM
 from widemargin.compiled import threads
 from widemargin.kernels.functions import Kernel
-from widemargin.operators.resident import Resident
 from widemargin.model.screen import Screen
+from widemargin.operators.resident import Resident
 from widemargin.training import trainer
 from widemargin.training.fit import fit_model
 from widemargin.training.formulations import CClassification

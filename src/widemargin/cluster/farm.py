@@ -132,6 +132,8 @@ class FarmExecutor(LocalExecutor):
         require_cpu(settings)
         if kernel.is_callable:
             raise ValueError("A fit on a cluster cannot use a kernel function. Use a built-in kernel.")
+        # Runs all go side by side here, each perhaps at its own gamma.
+        job = job._replace(gammas=_MOST_AT_ONCE) if job.gammas > 1 else job
         super().__init__(X, kernel, job, settings)
         # The threads of `map` bound the problems that run at once, and the workers their own memory.
         self.slots = contextlib.nullcontext()

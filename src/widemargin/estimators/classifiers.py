@@ -13,6 +13,7 @@ from widemargin.docstrings import documented
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.inputs import sparse_type
 from widemargin.estimators.translation import calibrates
+from widemargin.model.one_vs_rest import MultiLabel
 from widemargin.training.formulations import CClassification, NuClassification
 
 
@@ -23,9 +24,9 @@ class Classifier(KernelMachine):
     classes_: Array
     decision_function_shape: str
     break_ties: bool
-    # For NuSVC, for a model with one label a row, and for pickles that are older than these.
+    sparse_output_: bool
+    # For NuSVC, and for pickles that are older than the parameter.
     multi_class = "ovo"
-    multilabel_ = sparse_output_ = False
 
     @documented("FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -68,7 +69,7 @@ class Classifier(KernelMachine):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         predictor, X, threads = self._prepare(X)
-        if self.multilabel_:
+        if isinstance(self.model_.scheme, MultiLabel):
             is_on = predictor.predictions(X, np.array([False, True]), threads)
             return (sparse_type()(is_on) if self.sparse_output_ else is_on).astype(int)
         if self.break_ties and len(self.classes_) > 2:
@@ -146,6 +147,8 @@ class SVC(Classifier, svm.SVC):
     """
 
     formulation_type = CClassification
+    # Only a multi-label fit sets these.
+    multilabel_ = sparse_output_ = False
 
     def __init__(
         self,

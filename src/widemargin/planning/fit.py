@@ -150,6 +150,9 @@ class Plan(NamedTuple):
 
     def threads_for(self, models: float) -> int:
         """For tasks that each fit this many models. Small ones spend their time in Python, and contend for the GIL."""
+        # Each model may need a matrix for a gamma of its own. Its functions can use the threads instead.
+        if models >= 1 and self.method is Method.RESIDENT and self.job.gammas > 1:
+            return 1
         return self.budget.threads if models * self.model_cost > costs.THREAD_PROBLEM else 1
 
     def is_trivial(self, n_support: int | None) -> bool:
