@@ -1,9 +1,13 @@
-"""Small data and helpers that the tests of the estimators share."""
+"""Small data and helpers that the tests of all layers share."""
+
+import itertools
 
 import numpy as np
 import pytest
+from reference import kernel_matrix
 
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin.model.predictor import predictor_for
 
 CLASSIFIERS, REGRESSORS, DETECTORS = [SVC, NuSVC], [SVR, NuSVR], [OneClassSVM, SVDD]
 ESTIMATORS = CLASSIFIERS + REGRESSORS + DETECTORS
@@ -34,3 +38,34 @@ def values(model, rows):
 
 def dot(A, B):
     return np.asarray(A) @ np.asarray(B).T
+
+
+def blobs(count, width, n_classes, spread, seed=0):
+    rng, y = np.random.default_rng(seed), np.arange(count) % n_classes
+    return (spread * rng.normal(size=(n_classes, width))[y] + rng.normal(size=(count, width))) / width**0.5, y
+
+
+def pair_values(model, X):
+    """One-against-one decision values from the public attributes."""
+    K = kernel_matrix(model.kernel, X, model.support_vectors_, model.gamma_, model.coef0, model.degree)
+    labels, coef = np.repeat(np.arange(len(model.classes_)), model.n_support_), model.dual_coef_
+    pairs = itertools.combinations(range(len(model.classes_)), 2)
+    columns = [
+        (labels == first) * coef[second - 1] + (labels == second) * coef[first] for first, second in pairs
+    ]
+    return K @ np.transpose(columns) + model.intercept_
+
+
+def winners(model, X):
+    firsts, seconds = np.triu_indices(len(model.classes_), 1)
+    votes = np.where(pair_values(model, X) > 0, firsts, seconds)
+    return np.array([np.bincount(row).argmax() for row in votes])
+
+
+def float64_winners(model, X):
+    """Each row's place among the classes, with no screen."""
+    return model.model_.scheme.winners(predictor_for(model.model_).decision_values(X))
+
+
+def dtypes_of(operator):
+    return (np.float64, np.float32) if operator.supports_float32 else (np.float64,)

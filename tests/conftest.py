@@ -1,7 +1,9 @@
+import itertools
 import os
 import re
 import shlex
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,3 +44,44 @@ def run(tmp_path, monkeypatch, capsys):
         return out, re.sub("^Compiling.*\n", "", err, flags=re.MULTILINE)
 
     return run
+
+
+class Call(NamedTuple):
+    arguments: tuple
+    result: Any
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    """`spy(owner, name)` gives a list, which gains a `Call` each time that this function or method returns."""
+
+    def watch(owner, name):
+        calls, function = [], getattr(owner, name)
+
+        def watched(*arguments, **options):
+            result = function(*arguments, **options)
+            calls.append(Call(arguments, result))
+            return result
+
+        monkeypatch.setattr(owner, name, watched)
+        return calls
+
+    return watch
+
+
+@pytest.fixture
+def run_out_after(monkeypatch):
+    """Lets a search's deadline pass after a number of fits, without waiting for a clock."""
+    from widemargin.model_selection import cross_fit
+
+    def arrange(fits):
+        calls, fit_model = itertools.count(), cross_fit.fit_model
+
+        def late(trainer, *rest):
+            if next(calls) >= fits:
+                trainer.limits = trainer.limits._replace(deadline=0)
+            return fit_model(trainer, *rest)
+
+        monkeypatch.setattr(cross_fit, "fit_model", late)
+
+    return arrange

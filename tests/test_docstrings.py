@@ -52,7 +52,7 @@ METHODS = sorted(
         inspect.unwrap(method)
         for cls in CLASSES
         for name, method in inspect.getmembers(cls, is_ours)
-        if not name.startswith("_")
+        if not name.startswith("_") and not inspect.isclass(method)
     },
     key=path_of,
 )

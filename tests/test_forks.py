@@ -18,8 +18,8 @@ from widemargin import SVC, forks
 from widemargin.compiled import blas
 from widemargin.compiled.jit import compiled
 from widemargin.compiled.threads import serial_blas
-from widemargin.kernels import card
 from widemargin.lazy import cached_property
+from widemargin.operators import cuda_device
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork"),
@@ -148,6 +148,6 @@ def test_the_child_gets_the_blas_limits_back():
             assert in_a_child(lambda: [limits(), fitted_bits() and limits()]) == [before, before]
 
 
-def test_the_child_does_not_wait_for_a_turn_on_the_card():
-    with holding(card._turn):
-        assert in_a_child(lambda: card._turn.acquire(blocking=False))
+def test_the_child_does_not_wait_for_a_turn_on_the_cuda_device():
+    with holding(cuda_device._lock):
+        assert in_a_child(lambda: cuda_device._lock.acquire(blocking=False))

@@ -1,53 +1,29 @@
-"""device="cuda". Each test runs with NumPy standing in for CuPy, and again on a real card if there is one."""
+"""device="cuda". Each test runs with NumPy standing in for CuPy, and again on a real CUDA device if there is one."""
 
-import contextlib
 import gc
 import pickle
 import sys
 import tracemalloc
-import types
 import weakref
 
 import numpy as np
 import pytest
 import scipy.sparse
+from cases import dtypes_of
+from cuda_stand_in import NumPyAsCuPy
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from reference import kernel_matrix, kkt_gap
 from sklearn.datasets import dump_svmlight_file
 
-from widemargin import SVC, SVCCV, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, load
+from widemargin import SVC, SVCCV, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, costs, load
 from widemargin.cli import main
-from widemargin.compiled.vectors import aligned_empty
-from widemargin.kernels import device
-from widemargin.operators.cuda_device import CudaDevice, NoDeviceError
-from widemargin.operators.cuda import CudaOperator
 from widemargin.kernels.functions import BUILT_IN, Kernel
+from widemargin.operators import cuda
+from widemargin.operators.cuda import CudaOperator
+from widemargin.operators.cuda_device import CudaDevice, NoDeviceError
 from widemargin.operators.tiled import Tiled
-from widemargin.solver.shard import Shard
-from widemargin.training import trainer
-
-
-class NumPyAsCuPy(types.ModuleType):
-    def __init__(self):
-        super().__init__("cupy")
-        space = types.SimpleNamespace
-        self.cuda = space(
-            Device=contextlib.nullcontext,
-            alloc_pinned_memory=lambda size: aligned_empty(size, np.dtype(np.uint8)),
-            runtime=space(getDeviceCount=lambda: 1, CUDARuntimeError=RuntimeError),
-            memory=space(OutOfMemoryError=MemoryError),
-        )
-
-    def __getattr__(self, name):
-        return getattr(np, name)
-
-    def fuse(self, function):
-        # A card raises no floating-point warnings.
-        return np.errstate(all="ignore")(function)
-
-    def asnumpy(self, array, out=None):
-        return np.positive(array, out=out, casting="no")
+from widemargin.solver.shard import LocalShard
 
 
 @pytest.fixture
@@ -57,14 +33,14 @@ def stand_in(monkeypatch):
 
 
 @pytest.fixture
-def real_card():
+def real_device():
     try:
         return CudaDevice().xp
     except NoDeviceError:
-        pytest.skip("no card")
+        pytest.skip("no CUDA device")
 
 
-@pytest.fixture(params=["stand_in", "real_card"])
+@pytest.fixture(params=["stand_in", "real_device"])
 def xp(request):
     return request.getfixturevalue(request.param)
 
@@ -93,15 +69,15 @@ def classes(count=500, n_classes=2):
 def assert_contract(kernel, X, rows, columns, weights):
     operator = CudaOperator(kernel, X)
     exact = kernel_matrix(kernel.function, X[rows], X[columns], kernel.gamma, kernel.coef0, kernel.degree)
-    for precise in (True, False) if operator.supports_float32 else (True,):
-        bound = operator.rounding(precise)[rows, None] * operator.sizes[columns]
-        block = operator.block(rows, columns, precise)
-        assert block.dtype == (np.float64 if precise else np.float32)
+    for dtype in dtypes_of(operator):
+        bound = operator.rounding(dtype)[rows, None] * operator.kernel_norms[columns]
+        block = operator.block(rows, columns, dtype)
+        assert block.dtype == dtype
         assert (np.abs(block - exact) <= bound).all()
-        sums = operator.product(rows, columns, weights, precise)
+        sums = operator.product(rows, columns, weights, dtype)
         assert (np.abs(sums - exact @ weights) <= bound @ np.abs(weights)).all()
     # The bound must not hold merely by being loose.
-    assert (operator.rounding(True) <= 1e-11 * operator.sizes).all()
+    assert (operator.rounding(np.float64) <= 1e-11 * operator.kernel_norms).all()
 
 
 @pytest.mark.parametrize("kind", ["plain", "outlier", "far clusters", "year column", "mostly zero"])
@@ -122,7 +98,7 @@ def test_parameters_keep_every_digit(xp, degree):
 @settings(suppress_health_check=list(HealthCheck), max_examples=15)
 @given(st.integers(1, 60), st.integers(1, 60), st.sampled_from([1, 8, 16]), st.integers(30, 400))
 def test_any_tiling_gives_the_same_matrix(xp, monkeypatch, function, n_rows, n_columns, width, tile):
-    monkeypatch.setattr(device, "TILE_VALUES", tile)
+    monkeypatch.setattr(cuda, "TILE_VALUES", tile)
     rng = np.random.default_rng(tile)
     rows, columns = rng.integers(150, size=n_rows), rng.integers(150, size=n_columns)
     assert_contract(
@@ -138,13 +114,13 @@ def test_long_sums_of_one_sign_stay_within_the_bound(xp):
 
 @pytest.mark.parametrize("function", ["rbf", "laplacian", "linear"])
 def test_a_product_holds_only_a_few_tiles(stand_in, monkeypatch, function):
-    monkeypatch.setattr(device, "TILE_VALUES", 20_000)
+    monkeypatch.setattr(cuda, "TILE_VALUES", 20_000)
     operator, everyone = CudaOperator(Kernel(function), awkward("plain", 1500)), np.arange(1500)
     tracemalloc.start()
-    operator.product(everyone, everyone, np.ones(1500), True)
+    operator.product(everyone, everyone, np.ones(1500), np.float64)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 10 * 8 * device.TILE_VALUES
+    assert peak < 10 * 8 * cuda.TILE_VALUES
 
 
 @pytest.mark.parametrize(
@@ -174,19 +150,16 @@ def test_data_that_defeats_float32(xp, kind, C, gamma):
 
 
 @pytest.mark.parametrize("estimator", [SVC, NuSVC, SVR, NuSVR, OneClassSVM])
-def test_a_large_fit_works_on_its_worst_violators_and_reaches_the_optimum(xp, monkeypatch, estimator):
-    monkeypatch.setattr(trainer, "_MOST_ACTIVE", 100)
-    narrowed, narrow = [], Shard.narrow
-    monkeypatch.setattr(
-        Shard, "narrow", lambda *arguments: narrowed.append(narrow(*arguments)) or narrowed[-1]
-    )
+def test_a_large_fit_works_on_its_worst_violators_and_reaches_the_optimum(xp, monkeypatch, spy, estimator):
+    monkeypatch.setattr(costs, "MAX_ACTIVE", 100)
+    shrinks = spy(LocalShard, "shrink_to")
     X, y = classes(700)
     assert kkt_gap(estimator(device="cuda").fit(X, y), X, y) <= 1e-3
-    assert any(narrowed)
+    assert any(call.result for call in shrinks)
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
-def test_predictions_are_made_on_the_card_and_match_the_cpu(xp, monkeypatch, n_classes):
+def test_predictions_are_made_on_the_device_and_match_the_cpu(xp, monkeypatch, n_classes):
     X, y = classes(900, n_classes)
     with monkeypatch.context() as patch:
         patch.delattr(Tiled, "_sweep")
@@ -215,7 +188,7 @@ def test_a_pickle_predicts_without_cupy(xp, monkeypatch):
     np.testing.assert_array_equal(pickle.loads(saved).predict(X), labels)
 
 
-def test_the_command_line_trains_on_a_card_and_predicts_anywhere(xp, monkeypatch, tmp_path, capsys):
+def test_the_command_line_trains_on_a_device_and_predicts_anywhere(xp, monkeypatch, tmp_path, capsys):
     def run(*arguments):
         with pytest.raises(SystemExit) as exit:
             main([str(argument) for argument in arguments])
@@ -235,7 +208,7 @@ def test_the_command_line_trains_on_a_card_and_predicts_anywhere(xp, monkeypatch
     assert "widemargin[gpu]" in message
 
 
-def test_the_card_does_not_keep_a_model_alive(xp):
+def test_the_device_does_not_keep_a_model_alive(xp):
     X, y = classes()
     model = SVC(device="cuda").fit(X, y)
     model.predict(X)
@@ -266,17 +239,17 @@ def test_without_cupy_a_fit_says_what_to_install(monkeypatch):
         SVC(device="cuda").fit(*classes(40))
 
 
-def test_without_a_card_a_fit_says_so(stand_in):
+def test_without_a_device_a_fit_says_so(stand_in):
     def no_driver():
         raise RuntimeError("cudaErrorNoDevice")
 
     stand_in.cuda.runtime.getDeviceCount = no_driver
-    with pytest.raises(ValueError, match=r"no usable NVIDIA card \(cudaErrorNoDevice\)"):
+    with pytest.raises(ValueError, match=r"no usable NVIDIA GPU \(cudaErrorNoDevice\)"):
         SVC(device="cuda").fit(*classes(40))
 
 
-def test_data_too_large_for_the_card(real_card):
-    pool = real_card.get_default_memory_pool()
+def test_data_too_large_for_the_device(real_device):
+    pool = real_device.get_default_memory_pool()
     gc.collect()
     pool.free_all_blocks()
     pool.set_limit(size=pool.total_bytes() + 1_000_000)

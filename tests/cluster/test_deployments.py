@@ -15,8 +15,9 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.cluster import loopback_cluster
 from widemargin import SVC, SVRCV, on_cluster
-from widemargin.cluster import resident, rows
+from widemargin.cluster import rows, shipment
 from widemargin.cluster.rows import DistributedRows
+from widemargin.kernels.functions import Kernel
 
 # A regression, since small classes would be solved on the driver.
 GRID = {"Cs": [1, 10], "gammas": [0.3], "epsilons": [0.1], "cv": 2}
@@ -64,7 +65,7 @@ def test_a_workers_memory_limit_counts():
         dask_worker.memory_manager.memory_limit = limit
 
     def rooms():
-        return [held._at(0.3).room for held in resident._residents.values()]
+        return [held._at(Kernel("rbf", 0.3)).plan.room for held in shipment._deliveries.values()]
 
     with loopback_cluster(1, memory_limit="900MB") as client:
         for options in {}, {"cache_size": 4000}, {"transformer": StandardScaler(), "cache_size": 4000}:

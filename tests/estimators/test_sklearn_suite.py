@@ -11,7 +11,11 @@ import widemargin
 
 def test_scikit_learns_svm_tests_pass(tmp_path):
     # A process of its own, since the swap must come before those modules are imported.
-    paths = [Path(__file__).parent, Path(widemargin.__file__).parents[1], os.environ.get("PYTHONPATH", "")]
+    paths = [
+        Path(__file__).parents[1],
+        Path(widemargin.__file__).parents[1],
+        os.environ.get("PYTHONPATH", ""),
+    ]
     modules = "sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"
     options = "-p", "sklearn_suite", "-p", "no:cacheprovider", "-q", "--tb=short", "--disable-warnings"
     run = subprocess.run(

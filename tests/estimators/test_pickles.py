@@ -21,7 +21,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*'pink'"),
 ]
 
-FOLDER = Path(__file__).parent / "model_files" / "v1-pickles"
+FOLDER = Path(__file__).parents[1] / "model_files" / "v1-pickles"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 FORMS = {
     "array": np.array,

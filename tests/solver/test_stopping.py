@@ -3,7 +3,6 @@
 import time
 import warnings
 
-import numba.core.event
 import numpy as np
 import pytest
 from cases import ESTIMATORS, X, each, make, values, y
@@ -11,9 +10,8 @@ from reference import kkt_gap
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
-from widemargin.compiled import clock, jit
-from widemargin.solver.shard import Shard
-from widemargin.training import small_pairs
+from widemargin.solver.shard import LocalShard
+from widemargin.training import batches
 
 
 @each(ESTIMATORS)
@@ -127,8 +125,8 @@ def test_a_tolerance_below_rounding(Estimator):
 
 
 def test_hundreds_of_pairs_not_begun_in_time_cost_no_solve(monkeypatch):
-    monkeypatch.delattr("widemargin.training.trainer.solve")
-    monkeypatch.setattr(small_pairs, "_GRACE", 0)
+    monkeypatch.delattr("widemargin.solver.loop.WorkingSetLoop")
+    monkeypatch.setattr(batches, "_GRACE", 0)
     labels = np.arange(len(X)) % 30
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(max_time=1e-12).fit(X, labels)
@@ -144,14 +142,14 @@ def overlapping_classes():
 @pytest.fixture
 def ticking(monkeypatch):
     """A clock that gains a second each round, and stands still otherwise."""
-    now, apply = [0.0], Shard.apply
+    now, apply = [0.0], LocalShard.apply
 
-    def tick(shard, block):
+    def tick(shard, working_set):
         now[0] += 1
-        return apply(shard, block)
+        return apply(shard, working_set)
 
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
-    monkeypatch.setattr(Shard, "apply", tick)
+    monkeypatch.setattr(LocalShard, "apply", tick)
 
 
 @pytest.mark.parametrize("max_time", [0.5, 31])
@@ -228,7 +226,7 @@ def test_a_limit_that_is_not_reached_changes_no_bit(Estimator, data, limit):
     ],
 )
 def test_no_parameter_sends_many_small_pairs_through_the_loop(monkeypatch, Estimator, parameters):
-    monkeypatch.delattr("widemargin.training.trainer.solve")
+    monkeypatch.delattr("widemargin.solver.loop.WorkingSetLoop")
     # Time is up by a tenth of a second from the second look at the clock.
     looks = iter([0.0])
     monkeypatch.setattr(time, "monotonic", lambda: next(looks, 0.6))
@@ -259,7 +257,7 @@ def test_a_thin_margin_is_found():
 @pytest.mark.parametrize("parameters", [{}, {"max_time": 5}])
 def test_checks_that_keep_failing_end_the_fit(monkeypatch, parameters):
     """Whatever a check says, no way round the loop escapes the deadline and the patience."""
-    check, checks = Shard.check, []
+    check, checks = LocalShard.check, []
 
     def never_sure(shard):
         checks.append(check(shard))
@@ -267,7 +265,7 @@ def test_checks_that_keep_failing_end_the_fit(monkeypatch, parameters):
         shard.gap = 0.0
         return np.inf
 
-    monkeypatch.setattr(Shard, "check", never_sure)
+    monkeypatch.setattr(LocalShard, "check", never_sure)
     monkeypatch.setattr(time, "monotonic", lambda: 10.0 * len(checks))
     SVC(**parameters).fit(*noisy(500, 3))
     assert 1 <= len(checks) <= (1 if parameters else 60)
@@ -276,19 +274,3 @@ def test_checks_that_keep_failing_end_the_fit(monkeypatch, parameters):
 def test_steps_before_the_loop_count_towards_max_iter():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert SVC(C=1e6, max_iter=2300).fit(*noisy(300, 2)).n_iter_ == 2300
-
-
-def test_the_clock_for_limits_stands_still_during_compilation(monkeypatch):
-    monkeypatch.setattr(clock, "_stopped", (0.0, None))
-    seen, before = [], clock.now()
-
-    class Watcher(numba.core.event.Listener):
-        def on_start(self, event):
-            seen.append(clock.now())
-
-        on_end = on_start
-
-    with numba.core.event.install_listener("numba:compile", Watcher()):
-        assert jit._jit(lambda x: x + 1)(1) == 2
-    assert before <= seen[0] == seen[-1] <= clock.now()
-    assert clock.now() < time.monotonic()

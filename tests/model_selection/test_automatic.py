@@ -12,25 +12,11 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.samples import FULL_GRID, SAMPLES
 from widemargin import SVCCV, SVRCV
-from widemargin.training import study
 
 
 def checkerboard(count, seed, squares=4):
     rows = np.random.default_rng(seed).uniform(0, squares, size=(count, 2))
     return rows, rows.astype(int).sum(axis=1) % 2
-
-
-@pytest.fixture
-def visits(monkeypatch):
-    """The cell and the training weights of each fit."""
-    seen, visit = [], study.Study.visit
-
-    def noted(self, cell, place, earlier):
-        seen.append((cell, self.trials[place].fold.weights))
-        return visit(self, cell, place, earlier)
-
-    monkeypatch.setattr(study.Study, "visit", noted)
-    return seen
 
 
 def test_every_reported_score_is_a_full_cross_validation():
@@ -62,11 +48,11 @@ def test_it_climbs_off_the_plateau_where_a_rare_class_is_never_predicted():
     assert SVCCV().fit(rows, rare).predict(rows)[rare].mean() > 0.8
 
 
-def test_hopeless_cells_are_dropped_early(visits):
+def test_hopeless_candidates_are_dropped_early(visits):
     digits, labels = load_digits(return_X_y=True)
     search = SVCCV().fit(digits[:500], labels[:500])
     assert search.score(digits[500:], labels[500:]) > 0.88
-    assert len(search.cv_results_["params"]) < len({cell for cell, _ in visits})
+    assert len(search.cv_results_["params"]) < len({candidate for candidate, _ in visits})
     assert len(visits) < 550 / 5
 
 
@@ -74,10 +60,10 @@ def test_large_data_is_searched_on_a_subsample_that_keeps_a_rare_class(visits):
     rows, labels = checkerboard(8000, 0, squares=2)
     labels[((rows - 0.5) ** 2).sum(axis=1) < 0.008] = 2
     search = SVCCV().fit(rows, labels)
-    sizes = np.array([np.count_nonzero(weights) for _, weights in visits])
+    sizes = np.array([np.count_nonzero(fold.weights) for _, fold in visits])
     assert (sizes < 2500).mean() > 0.5
     assert sizes[-1] == 6400
-    first = visits[0][1]
+    first = visits[0][1].weights
     assert np.count_nonzero(first[labels == 2]) > 0.7 * (labels == 2).sum()
     assert first[labels == 2].sum() / first.sum() == pytest.approx((labels == 2).mean(), rel=0.1)
     assert search.best_score_ > 0.99

@@ -9,11 +9,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from cases import X3, X, y, y3
+from cuda_stand_in import NumPyAsCuPy
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from test_device import NumPyAsCuPy
 
 import widemargin
 from widemargin import SVC, SVCCV, SVRCV, permutation_test_score, plot_search
@@ -104,7 +104,7 @@ def test_no_time_at_all():
         assert SVRCV(max_time=1e-9).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.9
 
 
-def test_cells_that_stop_short_are_reported():
+def test_candidates_that_stop_short_are_reported():
     with pytest.warns(ConvergenceWarning, match="4 of 4 settings were not solved.*Raise max_iter=2"):
         SVCCV(**GRID, max_iter=2, refit=False).fit(X, y)
 
@@ -145,7 +145,7 @@ def test_progress_bars(capsys):
         lambda device: permutation_test_score(SVC(tol=1e-6, device=device), X, y, n_permutations=2)[1],
     ],
 )
-def test_on_a_card(monkeypatch, run):
+def test_on_a_cuda_device(monkeypatch, run):
     expected = run("cpu")
     monkeypatch.setitem(sys.modules, "cupy", NumPyAsCuPy())
     np.testing.assert_allclose(run("cuda"), expected, atol=1e-4)

@@ -12,7 +12,7 @@ from widemargin import SVC, SVCCV, SVR, SVRCV, permutation_test_score
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 ROWS, TARGET = X[:20], X[:20, 0] + X[:20, 1] ** 2
-CELL = {"Cs": [3], "gammas": [0.2], "epsilons": [0.1], "tol": 1e-8}
+CANDIDATE = {"Cs": [3], "gammas": [0.2], "epsilons": [0.1], "tol": 1e-8}
 PLAIN = {"C": 3, "gamma": 0.2, "tol": 1e-8}
 
 
@@ -75,7 +75,7 @@ each_splitter = pytest.mark.parametrize(
 @each_splitter
 @pytest.mark.parametrize("scoring", [None, "r2", ["r2", "neg_mean_absolute_error"]])
 def test_folds_of_one_row_are_pooled(cv, scoring):
-    search = SVRCV(**CELL, cv=cv, scoring=scoring).fit(ROWS, TARGET)
+    search = SVRCV(**CANDIDATE, cv=cv, scoring=scoring).fit(ROWS, TARGET)
     assert search.best_score_ == pytest.approx(pooled_r2(svm.SVR(**PLAIN), cv), abs=1e-5)
 
 
@@ -88,7 +88,7 @@ def test_the_automatic_search_climbs_on_pooled_folds():
 
 def test_groups_with_one_target_each_are_pooled():
     groups, cv = np.argsort(np.argsort(TARGET)) // 3, selection.LeaveOneGroupOut()
-    search = SVRCV(**CELL, cv=cv).fit(ROWS, 0.7 * groups, groups=groups)
+    search = SVRCV(**CANDIDATE, cv=cv).fit(ROWS, 0.7 * groups, groups=groups)
     assert search.best_score_ == pytest.approx(
         pooled_r2(svm.SVR(**PLAIN), cv, 0.7 * groups, groups), abs=1e-5
     )
@@ -96,14 +96,14 @@ def test_groups_with_one_target_each_are_pooled():
 
 def test_a_single_held_out_row_is_measured_against_all_the_targets():
     error = svm.SVR(**PLAIN).fit(ROWS[1:], TARGET[1:]).predict(ROWS[:1])[0] - TARGET[0]
-    search = SVRCV(**CELL, cv=[(np.arange(1, 20), [0])]).fit(ROWS, TARGET)
+    search = SVRCV(**CANDIDATE, cv=[(np.arange(1, 20), [0])]).fit(ROWS, TARGET)
     assert search.best_score_ == pytest.approx(1 - error**2 / TARGET.var(), abs=1e-5)
 
 
 @pytest.mark.parametrize(
     ("search", "model", "target", "metric"),
     [
-        (SVRCV(**CELL), svm.SVR(**PLAIN), TARGET, metrics.r2_score),
+        (SVRCV(**CANDIDATE), svm.SVR(**PLAIN), TARGET, metrics.r2_score),
         (SVCCV(Cs=[3], gammas=[0.2], tol=1e-8), svm.SVC(**PLAIN), X[20:40, 0] > 0, metrics.accuracy_score),
     ],
 )

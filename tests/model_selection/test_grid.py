@@ -19,8 +19,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from widemargin import SVC, SVCCV, SVRCV
+from widemargin.model_selection import cross_fit
 from widemargin.operators.resident import Resident
-from widemargin.training import operators, study
 
 TOL = 1e-7
 GRID = {"Cs": [4, 0.3], "gammas": [0.1, 0.9]}
@@ -109,16 +109,13 @@ def test_kernels_and_named_gammas(rows, parameters):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_wide_rows_are_measured_once(monkeypatch, kernel):
-    rows, built = np.random.default_rng(2).normal(size=(60, 3000)) + 0.1 * y[:, None], []
-    monkeypatch.setattr(operators, "Resident", type("Noted", (Resident,), {}))
-    monkeypatch.setattr(
-        operators.Resident, "__init__", lambda *given: built.append(given[1]) or Resident.__init__(*given)
-    )
+def test_wide_rows_are_measured_once(spy, kernel):
+    rows = np.random.default_rng(2).normal(size=(60, 3000)) + 0.1 * y[:, None]
+    built = spy(Resident, "__init__")
     gammas = [1e-5, 3e-4] if kernel == "rbf" else None
     search = SVCCV(Cs=[0.5, 8], gammas=gammas, kernel=kernel, scoring="roc_auc", tol=TOL, refit=False)
     search.fit(rows, y)
-    assert len({id(measures) for measures in built}) == 1
+    assert len({id(call.arguments[1]) for call in built}) == 1
     assert_same_search(search.set_params(refit=True), rows, y)
 
 
@@ -309,11 +306,10 @@ def test_nested_grouped_cross_validation(routing):
     np.testing.assert_allclose(ours, theirs)
 
 
-def test_once_no_coefficient_is_at_its_bound_larger_Cs_need_no_fit(monkeypatch):
-    fits, fit_model = [], study.fit_model
-    monkeypatch.setattr(study, "fit_model", lambda *given: fits.append(fit_model(*given)) or fits[-1])
+def test_once_no_coefficient_is_at_its_bound_larger_Cs_need_no_fit(spy):
+    fits = spy(cross_fit, "fit_model")
     search = SVCCV(Cs=[1e3, 1e4, 1e5], gammas=[2], refit=False, n_jobs=1, tol=TOL).fit(X, y)
-    assert [any(fit.steps) for fit in fits] == [True, False, False] * 5
+    assert [call.result.functions.table["steps"].any() for call in fits] == [True, False, False] * 5
     expected = peer_of(search).fit(X, y).cv_results_["mean_test_score"]
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], expected)
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from widemargin.compiled import threads
-from widemargin.training import memory
+from widemargin.planning import memory
 from widemargin.planning.memory import MEGABYTE, automatic_cache_bytes
 
 V1, V2 = "cgroup cgroup rw,memory", "cgroup2 cgroup2 rw,nsdelegate"

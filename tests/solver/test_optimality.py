@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from cases import ESTIMATORS, REGRESSORS, each, make, values
+from cases import ESTIMATORS, REGRESSORS, each, float64_winners, make, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import kernel_matrix, kkt_gap
@@ -141,7 +141,7 @@ def test_labels_on_the_boundary_are_those_of_float64(n_classes):
     low, high = X[labels == 0][:150], X[labels == 1][:150]
     for _ in range(30):
         middle = (low + high) / 2
-        is_low = (model.model_.functions.winners(model.model_.decision_values(middle)) == 0)[:, None]
+        is_low = (float64_winners(model, middle) == 0)[:, None]
         low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
     assert (model.predict(low) == 0).all()
     assert (model.predict(high) != 0).all()
@@ -193,7 +193,7 @@ def test_many_classes_of_every_size(C):
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_nu_pairs_of_small_classes_need_no_loop(monkeypatch, kernel, weighted):
-    monkeypatch.delattr("widemargin.training.trainer.solve")
+    monkeypatch.delattr("widemargin.solver.loop.WorkingSetLoop")
     X, y = np.random.default_rng(0).normal(size=(200, 6)), np.arange(200) % 17
     weights = np.random.default_rng(1).uniform(0.5, 2, 200) if weighted else None
     assert_checked(NuSVC(kernel=kernel).fit(X, y, weights), X, y, weights)

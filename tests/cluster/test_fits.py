@@ -23,13 +23,13 @@ from sklearn.preprocessing import StandardScaler
 import widemargin
 from benchmarks.cluster import loopback_cluster
 from widemargin import SVC, SVCCV, SVR, SVRCV, NuSVC, on_cluster
-from widemargin.cluster import resident
-from widemargin.cluster.worker import WorkerLostError
+from widemargin.cluster import shipment
 from widemargin.cluster.rows import DistributedRows
+from widemargin.cluster.worker import WorkerLostError
 from widemargin.kernels.functions import BUILT_IN
 
-# Blocks of about 230 variables, so that a small problem takes many rounds.
-SMALL_BLOCKS = {"cache_size": 1}
+# Working sets of about 230 variables, so that a small problem takes many rounds.
+SMALL_WORKING_SETS = {"cache_size": 1}
 
 
 def clouds(count, classes=2, width=5):
@@ -59,7 +59,7 @@ def spy_on_requests(monkeypatch, spy):
 
     def spied(self, method, arguments):
         arguments = list(arguments)
-        name = arguments[0][0] if method == "run" else method
+        name = arguments[0][0].__name__ if method == "run" else method
         return spy(name, arguments, lambda: ask(self, method, arguments))
 
     monkeypatch.setattr(DistributedRows, "ask", spied)
@@ -92,7 +92,7 @@ def test_dask_is_optional(monkeypatch):
 def test_every_formulation_reaches_the_local_optimum(client, Estimator):
     targets = target if Estimator in REGRESSORS else y
     weights = np.random.default_rng(1).choice([0, 0.5, 1, 3], len(X))
-    model = make(Estimator, nu=0.3, **SMALL_BLOCKS).fit(
+    model = make(Estimator, nu=0.3, **SMALL_WORKING_SETS).fit(
         chunked(X), da.from_array(targets), da.from_array(weights)
     )
     local = clone(model).fit(X, targets, weights)
@@ -122,7 +122,7 @@ def test_the_check_holds_where_float32_does_not(client, case):
         rows[::2] += 1000
     elif case == "mostly zero":
         rows[np.abs(rows) < 2.5] = 0
-    model = SVC(C=30, gamma=0.03, **SMALL_BLOCKS, **options).fit(chunked(rows), labels)
+    model = SVC(C=30, gamma=0.03, **SMALL_WORKING_SETS, **options).fit(chunked(rows), labels)
     assert kkt_gap(model, rows, labels) <= model.tol
 
 
@@ -130,7 +130,7 @@ def test_a_large_problem_is_settled_among_its_worst_violators(client, monkeypatc
     requests, (rows, labels) = set(), clouds(13_000)
     spy_on_requests(monkeypatch, lambda name, _, carry_out: requests.add(name) or carry_out())
     model = SVC().fit(chunked(rows), labels)
-    assert {"keep_only", "wake"} <= requests
+    assert {"keep_only", "unshrink"} <= requests
     assert kkt_gap(model, rows, labels) <= model.tol
 
 
@@ -184,7 +184,7 @@ def test_neither_a_round_nor_the_driver_grows_with_x(client, monkeypatch):
         rows = da.random.default_rng(0).normal(size=(count, 200), chunks=(4000, -1))
         labels = np.arange(count) % 3 == 0
         sizes.clear()
-        SVC(C=10, gamma=0.0002, **SMALL_BLOCKS).fit(rows + 0.5 * labels[:, None], labels)
+        SVC(C=10, gamma=0.0002, **SMALL_WORKING_SETS).fit(rows + 0.5 * labels[:, None], labels)
         return max(sizes)
 
     spy_on_requests(monkeypatch, measure)
@@ -261,14 +261,14 @@ def test_what_is_not_covered_is_refused(client, estimator, rows, message):
 def test_independent_fits_go_to_the_workers_with_the_data_sent_once(
     client, monkeypatch, estimator, rows, targets
 ):
-    # Classes that are small beside a block would be solved here.
-    estimator = clone(estimator).set_params(n_jobs=1, **SMALL_BLOCKS)
+    # Classes that are small beside a working set would be solved here.
+    estimator = clone(estimator).set_params(n_jobs=1, **SMALL_WORKING_SETS)
     local, sent = clone(estimator).fit(rows, targets), []
     publish = client.publish_dataset
     monkeypatch.setattr(
         client, "publish_dataset", lambda piece, name: sent.append(publish(piece, name=name) or len(piece))
     )
-    monkeypatch.setattr(resident, "_PIECE_BYTES", 9999)
+    monkeypatch.setattr(shipment, "_PIECE_BYTES", 9999)
 
     def solved():
         return np.array([*client.run(lambda dask_worker: dask_worker.state.executed_count).values()])
@@ -280,7 +280,7 @@ def test_independent_fits_go_to_the_workers_with_the_data_sent_once(
     assert max(sent) == 9999
     assert sum(sent) == pytest.approx(len(pickle.dumps(rows)), rel=0.05)
     assert not client.list_datasets()
-    assert not any(client.run(lambda: len(resident._residents)).values())
+    assert not any(client.run(lambda: len(shipment._deliveries)).values())
     model = pickle.loads(pickle.dumps(model))
     assert np.array_equal(values(model, rows), values(local, rows))
     if hasattr(model, "cv_results_"):
@@ -345,7 +345,7 @@ def test_a_fit_outlives_a_worker(client, monkeypatch, moment):
         return carry_out()
 
     spy_on_requests(monkeypatch, kill_on_cue)
-    model = SVR(C=3, epsilon=0.02, **SMALL_BLOCKS).fit(chunked(X), target)
+    model = SVR(C=3, epsilon=0.02, **SMALL_WORKING_SETS).fit(chunked(X), target)
     assert not awaited
     assert len(beginnings) >= 2
     assert model.kkt_gap_ == pytest.approx(kkt_gap(model, X, target), abs=1e-9)
@@ -390,9 +390,9 @@ def test_independent_fits_outlive_a_worker(client, monkeypatch, moment):
 
     monkeypatch.setattr(client, moment, kill_at_the_third)
     # Ten pieces with the pickle's own, as there are ten class pairs.
-    monkeypatch.setattr(resident, "_PIECE_BYTES", 4000)
+    monkeypatch.setattr(shipment, "_PIECE_BYTES", 4000)
     rows, labels = clouds(900, classes=5)
     with on_cluster(client):
-        model = SVC(**SMALL_BLOCKS).fit(rows, labels)
+        model = SVC(**SMALL_WORKING_SETS).fit(rows, labels)
     assert next(calls) == 10
     assert np.array_equal(model.dual_coef_, clone(model).fit(rows, labels).dual_coef_)

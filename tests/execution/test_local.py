@@ -1,7 +1,6 @@
 """How a fit runs: repeatably, on threads, within its memory, and until Ctrl-C."""
 
 import _thread
-import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,12 +8,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 from cases import ESTIMATORS, each, make, values
-from joblib import Parallel, delayed
 
 from widemargin import SVC
 from widemargin.compiled import threads
-from widemargin.compiled.threads import parallel_map, thread_count
-from widemargin.solver.shard import Shard
+from widemargin.solver.shard import LocalShard
 
 
 def data(count=2500, width=8, n_classes=2):
@@ -43,43 +40,18 @@ def test_fits_on_several_threads_at_once():
         assert set(pool.map(fitted_bits, range(8))) == {fitted_bits()}
 
 
-def test_joblib_workers_share_the_cores():
-    assert (
-        Parallel(n_jobs=2)(delayed(thread_count)(None) for _ in range(2))
-        == [max(1, thread_count(None) // 2)] * 2
-    )
-
-
-def test_thread_counts(monkeypatch):
-    monkeypatch.setattr(threads, "_usable_cores", lambda: 8)
-    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
-    monkeypatch.setenv("OMP_NUM_THREADS", "6")
-    assert [thread_count(n_jobs) for n_jobs in (None, -1, -2, -20, 3, 50)] == [6, 6, 5, 1, 3, 8]
-
-
-def test_nested_maps_stay_within_the_outer_threads():
-    seen = set()
-
-    def inner(number):
-        seen.add(threading.get_ident())
-        return number
-
-    assert parallel_map(lambda top: sum(parallel_map(inner, range(top), 4)), [3, 50], 1) == [3, 1225]
-    assert seen == {threading.get_ident()}
-
-
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_ctrl_c_stops_every_thread_and_the_next_fit_works(n_classes, monkeypatch):
-    rounds, apply = [], Shard.apply
+    rounds, apply = [], LocalShard.apply
 
-    def interrupt_early(shard, block):
+    def interrupt_early(shard, working_set):
         rounds.append(None)
         if len(rounds) == 5:
             _thread.interrupt_main()
-        return apply(shard, block)
+        return apply(shard, working_set)
 
     model, (X, y) = SVC(C=1e4, gamma=0.3), data(20_000, 4, n_classes)
-    monkeypatch.setattr(Shard, "apply", interrupt_early)
+    monkeypatch.setattr(LocalShard, "apply", interrupt_early)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert len(rounds) < 30
@@ -121,10 +93,3 @@ def test_prediction_converts_a_chunk_at_a_time():
     expected = model.predict(image[-5000:].astype(float))
     assert peak_megabytes(lambda: model.predict(image)) < 4 * image.nbytes / 2**20 * 0.75
     np.testing.assert_array_equal(model.predict(image)[-5000:], expected)
-
-
-def test_verbose_shows_the_gap_on_standard_error(capsys):
-    SVC(verbose=True).fit(*data(500))
-    out, err = capsys.readouterr()
-    assert not out
-    assert "KKT gap" in err

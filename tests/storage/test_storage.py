@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM, load, save
 from widemargin.storage.archive import read_archive, write_archive
 
-RELEASED_FILES = Path(__file__).parent / "model_files"
+RELEASED_FILES = Path(__file__).parents[1] / "model_files"
 
 rng = np.random.default_rng(0)
 y = np.arange(30) % 3

@@ -8,21 +8,24 @@ import sys
 import numpy as np
 import pytest
 import scipy.sparse
+from cases import dtypes_of
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import kernel_matrix
 
 from widemargin.compiled.vectors import PADDING
+from widemargin.execution.executor import Settings
+from widemargin.execution.local import LocalExecutor
 from widemargin.kernels import encoding
-from widemargin.operators.cached import Cached
-from widemargin.kernels.samples import Custom
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import BUILT_IN, Kernel
+from widemargin.operators.base import Submatrix
+from widemargin.operators.cached import Cached
+from widemargin.operators.given import Custom, Precomputed
 from widemargin.operators.linear import Linear, gram_matrix
-from widemargin.operators.base import Precomputed, Submatrix
 from widemargin.operators.polynomial import Polynomial
 from widemargin.operators.tiled import Tiled
-from widemargin.execution.operators import Job, Operators
+from widemargin.planning.fit import Job, Method
 
 KINDS = ["plain", "mostly zero", "outlier", "far clusters", "year column", "tiny"]
 
@@ -54,23 +57,26 @@ def exact_for(kernel, X, Z):
 def assert_contract(operator, exact, rng, square=True):
     rows, columns = (rng.integers(0, count, rng.integers(1, 2 * count)) for count in exact.shape)
     weights, whole, exact = rng.normal(size=len(columns)), exact, exact[np.ix_(rows, columns)]
-    for precise in (True, False) if operator.supports_float32 else (True,):
+    for dtype in dtypes_of(operator):
         # The reference is rounded too.
-        bound = (1 + precise) * operator.rounding(precise)[rows, None] * operator.sizes[columns]
-        block = operator.block(rows, columns, precise)
-        assert block.dtype == (np.float64 if precise else np.float32)
+        rounding = (2 if dtype is np.float64 else 1) * operator.rounding(dtype)[rows, None]
+        bound = rounding * operator.kernel_norms[columns]
+        block = operator.block(rows, columns, dtype)
+        assert block.dtype == dtype
         assert (np.abs(block - exact) <= bound).all()
-        sums = operator.product(rows, columns, weights, precise)
+        sums = operator.product(rows, columns, weights, dtype)
         assert (np.abs(sums - exact @ weights) <= bound @ np.abs(weights)).all()
         if square:
-            block = operator.square(rows, precise)
-            bound = (1 + precise) * operator.rounding(precise)[rows, None] * operator.sizes[rows]
+            block = operator.square(rows, dtype)
+            bound = rounding * operator.kernel_norms[rows]
             assert block.shape[1] % PADDING == 0
             assert np.isfinite(block).all()
             assert (
                 np.abs(block[:, : len(rows)] - whole[np.ix_(rows, rows)]) <= np.maximum(bound, bound.T)
             ).all()
-    assert (operator.rounding(True) <= 1e-10 * operator.sizes.max()).all(), "the bound holds by being loose"
+    assert (operator.rounding(np.float64) <= 1e-10 * operator.kernel_norms.max()).all(), (
+        "the bound holds by being loose"
+    )
 
 
 problems = st.tuples(st.sampled_from(KINDS), st.integers(1, 150), st.integers(1, 70), st.integers(0, 2**31))
@@ -98,7 +104,8 @@ def words(count, rng, year=False):
 
 
 @pytest.mark.parametrize(
-    ("function", "year"), [*((function, False) for function in BUILT_IN), ("rbf", True), ("laplacian", True)]
+    ("function", "year"),
+    [*((function, np.float32) for function in BUILT_IN), ("rbf", True), ("laplacian", True)],
 )
 def test_rare_features_go_through_lists(function, year):
     rng, kernel = np.random.default_rng(0), Kernel(function, 0.2, 0.5, 2)
@@ -109,10 +116,10 @@ def test_rare_features_go_through_lists(function, year):
     assert_contract(Tiled(encoded, others), exact_for(kernel, others, X), rng, square=False)
     # More than a panel of columns, and so many copies of the long row that the lists overflow.
     rows, columns = np.arange(50), np.concatenate([np.zeros(700, int), np.arange(1500) % 300])
-    block = Tiled(encoded).block(rows, columns, True)
+    block = Tiled(encoded).block(rows, columns, np.float64)
     np.testing.assert_allclose(block, exact[np.ix_(rows, columns)], rtol=1e-10, atol=1e-12)
     np.testing.assert_allclose(
-        Tiled(encoded).product(rows, columns, columns + 1.0, True), block @ (columns + 1)
+        Tiled(encoded).product(rows, columns, columns + 1.0, np.float64), block @ (columns + 1)
     )
 
 
@@ -132,7 +139,7 @@ def test_a_cache_halves_its_float64_products():
     cached, exact = Cached(Tiled(Encoding(kernel, X)), 1 << 22, 2), exact_for(kernel, X, X)
     rows, columns, weights = rng.permutation(900)[:750], rng.integers(0, 900, 1400), rng.normal(size=1400)
     np.testing.assert_allclose(
-        cached.product(rows, columns, weights, True), exact[np.ix_(rows, columns)] @ weights
+        cached.product(rows, columns, weights, np.float64), exact[np.ix_(rows, columns)] @ weights
     )
     assert_contract(cached, exact, rng)
 
@@ -151,7 +158,7 @@ def test_the_other_operators_keep_the_contract(problem):
     X = rows_of(kind, count, width, rng)
     exact, tiled, some = exact_for(rbf, X, X), Tiled(Encoding(rbf, X)), rng.integers(0, count, 2 * count)
     assert_contract(Precomputed(exact), exact, rng)
-    assert_contract(Custom(lambda A, B: exact_for(rbf, A, B), X), exact, rng)
+    assert_contract(Custom(Kernel(lambda A, B: exact_for(rbf, A, B)), X), exact, rng)
     assert_contract(Submatrix(tiled, some, repeats=True), exact[np.ix_(some, some)], rng)
     for room in 0, 2000, 1 << 20:
         cached = Cached(tiled, room)
@@ -165,11 +172,14 @@ def test_the_other_operators_keep_the_contract(problem):
 def test_measured_pairs_serve_every_gamma(function):
     rng = np.random.default_rng(0)
     X = rng.random((450, 200)) / 8
-    operators = Operators(X, Kernel(function, 2.0, 0.5, 2), "cpu", Job(450, fits=1000), 1 << 30, 2)
-    assert operators.bytes_held == 8 * 450**2
+    executor = LocalExecutor(
+        X, Kernel(function, 2.0, 0.5, 2), Job(fits=1000), Settings(cache_megabytes=1024, n_jobs=2)
+    )
+    assert executor.plan.method is Method.DISTANCES
+    assert executor.plan.room == (1 << 30) - 8 * 450**2
     for gamma in 2.0, 0.05:
         kernel = Kernel(function, gamma, 0.5, 2)
-        assert_contract(operators.at(kernel), exact_for(kernel, X, X), rng)
+        assert_contract(executor.with_kernel(kernel).operator, exact_for(kernel, X, X), rng)
 
 
 @pytest.mark.parametrize("shape", [(20, 3000), (3, 150_000), (1100, 1200)])
@@ -186,8 +196,8 @@ def test_a_cache_gives_the_same_bits_whatever_its_room():
     results = []
     for room in 0, 50_000, 1 << 20:
         cached = Cached(tiled, room)
-        sums = [cached.product(rows, columns, weights, False) for columns, weights in calls]
-        results.append(np.concatenate([*sums, cached.square(rows, False).ravel()]))
+        sums = [cached.product(rows, columns, weights, np.float32) for columns, weights in calls]
+        results.append(np.concatenate([*sums, cached.square(rows, np.float32).ravel()]))
     assert all(np.array_equal(results[0], other) for other in results[1:])
 
 
@@ -224,8 +234,8 @@ def test_a_cache_does_not_mirror_a_callers_function():
     rng = np.random.default_rng(0)
     X, everyone = rng.random((80, 3)), np.arange(80)
     lopsided, weights = X @ X.T + X[:, :1], rng.normal(size=40)
-    cached = Cached(Submatrix(Custom(lambda A, B: A @ B.T + A[:, :1], X), everyone), 1 << 20)
+    cached = Cached(Submatrix(Custom(Kernel(lambda A, B: A @ B.T + A[:, :1]), X), everyone), 1 << 20)
     for columns in everyone[:40], everyone[40:]:
         np.testing.assert_allclose(
-            cached.product(everyone, columns, weights, True), lopsided[:, columns] @ weights
+            cached.product(everyone, columns, weights, np.float64), lopsided[:, columns] @ weights
         )

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, NuSVC, permutation_test_score
-from widemargin.training import operators
+from widemargin.operators import linear
 
 GROUPS = np.arange(60) // 10
 WEIGHTS = np.random.default_rng(1).uniform(0.2, 3, 60)
@@ -64,8 +64,8 @@ def test_options(options):
 
 
 def test_the_kernel_is_computed_once_and_no_estimator_is_fitted(monkeypatch):
-    wide, calls, gram_matrix = np.random.default_rng(0).normal(size=(60, 500)), [], operators.gram_matrix
-    monkeypatch.setattr(operators, "gram_matrix", lambda *given: calls.append(1) or gram_matrix(*given))
+    wide, calls, gram_matrix = np.random.default_rng(0).normal(size=(60, 500)), [], linear.gram_matrix
+    monkeypatch.setattr(linear, "gram_matrix", lambda *given: calls.append(1) or gram_matrix(*given))
     monkeypatch.setattr(SVC, "fit", lambda *_: pytest.fail("An estimator was fitted."))
     assert_same_test(SVC, {"kernel": "linear"}, wide, y)
     assert len(calls) == 1

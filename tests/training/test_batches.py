@@ -1,0 +1,39 @@
+"""Pairs of small classes are solved in batches, without the working-set loop."""
+
+import numpy as np
+import pytest
+from cases import (
+    CLASSIFIERS,
+    blobs,
+    each,
+    make,
+    pair_values,
+    winners,
+)
+from reference import kernel_matrix, kkt_gap
+
+from widemargin import SVC
+
+
+@each(CLASSIFIERS)
+def test_many_uneven_classes_in_several_batches(Estimator):
+    sizes = [700, 1, 200, *range(3, 40)] if Estimator is SVC else [*range(20, 60)]
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(0).normal(size=(len(y), 5)) + np.eye(5)[y % 5]
+    weights = 1.0 * (y != 7)
+    model = make(Estimator, nu=0.4, decision_function_shape="ovo").fit(X, y, weights)
+    assert kkt_gap(model, X, y, weights) <= model.tol
+    np.testing.assert_allclose(model.decision_function(X), pair_values(model, X), atol=1e-9)
+    np.testing.assert_array_equal(model.predict(X), winners(model, X))
+    np.testing.assert_array_equal(model.decision_function(X[500:501]), model.decision_function(X)[500:501])
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize("asymmetry", [0, 1e-7, 3e-3])
+def test_small_classes_on_a_callers_matrix(Estimator, asymmetry):
+    X, y = blobs(500, 6, 25, 1.0)
+    gram = kernel_matrix("rbf", X, X, 1.0)
+    gram += asymmetry * np.random.default_rng(0).random(gram.shape)
+    model = Estimator(kernel="precomputed").fit(gram, y)
+    assert kkt_gap(model, gram, y) == pytest.approx(model.kkt_gap_, abs=1e-9)
+    assert model.kkt_gap_ <= model.tol
