@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from reference import kernel_matrix
+from reference import kernel_matrix, kkt_gap
 
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin.model.predictor import predictor_for
@@ -69,3 +69,11 @@ def float64_winners(model, X):
 
 def dtypes_of(operator):
     return (np.float64, np.float32) if operator.supports_float32 else (np.float64,)
+
+
+def assert_same_optimum(model, other, X, y=None):
+    """Two fits of one problem, each by its own way."""
+    for each_model in model, other:
+        assert kkt_gap(each_model, X, y) <= each_model.tol
+    # The gap bounds the optimality conditions, and the values only to within a small multiple.
+    np.testing.assert_allclose(values(model, X), values(other, X), rtol=5 * model.tol, atol=5 * model.tol)

@@ -85,3 +85,25 @@ def run_out_after(monkeypatch):
         monkeypatch.setattr(cross_fit, "fit_model", late)
 
     return arrange
+
+
+@pytest.fixture
+def refit_with_costs():
+    """Fits a copy of a model under other figures in `costs.py`, which is how a short cut is turned off."""
+    from sklearn.base import clone
+
+    from widemargin import costs
+
+    def refit(model, X, y, **figures):
+        with pytest.MonkeyPatch.context() as patch:
+            for name, figure in figures.items():
+                patch.setattr(costs, name, figure)
+            return clone(model).fit(X, y)
+
+    return refit
+
+
+@pytest.fixture
+def eight_cores(monkeypatch):
+    """Lets `n_jobs` ask for more threads than the machine has cores."""
+    monkeypatch.setattr("widemargin.compiled.threads._usable_cores", lambda: 8)

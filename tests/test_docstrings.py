@@ -20,6 +20,9 @@ from sklearn.datasets import load_iris
 
 import widemargin
 from widemargin import textbook
+from widemargin.kernels.functions import Kernel
+from widemargin.tables import read_examples
+from widemargin.tables.model import TableModel
 
 ROOT = Path(__file__).parents[1]
 
@@ -44,6 +47,8 @@ def section(value, title):
 PUBLIC = [
     *filter(is_ours, (getattr(widemargin, name) for name in widemargin.__all__)),
     *filter(is_ours, (getattr(textbook, name) for name in textbook.__all__)),
+    TableModel,
+    read_examples,
 ]
 CLASSES = list(filter(inspect.isclass, PUBLIC))
 ESTIMATORS = [cls for cls in CLASSES if issubclass(cls, BaseEstimator)]
@@ -56,6 +61,8 @@ METHODS = sorted(
     },
     key=path_of,
 )
+# Users build a kernel, but its methods are the engine's.
+PUBLIC.append(Kernel)
 
 
 @each(PUBLIC)
@@ -83,6 +90,10 @@ def test_the_defaults_are_the_signatures(value):
     parameters = inspect.signature(value).parameters
     for name, entry in section(value, "Parameters").items():
         default = parameters[name].default
+        if dataclasses.is_dataclass(value) and callable(
+            make := value.__dataclass_fields__[name].default_factory
+        ):
+            default = make()
         stated = [ast.literal_eval(text) for text in entry.type.split(", default=")[1:]]
         assert stated == ([] if default is inspect.Parameter.empty else [default]), name
 

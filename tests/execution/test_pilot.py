@@ -5,6 +5,7 @@ import pytest
 from cases import (
     ESTIMATORS,
     REGRESSORS,
+    assert_same_optimum,
     blobs,
     each,
     make,
@@ -66,3 +67,20 @@ def test_wide_rows_are_kept_whole_only_if_most_are_support_vectors(spy, spread, 
     operators = spy(local, "make_operator")
     assert kkt_gap(SVC(C=10, gamma=1, cache_size=megabytes or "auto").fit(X, y), X, y) <= 1e-3
     assert isinstance(operators[-1].result, Resident) == kept
+
+
+def test_a_pilots_start_saves_steps_and_gives_the_same_model(piloted_starts, refit_with_costs):
+    X, y = blobs(4300, 3, 2, 0.3)
+    model = SVC(C=0.1).fit(X, y)
+    other = refit_with_costs(model, X, y, PILOT_ROWS=np.inf)
+    assert len(piloted_starts) == 1
+    assert model.n_iter_ < other.n_iter_
+    assert_same_optimum(model, other, X, y)
+
+
+def test_a_matrix_that_is_kept_gives_the_same_model(spy, refit_with_costs):
+    (X, y), operators = blobs(1200, 600, 2, 0.0), spy(local, "make_operator")
+    model = SVC(C=10, gamma=1).fit(X, y)
+    other = refit_with_costs(model, X, y, RESIDENT_VALUE=np.inf)
+    assert [isinstance(call.result, Resident) for call in operators] == [False, True, False]
+    assert_same_optimum(model, other, X, y)

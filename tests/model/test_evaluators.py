@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from cases import blobs, values
+from cases import blobs, pair_values, values
 from reference import kernel_matrix, kkt_gap
 
 from widemargin import SVC, SVR, OneClassSVM
-from widemargin.model.evaluators import FromPolynomial
+from widemargin.model.evaluators import FromPolynomial, FromWeights
 from widemargin.model.predictor import predictor_for
 from widemargin.model.weights import Weights
 
@@ -42,3 +42,10 @@ def test_many_small_linear_classes_predict_without_w(spy, container):
     assert not built
     np.testing.assert_allclose(pairs, (model.coef_ @ X[:30].T).T + model.intercept_, atol=1e-10)
     np.testing.assert_array_equal(labels, y[:30])
+
+
+def test_a_linear_model_predicts_through_w():
+    X, y = blobs(300, 5, 3, 1.0)
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(X, y)
+    assert isinstance(predictor_for(model.model_).evaluator, FromWeights)
+    np.testing.assert_allclose(model.decision_function(X), pair_values(model, X), atol=1e-10)

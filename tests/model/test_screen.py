@@ -6,6 +6,7 @@ import scipy.sparse
 from cases import blobs, float64_winners, winners
 
 from widemargin import SVC
+from widemargin.model.predictor import Predictor
 from widemargin.model.screen import Screen
 
 
@@ -42,3 +43,20 @@ def test_a_sum_that_overflows_float32_settles_no_label(n_classes):
     rows = rng.normal(size=(20_000, 12)) * 10 ** rng.uniform(11, 13.5, (20_000, 1))
     expected = model.decision_function(rows) >= 0 if n_classes == 2 else winners(model, rows)
     np.testing.assert_array_equal(model.predict(rows), expected)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_float32_settles_nearly_all_labels(spy, n_classes):
+    X, y = blobs(2000, 5, n_classes, 0.5)
+    model, passes, exact = SVC().fit(X, y), spy(Screen, "_evaluate"), spy(Predictor, "_exact")
+    labels = model.predict(X)
+    assert {call.arguments[-1] for call in passes} == {np.float32}
+    assert sum(len(call.result) for call in exact) < len(X) / 10
+    np.testing.assert_array_equal(labels, float64_winners(model, X))
+
+
+def test_a_lone_row_is_not_screened(spy):
+    X, y = blobs(500, 5, 2, 0.5)
+    model, passes = SVC().fit(X, y), spy(Screen, "_evaluate")
+    assert model.predict(X[:1]) == float64_winners(model, X[:1])
+    assert not passes

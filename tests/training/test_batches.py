@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from cases import (
     CLASSIFIERS,
+    assert_same_optimum,
     blobs,
     each,
     make,
@@ -13,6 +14,8 @@ from cases import (
 from reference import kernel_matrix, kkt_gap
 
 from widemargin import SVC
+from widemargin.solver.loop import WorkingSetLoop
+from widemargin.training import batches
 
 
 @each(CLASSIFIERS)
@@ -37,3 +40,28 @@ def test_small_classes_on_a_callers_matrix(Estimator, asymmetry):
     model = Estimator(kernel="precomputed").fit(gram, y)
     assert kkt_gap(model, gram, y) == pytest.approx(model.kkt_gap_, abs=1e-9)
     assert model.kkt_gap_ <= model.tol
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize(("count", "n_classes"), [(1200, 6), (200, 2)], ids=["many pairs", "a lone pair"])
+def test_small_pairs_skip_the_loop_and_reach_the_same_optimum(
+    spy, refit_with_costs, Estimator, count, n_classes
+):
+    X, y = blobs(count, 6, n_classes, 1.0)
+    batched, looped = spy(batches, "solve_batch"), spy(WorkingSetLoop, "run")
+    model = Estimator(decision_function_shape="ovo").fit(X, y)
+    assert batched
+    assert not looped
+    batched.clear()
+    other = refit_with_costs(model, X, y, BATCHED_CLASS=0, BATCHED_LONE_CLASS=0)
+    assert not batched
+    assert len(looped) == len(model.intercept_)
+    assert_same_optimum(model, other, X, y)
+
+
+def test_a_lone_pair_has_a_lower_limit_than_one_of_many(spy):
+    batched = spy(batches, "solve_batch")
+    SVC().fit(*blobs(800, 6, 2, 1.0))
+    assert not batched
+    SVC().fit(*blobs(1200, 6, 3, 1.0))
+    assert batched
