@@ -16,7 +16,7 @@ NO_CACHE = {"CACHE_FROM": np.inf, "CACHE_ALWAYS": np.inf}
 @pytest.fixture
 def last_operator(spy):
     """Gives the type of the last problem's. Any pilot's comes earlier."""
-    made = spy(local, "operator_for_problem")
+    made = spy(local, "problem_operator")
     return lambda: type(made[-1].result)
 
 
@@ -51,7 +51,7 @@ def test_a_linear_fit_has_a_cache_unless_its_rows_are_tall(
 
 def test_a_small_problem_on_wide_rows_is_gathered_into_its_own_matrix(spy, refit_with_costs):
     (X, y), matrices = blobs(150, 150, 2, 0.3), spy(Resident, "__init__")
-    problems = spy(local, "operator_for_problem")
+    problems = spy(local, "problem_operator")
     model = SVR().fit(X, y)
     [own] = [call.arguments[1] for call in problems]
     assert own.gathers

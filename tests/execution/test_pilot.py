@@ -15,19 +15,20 @@ from reference import kkt_gap
 from widemargin import SVC
 from widemargin.compiled import threads
 from widemargin.execution import local
+from widemargin.execution.pilot import Pilot
 from widemargin.operators.resident import Resident
 
 
 @pytest.fixture
 def piloted_starts(monkeypatch):
-    starts, piloted = [], local.with_pilot_start
+    starts, piloted = [], Pilot.started
 
-    def noted(problem, *rest):
-        better = piloted(problem, *rest)
-        starts.extend([better] if better is not problem else [])
+    def noted(pilot):
+        better = piloted(pilot)
+        starts.extend([better] if better is not pilot._problem else [])
         return better
 
-    monkeypatch.setattr(local, "with_pilot_start", noted)
+    monkeypatch.setattr(Pilot, "started", noted)
     return starts
 
 

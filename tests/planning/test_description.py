@@ -20,7 +20,7 @@ GRID = {"Cs": [1, 10], "gammas": [0.3, 1], "cv": 3}
     ("estimator", "data", "phrases"),
     [
         (SVC(), (500, 8, 2), ["one problem of 500 rows", "computed when they are needed", "SMO", "float32"]),
-        (SVC(), (200, 8, 4), ["6 problems of about 100 rows", "skip the loop"]),
+        (SVC(), (200, 8, 4), ["6 problems of about 100 rows", "in batches"]),
         (SVR(kernel="linear", n_jobs=1, cache_size=50), (500, 8, 2), ["weight vector", "1 thread, 50 MB"]),
         (SVCCV(**GRID), (200, 600, 2), ["computed once, for every gamma"]),
     ],

@@ -44,7 +44,8 @@ def test_the_method_and_its_reason(case):
     *arguments, method = TYPICAL[case]
     plan = plan_fit(*arguments)
     assert plan.method is method
-    assert f"{method.value}: {plan.reason}" in describe(plan)
+    assert method.value in describe(plan)
+    assert plan.reason in describe(plan)
 
 
 def test_a_plan_depends_on_its_arguments_alone(monkeypatch):

@@ -11,7 +11,7 @@ from reference import kkt_gap
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVDD, SVR, NuSVC
-from widemargin.training import trainer
+from widemargin.training.audit import Audit
 
 pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="long double is only float64 here")
 
@@ -32,10 +32,8 @@ def test_a_fit_at_the_edge_of_float64_is_within_tol_or_warns(offset):
 
 
 @pytest.fixture
-def audits(monkeypatch):
-    found, audit = [], trainer.audited_gap
-    monkeypatch.setattr(trainer, "audited_gap", lambda *call: found.append(audit(*call)) or found[-1])
-    return found
+def audits(spy):
+    return spy(Audit, "gap")
 
 
 @pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
@@ -49,7 +47,7 @@ def test_long_double_settles_what_the_bound_leaves_open(audits, Estimator, offse
 
 
 def test_a_fit_that_long_double_refutes_warns(monkeypatch):
-    monkeypatch.setattr(trainer, "audited_gap", lambda *call: (0.002, 0.0021))
+    monkeypatch.setattr(Audit, "gap", lambda *call: (0.002, 0.0021))
     with pytest.warns(ConvergenceWarning, match="gap of 0.002"):
         SVC(kernel="linear").fit(X + 6e4, y)
 

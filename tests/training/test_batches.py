@@ -47,7 +47,7 @@ def test_small_classes_on_a_callers_matrix(Estimator, asymmetry):
 def test_small_pairs_skip_the_loop_and_reach_the_same_optimum(
     spy, refit_with_costs, Estimator, count, n_classes
 ):
-    X, y = blobs(count, 6, n_classes, 1.0)
+    X, y = blobs(count, 6, n_classes, 2.0)
     batched, looped = spy(batches, "solve_batch"), spy(WorkingSetLoop, "run")
     model = Estimator(decision_function_shape="ovo").fit(X, y)
     assert batched

@@ -38,7 +38,7 @@ def trained(formulation, scheme, X, targets, function="rbf", earlier=None):
     return fit
 
 
-def coordinate_descent(problem, kernel, plan, limits, listener):
+def coordinate_descent(problem, kernel, plan, limits):
     """A `Solver` for bounds alone: each step moves the variable whose projected gradient is largest."""
     everyone, coef, steps = np.arange(len(problem.linear)), feasible_start(problem).copy(), 0
     matrix = kernel.block(everyone, everyone, np.float64)
