@@ -17,7 +17,7 @@ _RUNS_AT_ONCE, _ROWS_AT_ONCE = 256, 1 << 20
 
 
 class Candidate(NamedTuple):
-    """A setting to try. None leaves a parameter as the specification has it."""
+    """A setting to try. None leaves a parameter as the earlier fit, or else the specification, has it."""
 
     C: Any = None
     gamma: Any = None
@@ -66,7 +66,8 @@ def cross_fit(
         fold, fit, last = run.fold, run.earlier, []
         for candidate in itertools.takewhile(lambda _: is_wanted(), run.candidates):
             trainer = trainer_for(fold, candidate.gamma, at) if fit is None else fit.trainer
-            formulation = candidate.divided_by(fold.units.scale).applied_to(trainer.spec.formulation)
+            formulation = trainer.spec.formulation if fit is None else fit.formulation
+            formulation = candidate.divided_by(fold.units.scale).applied_to(formulation)
             fit = fit_model(trainer, fold.units.standard(fold.targets), fold.weights, formulation, fit)
             last = [assess(fit, run, candidate)]
         return last
