@@ -85,7 +85,7 @@ def test_a_grid_that_runs_out_of_time_chooses_among_what_it_scored(run_out_after
     done = np.isfinite(search.cv_results_["mean_test_score"])
     np.testing.assert_array_equal(scores(search)[:, done], scores(full)[:, done])
     assert done[search.best_index_]
-    with pytest.raises(ValueError, match="ran out before one cell"):
+    with pytest.raises(ValueError, match="ran out before one candidate"):
         search.fit(X, y)
 
 
