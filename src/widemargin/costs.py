@@ -30,8 +30,6 @@ CALLABLE_VALUE = 20.0
 
 # Reading a value from a matrix into a block, and from a cached kernel row into a product.
 GATHERED_VALUE, CACHED_PRODUCT = 2.0, 0.5
-# Reading one, in blocks and products on average, from a matrix that many functions share.
-SHARED_VALUE = 1.0
 # Writing a value to fresh memory and all later reads of it: in a whole matrix, and in the cache.
 RESIDENT_VALUE, CACHED_VALUE = 8.0, 12.0
 
@@ -96,6 +94,8 @@ FEW_BLOCK_ROWS = 192
 CACHE_FROM, CACHE_ROWS, CACHE_ALWAYS = 2.5, 8000, 6.0
 # With the linear kernel, only if the problem also has fewer rows than this for each nanosecond of a value.
 LINEAR_CACHE_ROWS = 200
+# Functions on the same rows keep the matrix if what each value takes beyond this adds up to the cost of keeping it.
+SHARED_VALUE = 1.0
 # Linear rows with this many features, and no fewer features than rows, get their Gram matrix from BLAS.
 GRAM_FEATURES = 256
 # A polynomial is multiplied out from this many rows, up to this degree.

@@ -10,6 +10,7 @@ import tracemalloc
 
 import dask
 import dask.array as da
+import many_outputs
 import numpy as np
 import psutil
 import pytest
@@ -396,3 +397,24 @@ def test_independent_fits_outlive_a_worker(client, monkeypatch, moment):
         model = SVC(**SMALL_WORKING_SETS).fit(rows, labels)
     assert next(calls) == 10
     assert np.array_equal(model.dual_coef_, clone(model).fit(rows, labels).dual_coef_)
+
+
+@pytest.mark.parametrize("kind", many_outputs.KINDS[:3])
+def test_many_outputs(client, kind):
+    X, y = many_outputs.problem(kind, rows=400)
+    X[300:] = X[:100]
+    local = many_outputs.ours(kind).fit(X, y)
+    spread = clone(local).fit(chunked(X), y if kind == "ovr" else da.from_array(y))
+    with on_cluster(client):
+        farmed = clone(local).fit(X, y)
+        search = (SVRCV if kind == "svr" else SVCCV)(Cs=[1], gammas=[0.1, 0.2], cv=2).fit(X, y)
+    for model in spread, farmed:
+        np.testing.assert_allclose(values(model, chunked(X)).compute(), values(local, X), atol=1e-2)
+    assert search.best_score_ > 0.3
+    assert np.array_equal(local.predict(chunked(X)).compute(), local.predict(X))
+
+
+def test_sparse_labels_of_a_dask_array(client):
+    X, y = many_outputs.problem("multilabel")
+    model = SVC().fit(chunked(X), scipy.sparse.csr_array(y))
+    assert np.array_equal(model.predict(chunked(X)).compute().toarray(), model.predict(X).toarray())

@@ -13,6 +13,7 @@ from cases import dtypes_of
 from cuda_stand_in import NumPyAsCuPy
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from many_outputs import KINDS, ours, problem, values
 from reference import kernel_matrix, kkt_gap
 from sklearn.datasets import dump_svmlight_file
 
@@ -258,3 +259,17 @@ def test_data_too_large_for_the_device(real_device):
             SVC(device="cuda").fit(*classes(100_000))
     finally:
         pool.set_limit(size=0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("function", ["rbf", "linear"])
+def test_many_outputs(xp, kind, function):
+    X, y = problem(kind, rows=350)
+    extra = {"probability": True} if kind in KINDS[:2] else {}
+    on_device, on_host = (
+        ours(kind, kernel=function, device=name, **extra).fit(X, y) for name in ("cuda", "cpu")
+    )
+    np.testing.assert_allclose(values(on_device, X), values(on_host, X), atol=2e-2)
+    assert np.array_equal(on_device.predict(X).shape, y.shape)
+    if extra:
+        np.testing.assert_allclose(on_device.predict_proba(X), on_host.predict_proba(X), atol=2e-2)
