@@ -91,7 +91,13 @@ class TableModel:
     held_out: dict[str, Any] = field(default_factory=dict)
 
     def to_record(self) -> dict[str, Any]:
-        """Everything but the estimator, as plain values and arrays: the `table` of a model file."""
+        """Give everything but the estimator as plain values and arrays.
+
+        Returns
+        -------
+        dict
+            The `table` of a model file.
+        """
         record = vars(self) | {
             "encoding": encoding_to_record(self.encoding),
             "target": dict(vars(self.target)),
@@ -101,7 +107,20 @@ class TableModel:
 
     @classmethod
     def from_record(cls, record: dict[str, Any], estimator: Any) -> Self:
-        """The inverse of `to_record`, for any version up to `FORMAT_VERSION`."""
+        """Rebuild a model from its record.
+
+        Parameters
+        ----------
+        record : dict
+            What `to_record` gave, in this or an earlier release.
+        estimator : estimator
+            The fitted estimator that belongs to it.
+
+        Returns
+        -------
+        TableModel
+            The model.
+        """
         encoding, target = encoding_from_record(record["encoding"]), Target(**record["target"])
         if encoding.width != estimator.n_features_in_:
             raise ValueError("the encoding does not fit the model")
@@ -134,7 +153,18 @@ class TableModel:
 
     @classmethod
     def around(cls, estimator: Any) -> Self:
-        """Wrap an estimator that was saved from Python, with an encoding that leaves its numbers unchanged."""
+        """Wrap an estimator that was saved from Python.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted estimator or search.
+
+        Returns
+        -------
+        TableModel
+            A model whose encoding leaves numbers unchanged.
+        """
         estimator = getattr(estimator, "best_estimator_", estimator)
         task, width = task_of(estimator), estimator.n_features_in_
         if hasattr(estimator, "feature_names_in_"):
@@ -265,7 +295,18 @@ class TableModel:
         return for_device(X, self.estimator.device)
 
     def predict_encoded(self, X: Rows) -> Array:
-        """As `predict`, for rows that `encode` returned."""
+        """Predict rows that are already encoded.
+
+        Parameters
+        ----------
+        X : {ndarray, sparse matrix} of shape (n_rows, n_features)
+            What `encode` returned.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            What `predict` would give.
+        """
         predictions = self.estimator.predict(X)
         if self.task == "regression":
             return predictions * self.target.scale + self.target.centre
@@ -279,9 +320,21 @@ class TableModel:
             raise ValueError("this model was trained without probabilities.")
 
     def read(self, path: FilePath, reading: Reading, every_record: bool = False) -> Data:
-        """A file, read as the training file was.
+        """Read a file as the training file was read.
 
-        With `every_record`, rows such as totals and blank ones stay in a table, among its `faults`.
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        reading : Reading
+            Options that replace the training file's, such as a separator.
+        every_record : bool, default=False
+            Whether rows such as totals and blank ones stay in a table, among its `faults`.
+
+        Returns
+        -------
+        Table or labelled matrix
+            The file's contents.
         """
         if isinstance(encoding := self.encoding, TableEncoding):
             used = [*(feature.name for feature in encoding.features), *filter(None, [encoding.target_name])]
@@ -295,7 +348,20 @@ class TableModel:
         return read_data(path, reading, FileHints(width=encoding.n_features, every_record=every_record))
 
     def answers(self, data: Data, name: str | None = None) -> Array | None:
-        """The target's values in `data`, spelled as the model spells them, or None if it lacks that column."""
+        """Find the target's values, spelled as the model spells them.
+
+        Parameters
+        ----------
+        data : Table or labelled matrix
+            What `read` returned.
+        name : str or None, default=None
+            The target's column, if it is not named as in training.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or None
+            None if there is no such column.
+        """
         column: int | None = 0
         if not isinstance(data, Table):
             data = table_from({"label": data.y})

@@ -111,6 +111,10 @@ def read_examples(path: FilePath) -> tuple[Rows, Vector]:
     OSError
         If the file cannot be opened.
 
+    See Also
+    --------
+    widemargin.textbook.smo_platt : Trains on such examples.
+
     Examples
     --------
     >>> from pathlib import Path
