@@ -1,24 +1,27 @@
 """Time one fit on one and on two one-thread Dask workers: python -m benchmarks.cluster [--rows N]."""
 
 import argparse
-import collections
 import contextlib
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from time import perf_counter
 from typing import Any
-from unittest import mock
 
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
 
 from benchmarks.gpu import clouds
+from benchmarks.probes import print_beside_constants, record, total
 from widemargin import SVC
-from widemargin.cluster.shard import DistributedShard
-from widemargin.solver.subproblem import SubproblemSolver
 
 PARAMETERS: dict[str, Any] = {"C": 1, "gamma": 0.01, "n_jobs": 1}
+SOLVE = "solver.subproblem.SubproblemSolver.solve"
+REQUESTS = [
+    f"cluster.shard.DistributedShard.{name}"
+    for name in ("select_working_set", "apply", "likely_error", "unshrinking_cost")
+]
 
 
 @contextlib.contextmanager
@@ -33,41 +36,21 @@ def loopback_cluster(workers: int, **more: Any) -> Iterator[Any]:
         yield client
 
 
-def timed_fit(X: Any, y: np.ndarray, **changes: Any) -> tuple[Any, dict[str, list[float]]]:
-    """The model, and the seconds of the fit, of each block's solve, and of each request to the workers."""
-    seconds: dict[str, list[float]] = collections.defaultdict(list)
-
-    def timing(owner: type, name: str) -> Any:
-        original = getattr(owner, name)
-
-        def timed(*arguments: Any, **named: Any) -> Any:
-            start = perf_counter()
-            result = original(*arguments, **named)
-            seconds[name].append(perf_counter() - start)
-            return result
-
-        return mock.patch.object(owner, name, timed)
-
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(timing(SVC, "fit"))
-        stack.enter_context(timing(SubproblemSolver, "solve"))
-        for request in "select_working_set", "apply", "noise", "unshrinking_cost":
-            stack.enter_context(timing(DistributedShard, request))
-        return SVC(**PARAMETERS | changes).fit(X, y), seconds
-
-
-def describe(model: Any, seconds: dict[str, list[float]]) -> str:
+def timed_fit(X: Any, y: np.ndarray) -> str:
+    model, start = SVC(**PARAMETERS), perf_counter()
+    (rounds,) = record(partial(model.fit, X, y), SOLVE)
     return (
-        f"fit {seconds['fit'][0]:.1f} s, {len(seconds['solve'])} rounds, {sum(seconds['solve']):.1f} s on blocks, "
+        f"fit {perf_counter() - start:.1f} s, {len(rounds)} rounds, {total(rounds):.1f} s on working sets, "
         f"gap {model.kkt_gap_:.2e}, {len(model.support_):,} support vectors"
     )
 
 
 def fixed_cost(X: np.ndarray, y: np.ndarray) -> float:
-    """Seconds that a round's requests take when a tiny block on few rows leaves them almost nothing to compute."""
-    _, seconds = timed_fit(da.from_array(X[:1000]), y[:1000], C=100, cache_size=0.02)
-    requests = sum(sum(times) for name, times in seconds.items() if name not in ("fit", "solve"))
-    return requests / len(seconds["solve"])
+    """Seconds that a round's requests take when a tiny working set leaves them almost nothing to compute."""
+    model = SVC(**PARAMETERS).set_params(C=100, cache_size=0.02)
+    fit = partial(model.fit, da.from_array(X[:1000]), y[:1000])
+    rounds, *requests = record(fit, SOLVE, *REQUESTS)
+    return total(*requests) / len(rounds)
 
 
 def main() -> None:
@@ -78,14 +61,18 @@ def main() -> None:
     # X reaches the workers before the clock starts.
     warnings.filterwarnings("ignore", "Sending large graph")
     X, y = clouds(arguments.rows)
+    figures = []
     for workers in arguments.workers:
         with loopback_cluster(workers) if workers else contextlib.nullcontext() as client:
             rows = client.persist(da.from_array(X, (10_000, -1))) if client else X
             SVC(**PARAMETERS).fit(rows[:15_000], y[:15_000])
             if client:
                 wait(rows)
-            line = f"{workers} workers: {describe(*timed_fit(rows, y))}"
-            print(line + (f", {1e3 * fixed_cost(X, y):.1f} ms a round" if workers else ""), flush=True)
+            print(f"{workers} workers: {timed_fit(rows, y)}", flush=True)
+            if workers:
+                figures.append(("CLUSTER_ROUND", 1e9 * fixed_cost(X, y)))
+                print(f"  {figures[-1][1] / 1e6:.1f} ms a round", flush=True)
+    print_beside_constants(figures[-1:])
 
 
 if __name__ == "__main__":

@@ -1,17 +1,27 @@
 """Time device="cuda" beside device="cpu": python -m benchmarks.gpu [CASE ...] [--devices cuda cpu]."""
 
 import argparse
+import math
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from benchmarks import workloads
+from benchmarks.breadth import generated
+from benchmarks.costs import line, nanoseconds, product_time
 from benchmarks.datasets import FASHION, Data
 from benchmarks.gap import kkt_gap
 from benchmarks.measure import best_time
-from widemargin import SVC
+from benchmarks.probes import Figures, constants, print_beside_constants
+from benchmarks.report import times
+from widemargin import SVC, costs
+from widemargin.kernels.functions import Kernel
+from widemargin.operators.cuda import CudaOperator
 
 PREDICT_ROWS = 50_000
+DEVICE_ROWS = 1 << 16
 
 
 def fashion() -> Data:
@@ -59,11 +69,46 @@ def measure(X: Any, y: np.ndarray, **parameters: Any) -> str:
     )
 
 
+def device_costs() -> Figures:
+    def operator(features: int, function: str = "rbf") -> CudaOperator:
+        return CudaOperator(Kernel(function), generated(DEVICE_ROWS, features)[0])
+
+    def value_time(function: str, features: int) -> float:
+        shape = DEVICE_ROWS, DEVICE_ROWS // 16
+        return product_time(operator(features, function), *shape) / math.prod(shape)
+
+    narrow, some = operator(8), np.arange(DEVICE_ROWS // 32)
+    yield from zip(
+        ("CUDA_CALL", "CUDA_ROW"),
+        line(lambda rows: product_time(narrow, rows, 8), 8, DEVICE_ROWS),
+        strict=True,
+    )
+    yield from zip(("CUDA_VALUE", "CUDA_FEATURE"), line(partial(value_time, "rbf"), 8, 512), strict=True)
+    yield "CUDA_DIRECT_FEATURE", line(partial(value_time, "laplacian"), 8, 64)[1]
+    yield "CUDA_BLOCK_VALUE", nanoseconds(narrow.square, some, np.float32) / len(some) ** 2
+
+
+def vary_max_active() -> str:
+    load, parameters = CASES["million"]
+    settings = [constants(MAX_ACTIVE=limit) for limit in (costs.MAX_ACTIVE // 2, 2 * costs.MAX_ACTIVE)]
+    _, ratios = workloads.compare(
+        workloads.fit(workloads.Data("million", load), "SVC", device="cuda", **parameters), settings
+    )
+    return f"MAX_ACTIVE = {costs.MAX_ACTIVE}, time at half and at double: {', '.join(map(times, ratios))}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}")
     parser.add_argument("--devices", nargs="+", choices=["cuda", "cpu"], default=["cuda", "cpu"])
+    parser.add_argument(
+        "--costs", action="store_true", help="measure the device's figures in widemargin.costs"
+    )
     arguments = parser.parse_args()
+    if arguments.costs:
+        print_beside_constants(device_costs())
+        print(f"\n{vary_max_active()}")
+        return
     for name in arguments.cases or CASES:
         load, parameters = CASES[name]
         X, y = load()

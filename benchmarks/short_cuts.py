@@ -1,0 +1,309 @@
+"""What each short cut earns: the time with it turned off, over the time with it on.
+
+With --vary, the time at half and at double a threshold in `widemargin.costs`, over the time at its own value.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
+
+from benchmarks import report
+from benchmarks.probes import Setting, constants
+from benchmarks.workloads import Data, Workload, bundled, case, compare, dense, fit, targets, text, thin
+from widemargin import costs
+from widemargin.planning.fit import Method, Plan, ProblemPlan, _choose_method
+from widemargin.solver.start import warm_started
+from widemargin.training.duplicates import Duplicates
+
+
+class ShortCut(NamedTuple):
+    used: str
+    off: Setting
+    workloads: list[Workload]
+
+
+def replanned(change: Callable[[ProblemPlan], ProblemPlan]) -> Setting:
+    for_problem = Plan.for_problem
+    return {"planning.fit.Plan.for_problem": lambda *arguments: change(for_problem(*arguments))}
+
+
+def tiled_instead_of(method: Method) -> Setting:
+    def choose(*arguments: Any) -> tuple[Method, str]:
+        chosen, reason = _choose_method(*arguments)
+        return Method.TILED if chosen is method else chosen, reason
+
+    return {"planning.fit._choose_method": choose}
+
+
+def sixteen_distinct() -> Any:
+    X, y = dense(15_000, 4).load()
+    return (X > 0) * 1.0, y
+
+
+def search(data: Data, Cs: Sequence[float], *gammas: float) -> Workload:
+    return fit(data, "SVCCV", Cs=list(Cs), gammas=list(gammas))
+
+
+linear, cubic = partial(fit, kernel="linear"), partial(fit, kernel="poly", coef0=1)
+WIDE, LARGE_C = fit(dense(4000, 300), C=100), search(dense(1500, 6, 10), [100, 1000, 10_000], 0.3)
+SMALL_CS = search(dense(5000, 10), [0.01, 0.02, 0.04, 0.08, 0.16], 0.3)
+
+SHORT_CUTS = {
+    "float32": ShortCut(
+        "More than 320 variables, and `tol` from 1e-5",
+        constants(FLOAT32_TOL=inf),
+        [fit(dense(8000, 100)), case("ijcnn1")],
+    ),
+    "shrinking": ShortCut(
+        "`shrinking=True`", constants(SHRINK_SHARE=inf), [case("housing"), fit(dense(10_000, 10), C=100)]
+    ),
+    "few active rows": ShortCut(
+        "From 12,000 rows, without the cache", constants(LARGE_PROBLEM=inf), [case("ijcnn1"), case("cod-rna")]
+    ),
+    "small first working set": ShortCut(
+        "A cold start on more than 320 variables",
+        constants(FIRST_WORKING_SET=1 << 20),
+        [fit(dense(200_000, 5, apart=8)), fit(dense(10_000, 5, 10, apart=8))],
+    ),
+    "Newton steps": ShortCut(
+        "Pair steps converge slowly", constants(NEWTON=inf), [linear(bundled("breast_cancer"))]
+    ),
+    "pilot start": ShortCut(
+        "From 4,000 rows, with cheap values or a nu form",
+        constants(PILOT_ROWS=inf),
+        [case("magic-nu"), fit(dense(10_000, 10), C=0.01)],
+    ),
+    "duplicates merged": ShortCut(
+        "A built-in kernel",
+        {"training.trainer.Duplicates": lambda store, labels: Duplicates(None, labels)},
+        [fit(Data("15,000 rows, 16 distinct", sixteen_distinct)), case("mammography")],
+    ),
+    "batches": ShortCut(
+        "Three or more classes, of up to 640 rows", constants(BATCHED_CLASS=0), [fit(dense(3000, 20, 60))]
+    ),
+    "batch of a lone pair": ShortCut(
+        "Two classes, of up to 160 rows",
+        constants(BATCHED_LONE_CLASS=0),
+        [fit(dense(100, 10)), case("heart")],
+    ),
+    "cache": ShortCut(
+        "A value is slower to compute than to read",
+        replanned(lambda own: own._replace(caches=False)),
+        [WIDE, case("reuters-csr")],
+    ),
+    "working set from the cache": ShortCut(
+        "With the cache",
+        {"operators.cached.Cached.square": lambda cached, *arguments: cached._source.square(*arguments)},
+        [WIDE, case("reuters-csr")],
+    ),
+    "symmetric product": ShortCut(
+        "A large float64 check, with the cache", constants(SYMMETRY_SAVING=inf), [WIDE]
+    ),
+    "small problem gathered": ShortCut(
+        "Up to 320 rows, in place of the cache",
+        replanned(lambda own: own._replace(gathers=False, caches=own.caches or own.gathers)),
+        [fit(targets(100, 200), "SVR"), fit(targets(300, 500), "SVR")],
+    ),
+    "whole matrix kept": ShortCut(
+        "Slow values, and a pilot finds mostly support vectors",
+        {"execution.local.LocalExecutor.consult_pilot": lambda *arguments: None},
+        [fit(dense(3000, 1000)), fit(text(4000, 4))],
+    ),
+    "kernel function called once": ShortCut(
+        "Up to 2,048 rows, or many fits",
+        constants(CALLABLE_ROWS=0),
+        [fit(dense(1500, 20), kernel=rbf_kernel)],
+    ),
+    "linear through w": ShortCut(
+        "The linear kernel", tiled_instead_of(Method.LINEAR), [linear(dense(8000, 50))]
+    ),
+    "linear cache": ShortCut(
+        "Linear, on rows about as wide as they are many",
+        constants(LINEAR_CACHE_ROWS=0),
+        [linear(dense(2000, 1000))],
+    ),
+    "no cache for tall linear": ShortCut(
+        "Linear, on far more rows than features",
+        constants(LINEAR_CACHE_ROWS=inf),
+        [linear(dense(10_000, 400))],
+    ),
+    "Gram matrix": ShortCut(
+        "Linear, on more features than rows", constants(GRAM_FEATURES=inf), [linear(dense(300, 30_000))]
+    ),
+    "polynomial multiplied out": ShortCut(
+        "Far fewer monomials than rows",
+        constants(POLYNOMIAL_DEGREE=0),
+        [cubic(dense(30_000, 4)), cubic(dense(12_000, 6)).predict()],
+    ),
+    "mirrored square": ShortCut(
+        "A large square block of slow values", constants(MIRRORED_VALUE=inf), [fit(dense(1500, 2000))]
+    ),
+    "block split by columns": ShortCut(
+        "A block of fewer than 192 rows", constants(FEW_BLOCK_ROWS=0), [fit(dense(3000, 768, 10)).predict(40)]
+    ),
+    "mostly-zero dense rows": ShortCut(
+        "An array with under 25% non-zeros",
+        constants(SPARSE_DENSITY=0),
+        [fit(thin(3000, 1000, 0.02, csr=False)), fit(thin(3000, 1000, 0.02, csr=False)).predict()],
+    ),
+    "all features common": ShortCut(
+        "Sparse rows with few rare features",
+        constants(ALL_COMMON_LOSS=-inf),
+        [case("a9a-csr"), case("a9a-csr").predict()],
+    ),
+    "expanded distance": ShortCut(
+        "Dense RBF, from 6 to 40 features by precision",
+        constants(EXPAND_FLOAT32=inf, EXPAND_FLOAT64=inf, EXPAND_PREDICTION=inf),
+        [fit(dense(8000, 100)), fit(dense(8000, 100)).predict()],
+    ),
+    "trivial problems on one thread": ShortCut(
+        "Class pairs with few support vectors",
+        {"planning.fit.Plan.is_trivial": lambda *arguments: False},
+        [fit(dense(10_000, 5, 10, apart=8))],
+    ),
+    "small models on one thread": ShortCut(
+        "The folds of a small data set",
+        {"planning.fit.Plan.threads_for": lambda plan, models: plan.budget.threads},
+        [search(dense(150, 4, 3), [0.1, 1, 10, 100], 0.3, 1)],
+    ),
+    "distances shared among gammas": ShortCut(
+        "A search on slow values",
+        tiled_instead_of(Method.DISTANCES),
+        [search(dense(1500, 300), [0.1, 1, 10, 100], 0.3, 1)],
+    ),
+    "unchanged at a larger C": ShortCut(
+        "A search, once no coefficient is at its bound",
+        {"training.fit._unchanged": lambda *arguments: np.zeros(0, bool)},
+        [search(bundled("digits"), [1, 10, 100, 1000], 0.0003, 0.001)],
+    ),
+    "known products": ShortCut(
+        "A search's next C",
+        {"training.trainer.warm_started": lambda problem, coef, known=None: warm_started(problem, coef)},
+        [SMALL_CS],
+    ),
+    "rescaled warm start": ShortCut(
+        "A new C, with most support vectors at their bound", constants(RESCALE_BOUND_SHARE=inf), [SMALL_CS]
+    ),
+    "hard pairs skip the batch": ShortCut(
+        "A search's next C, after many steps", constants(HARD_STEPS=inf), [LARGE_C]
+    ),
+    "held-out values in float32": ShortCut(
+        "Scoring a fold, if the error is within `tol`",
+        {"training.fit.likely_error": lambda *arguments: inf},
+        [SMALL_CS],
+    ),
+    "screen in float32": ShortCut(
+        "Labels of many rows",
+        {"model.screen.Screen._float32_settles": False},
+        [fit(dense(8000, 100)).predict()],
+    ),
+    "screen by candidates": ShortCut(
+        "Labels of many dense rows, from three classes",
+        constants(SCREEN_SHARE=0),
+        [case("letter").predict(), fit(dense(6000, 200, 10, apart=0.5)).predict()],
+    ),
+}
+
+
+def bearing_on(*names: str) -> list[Workload]:
+    return [workload for name in names for workload in SHORT_CUTS[name].workloads]
+
+
+USUAL = [case("svmguide1"), case("ijcnn1"), case("abalone-nu"), fit(dense(8000, 100))]
+# Where a threshold is a limit on the data, there is a workload within a factor of two on each side of it.
+_THRESHOLDS = {
+    "SPARSE_DENSITY": [fit(thin(4000, 200, density, csr=False)) for density in (0.18, 0.35)],
+    "SPARSE_FEATURES": [fit(thin(6000, features, 0.2, csr=False)) for features in (12, 24)],
+    "COMMON_SHARE": [fit(thin(4000, 500, density)) for density in (0.09, 0.18)],
+    "ALL_COMMON_LOSS": [fit(thin(6000, features, 0.02)) for features in (350, 700)],
+    "EXPAND_FLOAT32": [fit(dense(8000, features)) for features in (12, 24)],
+    "EXPAND_FLOAT64": [fit(dense(6000, features), tol=1e-6) for features in (30, 60)],
+    "EXPAND_PREDICTION": [fit(targets(6000, features), "SVR").predict() for features in (4, 9)],
+    "MIRRORED_VALUE": [fit(dense(4000, features), C=100) for features in (40, 80)],
+    "MIRRORED_BLOCK": [fit(targets(rows, 100), "SVR") for rows in (180, 250)],
+    "SYMMETRY_SAVING": [fit(dense(rows, 300), C=100) for rows in (600, 900)],
+    "FEW_BLOCK_ROWS": [fit(dense(3000, 768, 10)).predict(rows) for rows in (140, 280)],
+    "CACHE_FROM CACHE_ROWS": [fit(dense(6000, features), C=10) for features in (105, 130)],
+    "CACHE_ALWAYS": [fit(dense(32_000, features, apart=1)) for features in (200, 240)],
+    "LINEAR_CACHE_ROWS": [linear(dense(rows, 400)) for rows in (1500, 3000)],
+    "GRAM_FEATURES": [linear(dense(150, features)) for features in (180, 360)],
+    "POLYNOMIAL_ROWS": [cubic(dense(rows, 2), C=0.01).predict(rows) for rows in (200, 400)],
+    "POLYNOMIAL_DEGREE": [cubic(dense(12_000, 2), degree=degree, gamma=0.1) for degree in (6, 10)],
+    "CALLABLE_ROWS": [fit(dense(rows, 20), kernel=rbf_kernel) for rows in (1500, 3000)],
+    "SMALL_PROBLEM": [fit(targets(rows, 10), "SVR") for rows in (120, 240)],
+    "FLOAT32_TOL": [fit(dense(6000, 20), tol=tol) for tol in (7e-6, 1.4e-5)],
+    "FIRST_WORKING_SET": [*bearing_on("small first working set"), case("svmguide1")],
+    "MIN_WORKING_SET": [WIDE, case("reuters-csr")],
+    "MAX_WORKING_SET": [WIDE, fit(dense(8000, 20), C=100)],
+    "WORKING_SET_GAIN SHRINK_SHARE": USUAL,
+    "LARGE_PROBLEM": [fit(dense(rows, 20), C=10) for rows in (9000, 18_000)],
+    "ACTIVE_SHARE": bearing_on("few active rows"),
+    "PILOT_ROWS": [fit(dense(rows, 10)) for rows in (3000, 6000)],
+    "PILOT_VALUE": [fit(dense(8000, features), C=0.1) for features in (30, 70)],
+    "PILOT_STRIDE PILOT_BOUND_SHARE": [*bearing_on("pilot start"), fit(dense(10_000, 10), C=10)],
+    "BATCHED_CLASS": [fit(dense(6 * size, 20, 6)) for size in (450, 900)],
+    "BATCHED_LONE_CLASS": [fit(dense(2 * size, 10)) for size in (110, 220)],
+    "MIN_BATCH_ROWS": [fit(dense(1200, 20, 30))],
+    "MAX_BATCH_ROWS": [case("letter"), fit(dense(10_000, 20, 100))],
+    "HARD_STEPS HARD_STEPS_A_VECTOR": [LARGE_C],
+    "RESCALE_BOUND_SHARE": [SMALL_CS, search(dense(2000, 10), [1, 10, 100, 1000], 0.3, 1)],
+    "FEW_PAIRS": [fit(dense(3000, 20, classes), warm_start=True) for classes in (20, 30)],
+    "SCREEN_TRIES SCREEN_SHARE": [fit(dense(6000, 200, classes, apart=0.5)).predict() for classes in (4, 10)],
+    "THREAD_PART": [case("svmguide1"), fit(dense(1500, 20))],
+    "THREAD_PROBLEM": [search(dense(rows, 10), [1, 10], 0.3, 1) for rows in (450, 650)],
+    "THREAD_BATCHES": [fit(dense(rows, 10, 6)) for rows in (1000, 1500)],
+    "THREAD_CHUNK": [case("letter").predict(1000), fit(dense(2000, 10, 4)).predict(2000)],
+}
+THRESHOLDS = {name: workloads for names, workloads in _THRESHOLDS.items() for name in names.split()}
+
+
+def rows(name: str, workloads: list[Workload], settings: list[Setting]) -> Iterator[str]:
+    for workload in workloads:
+        try:
+            seconds, ratios = compare(workload, settings)
+        except FileNotFoundError:
+            yield f"| {name} | {workload.name} | skipped: no data |"
+        else:
+            figures = " | ".join("no effect" if ratio is None else f"{ratio:.2f}" for ratio in ratios)
+            yield f"| {name} | {workload.name} | {report.figure(seconds)} | {figures} |"
+        name = "|" * name.count("|")
+
+
+def turn_off(names: list[str]) -> Iterator[str]:
+    yield "| Short cut | When it is used | Case | Seconds | Off / on |\n|---|---|---|---|---|"
+    for name in names:
+        used, off, workloads = SHORT_CUTS[name]
+        yield from rows(f"{name} | {used}", workloads, [off])
+
+
+def vary(names: list[str]) -> Iterator[str]:
+    yield "| Threshold | Case | Seconds | At half | At double |\n|---|---|---|---|---|"
+    for name in names:
+        value = getattr(costs, name)
+        settings = [constants(**{name: type(value)(value * factor)}) for factor in (0.5, 2)]
+        yield from rows(f"{name} = {value:g}", THRESHOLDS[name], settings)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.short_cuts", description=__doc__)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "words", nargs="*", default=[], metavar="TEXT", help=f"part of: {', '.join(SHORT_CUTS)}"
+    )
+    choice.add_argument("--vary", nargs="+", choices=THRESHOLDS, metavar="NAME", help=", ".join(THRESHOLDS))
+    arguments = parser.parse_args()
+    if unknown := [word for word in arguments.words if not any(word in name for name in SHORT_CUTS)]:
+        parser.error(f"no short cut has {unknown[0]!r} in its name; --help lists them")
+    names = [name for name in SHORT_CUTS if any(word in name for word in arguments.words or [""])]
+    print(", ".join(f"{name} {value}" for name, value in report.machine().items()), end="\n\n")
+    for line in vary(arguments.vary) if arguments.vary else turn_off(names):
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
