@@ -25,6 +25,7 @@ from widemargin.operators.given import Custom, Precomputed
 from widemargin.operators.linear import Linear
 from widemargin.operators.polynomial import Expansion
 from widemargin.operators.tiled import Tiled
+from widemargin.solver.newton import take_newton_step
 
 ROWS = 4096
 ENOUGH_SECONDS = 0.3
@@ -148,17 +149,19 @@ def solver() -> Figures:
     yield from zip(("ROUND", "ROUND_VARIABLE"), line(round_time, ROWS // 2, 10 * ROWS), strict=True)
     yield from zip(("STEP", "STEP_BYTE"), line(step_time, 1024, 4 * ROWS), strict=True)
 
-    problems = (generated(ROWS // share, features) for share, features in [(16, 3), (4, 6), (1, 10), (1, 16)])
-    steps = [
-        call
-        for data in problems
-        for call in fitted_calls(*data, "solver.subproblem.take_newton_step", C=1e4)[0]
-    ]
+    def newton_time(free: int) -> float:
+        """The optimum lies beyond the bounds of one variable in twenty."""
+        kernel, groups = rbf_kernel(generated(free, 10)[0], gamma=1), np.zeros(free, np.int8)
+        gradient, ones = kernel @ np.random.default_rng(0).normal(0, 0.5, free), np.ones(free)
+        return nanoseconds(
+            lambda: take_newton_step(kernel, gradient.copy(), 0 * ones, -ones, ones, groups, np.arange(free))
+        )
+
     # Least squares on the relative errors.
-    terms = np.array([call.arguments[-1] ** np.array([0.0, 2, 3]) / (1e9 * call.seconds) for call in steps])
-    yield from zip(
-        ("NEWTON", "NEWTON_SQUARE", "NEWTON_CUBE"), optimize.nnls(terms, np.ones(len(terms)))[0], strict=True
-    )
+    sizes = [ROWS // share for share in (256, 64, 16, 8, 4, 2)]
+    terms = np.array([free ** np.array([0.0, 2, 3]) / newton_time(free) for free in sizes])
+    factors = optimize.nnls(terms, np.ones(len(terms)))[0]
+    yield from zip(("NEWTON", "NEWTON_SQUARE", "NEWTON_CUBE"), factors, strict=True)
 
     yield "BATCHED_PAIR", nanoseconds(SVC(n_jobs=1).fit, *generated(600, 4, 200)) / (200 * 199 / 2)
     X, y = generated(300, 10, 3)

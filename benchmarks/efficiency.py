@@ -53,7 +53,7 @@ def main() -> None:
         model = getattr(widemargin, CASES[name].model)(**CASES[name].params)
         on_all, on_one = seconds(model.fit, X, y), seconds(model.set_params(n_jobs=1).fit, X, y)
         (sweeps,) = record(partial(model.fit, X, y), "operators.tiled.Tiled._sweep")
-        sizes = [(rows * columns, dtype) for (_, rows, columns, _, dtype, *_), _ in sweeps]
+        sizes = [(rows * columns, dtype) for (_, rows, columns, _, dtype, *_), *_ in sweeps]
         values, in_float64 = (
             sum(size for size, _ in sizes),
             sum(size for size, dtype in sizes if dtype is np.float64),

@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 
 from widemargin import costs
+from widemargin.compiled.tiles import Formula
 
 Setting = dict[str, Any]
 # Measured values, by their names in `widemargin.costs`.
@@ -17,8 +18,10 @@ Figures = Iterable[tuple[str, float]]
 
 
 class Call(NamedTuple):
-    # A number or a type stands for itself, a sequence's length for the sequence, and None for anything else.
+    """A number, a type or a formula stands for itself, a length for a sequence, and None for anything else."""
+
     arguments: tuple[Any, ...]
+    result: Any
     seconds: float
 
 
@@ -38,7 +41,7 @@ def record(job: Callable[[], Any], *paths: str) -> list[list[Call]]:
     calls: list[list[Call]] = [[] for _ in paths]
 
     def outline(value: Any) -> Any:
-        if isinstance(value, int | float | type):
+        if isinstance(value, int | float | type | Formula):
             return value
         return len(value) if isinstance(value, np.ndarray | list | range) else None
 
@@ -48,7 +51,7 @@ def record(job: Callable[[], Any], *paths: str) -> list[list[Call]]:
         def recorded(*arguments: Any, **named: Any) -> Any:
             start, result = perf_counter(), original(*arguments, **named)
             seconds = perf_counter() - start
-            own.append(Call(tuple(map(outline, (*arguments, *named.values()))), seconds))
+            own.append(Call(tuple(map(outline, (*arguments, *named.values()))), outline(result), seconds))
             return result
 
         return recorded

@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmarks import report
 from benchmarks.probes import Setting, constants
-from benchmarks.workloads import Data, Workload, bundled, case, compare, dense, fit, targets, text, thin
+from benchmarks.workloads import WATCHED, Data, Workload, bundled, case, compare, dense, fit, targets, thin
 from widemargin import costs
 from widemargin.planning.fit import Method, Plan, ProblemPlan, _choose_method
 from widemargin.solver.start import warm_started
@@ -50,33 +50,37 @@ def search(data: Data, Cs: Sequence[float], *gammas: float) -> Workload:
 
 
 linear, cubic = partial(fit, kernel="linear"), partial(fit, kernel="poly", coef0=1)
-WIDE, LARGE_C = fit(dense(4000, 300), C=100), search(dense(1500, 6, 10), [100, 1000, 10_000], 0.3)
+WIDE, LARGE_C = fit(dense(4000, 300), C=100), search(dense(900, 3, 6), [1000, 3000, 10_000, 30_000], 0.3)
 SMALL_CS = search(dense(5000, 10), [0.01, 0.02, 0.04, 0.08, 0.16], 0.3)
 
 SHORT_CUTS = {
     "float32": ShortCut(
-        "More than 320 variables, and `tol` from 1e-5",
+        f"More than {costs.SMALL_PROBLEM} variables, and `tol` from {costs.FLOAT32_TOL:g}",
         constants(FLOAT32_TOL=inf),
         [fit(dense(8000, 100)), case("ijcnn1")],
     ),
     "shrinking": ShortCut(
-        "`shrinking=True`", constants(SHRINK_SHARE=inf), [case("housing"), fit(dense(10_000, 10), C=100)]
+        "`shrinking=True`",
+        replanned(lambda own: own._replace(shrinking=False, max_active=0)),
+        [case("svmguide1"), case("ijcnn1"), case("housing")],
     ),
     "few active rows": ShortCut(
-        "From 12,000 rows, without the cache", constants(LARGE_PROBLEM=inf), [case("ijcnn1"), case("cod-rna")]
+        f"Shrinking, from {costs.LARGE_PROBLEM:,} rows, without the cache",
+        constants(LARGE_PROBLEM=inf),
+        [case("ijcnn1"), case("cod-rna")],
     ),
     "small first working set": ShortCut(
-        "A cold start on more than 320 variables",
+        f"A cold start on more than {costs.SMALL_PROBLEM} variables",
         constants(FIRST_WORKING_SET=1 << 20),
-        [fit(dense(200_000, 5, apart=8)), fit(dense(10_000, 5, 10, apart=8))],
+        [fit(dense(10_000, 5, 10, apart=8))],
     ),
     "Newton steps": ShortCut(
         "Pair steps converge slowly", constants(NEWTON=inf), [linear(bundled("breast_cancer"))]
     ),
     "pilot start": ShortCut(
-        "From 4,000 rows, with cheap values or a nu form",
+        f"From {costs.PILOT_ROWS:,} rows, with cheap values or a nu form",
         constants(PILOT_ROWS=inf),
-        [case("magic-nu"), fit(dense(10_000, 10), C=0.01)],
+        [case("magic-poly"), fit(dense(30_000, 4))],
     ),
     "duplicates merged": ShortCut(
         "A built-in kernel",
@@ -84,38 +88,40 @@ SHORT_CUTS = {
         [fit(Data("15,000 rows, 16 distinct", sixteen_distinct)), case("mammography")],
     ),
     "batches": ShortCut(
-        "Three or more classes, of up to 640 rows", constants(BATCHED_CLASS=0), [fit(dense(3000, 20, 60))]
+        f"Three or more classes, of up to {costs.BATCHED_CLASS} rows",
+        constants(BATCHED_CLASS=0),
+        [fit(dense(3000, 20, 60))],
     ),
     "batch of a lone pair": ShortCut(
-        "Two classes, of up to 160 rows",
+        f"Two classes, of up to {costs.BATCHED_LONE_CLASS} rows",
         constants(BATCHED_LONE_CLASS=0),
-        [fit(dense(100, 10)), case("heart")],
+        [fit(dense(300, 100)), case("heart")],
     ),
     "cache": ShortCut(
         "A value is slower to compute than to read",
         replanned(lambda own: own._replace(caches=False)),
-        [WIDE, case("reuters-csr")],
+        [WIDE],
     ),
     "working set from the cache": ShortCut(
         "With the cache",
         {"operators.cached.Cached.square": lambda cached, *arguments: cached._source.square(*arguments)},
-        [WIDE, case("reuters-csr")],
+        [WIDE],
     ),
     "symmetric product": ShortCut(
         "A large float64 check, with the cache", constants(SYMMETRY_SAVING=inf), [WIDE]
     ),
     "small problem gathered": ShortCut(
-        "Up to 320 rows, in place of the cache",
+        f"Up to {costs.SMALL_PROBLEM} rows, in place of the cache",
         replanned(lambda own: own._replace(gathers=False, caches=own.caches or own.gathers)),
-        [fit(targets(100, 200), "SVR"), fit(targets(300, 500), "SVR")],
+        [fit(targets(100, 200), "SVR")],
     ),
     "whole matrix kept": ShortCut(
         "Slow values, and a pilot finds mostly support vectors",
         {"execution.local.LocalExecutor.consult_pilot": lambda *arguments: None},
-        [fit(dense(3000, 1000)), fit(text(4000, 4))],
+        [fit(dense(3000, 1000))],
     ),
     "kernel function called once": ShortCut(
-        "Up to 2,048 rows, or many fits",
+        f"Up to {costs.CALLABLE_ROWS:,} rows, or many fits",
         constants(CALLABLE_ROWS=0),
         [fit(dense(1500, 20), kernel=rbf_kernel)],
     ),
@@ -125,29 +131,33 @@ SHORT_CUTS = {
     "linear cache": ShortCut(
         "Linear, on rows about as wide as they are many",
         constants(LINEAR_CACHE_ROWS=0),
-        [linear(dense(2000, 1000))],
+        [linear(dense(4000, 1500), C=10)],
     ),
     "no cache for tall linear": ShortCut(
         "Linear, on far more rows than features",
         constants(LINEAR_CACHE_ROWS=inf),
-        [linear(dense(10_000, 400))],
+        [linear(dense(8000, 200))],
     ),
     "Gram matrix": ShortCut(
-        "Linear, on more features than rows", constants(GRAM_FEATURES=inf), [linear(dense(300, 30_000))]
+        "Linear, on dense rows that are wider than they are many",
+        constants(GRAM_FEATURES=inf),
+        [linear(dense(300, 100_000)), linear(dense(1000, 5000))],
     ),
     "polynomial multiplied out": ShortCut(
         "Far fewer monomials than rows",
         constants(POLYNOMIAL_DEGREE=0),
-        [cubic(dense(30_000, 4)), cubic(dense(12_000, 6)).predict()],
+        [cubic(dense(100_000, 4)), cubic(dense(12_000, 6)).predict()],
     ),
     "mirrored square": ShortCut(
         "A large square block of slow values", constants(MIRRORED_VALUE=inf), [fit(dense(1500, 2000))]
     ),
     "block split by columns": ShortCut(
-        "A block of fewer than 192 rows", constants(FEW_BLOCK_ROWS=0), [fit(dense(3000, 768, 10)).predict(40)]
+        f"A block of fewer than {costs.FEW_BLOCK_ROWS} rows",
+        constants(FEW_BLOCK_ROWS=0),
+        [fit(dense(3000, 768, 10)).predict(40)],
     ),
     "mostly-zero dense rows": ShortCut(
-        "An array with under 25% non-zeros",
+        f"An array with under {costs.SPARSE_DENSITY:.0%} non-zeros",
         constants(SPARSE_DENSITY=0),
         [fit(thin(3000, 1000, 0.02, csr=False)), fit(thin(3000, 1000, 0.02, csr=False)).predict()],
     ),
@@ -157,9 +167,9 @@ SHORT_CUTS = {
         [case("a9a-csr"), case("a9a-csr").predict()],
     ),
     "expanded distance": ShortCut(
-        "Dense RBF, from 6 to 40 features by precision",
+        "Dense RBF rows, unless they are narrow",
         constants(EXPAND_FLOAT32=inf, EXPAND_FLOAT64=inf, EXPAND_PREDICTION=inf),
-        [fit(dense(8000, 100)), fit(dense(8000, 100)).predict()],
+        [fit(dense(3000, 1000)), fit(dense(3000, 1000)).predict()],
     ),
     "trivial problems on one thread": ShortCut(
         "Class pairs with few support vectors",
@@ -205,17 +215,13 @@ SHORT_CUTS = {
     "screen by candidates": ShortCut(
         "Labels of many dense rows, from three classes",
         constants(SCREEN_SHARE=0),
-        [case("letter").predict(), fit(dense(6000, 200, 10, apart=0.5)).predict()],
+        [fit(dense(6000, 200, 10, apart=0.5)).predict()],
     ),
 }
 
 
-def bearing_on(*names: str) -> list[Workload]:
-    return [workload for name in names for workload in SHORT_CUTS[name].workloads]
-
-
 USUAL = [case("svmguide1"), case("ijcnn1"), case("abalone-nu"), fit(dense(8000, 100))]
-# Where a threshold is a limit on the data, there is a workload within a factor of two on each side of it.
+# A limit on the data has workloads within a factor of two of it, where halving or doubling it changes their path.
 _THRESHOLDS = {
     "SPARSE_DENSITY": [fit(thin(4000, 200, density, csr=False)) for density in (0.18, 0.35)],
     "SPARSE_FEATURES": [fit(thin(6000, features, 0.2, csr=False)) for features in (12, 24)],
@@ -225,8 +231,8 @@ _THRESHOLDS = {
     "EXPAND_FLOAT64": [fit(dense(6000, features), tol=1e-6) for features in (30, 60)],
     "EXPAND_PREDICTION": [fit(targets(6000, features), "SVR").predict() for features in (4, 9)],
     "MIRRORED_VALUE": [fit(dense(4000, features), C=100) for features in (40, 80)],
-    "MIRRORED_BLOCK": [fit(targets(rows, 100), "SVR") for rows in (180, 250)],
-    "SYMMETRY_SAVING": [fit(dense(rows, 300), C=100) for rows in (600, 900)],
+    "MIRRORED_BLOCK": [fit(dense(rows, 70)) for rows in (200, 300)],
+    "SYMMETRY_SAVING": [fit(dense(rows, 300, apart=0.5), C=100) for rows in (1500, 3000)],
     "FEW_BLOCK_ROWS": [fit(dense(3000, 768, 10)).predict(rows) for rows in (140, 280)],
     "CACHE_FROM CACHE_ROWS": [fit(dense(6000, features), C=10) for features in (105, 130)],
     "CACHE_ALWAYS": [fit(dense(32_000, features, apart=1)) for features in (200, 240)],
@@ -237,16 +243,16 @@ _THRESHOLDS = {
     "CALLABLE_ROWS": [fit(dense(rows, 20), kernel=rbf_kernel) for rows in (1500, 3000)],
     "SMALL_PROBLEM": [fit(targets(rows, 10), "SVR") for rows in (120, 240)],
     "FLOAT32_TOL": [fit(dense(6000, 20), tol=tol) for tol in (7e-6, 1.4e-5)],
-    "FIRST_WORKING_SET": [*bearing_on("small first working set"), case("svmguide1")],
-    "MIN_WORKING_SET": [WIDE, case("reuters-csr")],
+    "FIRST_WORKING_SET": [*SHORT_CUTS["small first working set"].workloads, case("svmguide1")],
+    "MIN_WORKING_SET": [fit(dense(3000, 2000, apart=1.5))],
     "MAX_WORKING_SET": [WIDE, fit(dense(8000, 20), C=100)],
     "WORKING_SET_GAIN SHRINK_SHARE": USUAL,
     "LARGE_PROBLEM": [fit(dense(rows, 20), C=10) for rows in (9000, 18_000)],
-    "ACTIVE_SHARE": bearing_on("few active rows"),
+    "ACTIVE_SHARE": SHORT_CUTS["few active rows"].workloads,
     "PILOT_ROWS": [fit(dense(rows, 10)) for rows in (3000, 6000)],
     "PILOT_VALUE": [fit(dense(8000, features), C=0.1) for features in (30, 70)],
-    "PILOT_STRIDE PILOT_BOUND_SHARE": [*bearing_on("pilot start"), fit(dense(10_000, 10), C=10)],
-    "BATCHED_CLASS": [fit(dense(6 * size, 20, 6)) for size in (450, 900)],
+    "PILOT_STRIDE PILOT_BOUND_SHARE": [*SHORT_CUTS["pilot start"].workloads, fit(dense(10_000, 20), C=10)],
+    "BATCHED_CLASS": [fit(dense(2700, 20, 6))],
     "BATCHED_LONE_CLASS": [fit(dense(2 * size, 10)) for size in (110, 220)],
     "MIN_BATCH_ROWS": [fit(dense(1200, 20, 30))],
     "MAX_BATCH_ROWS": [case("letter"), fit(dense(10_000, 20, 100))],
@@ -262,23 +268,27 @@ _THRESHOLDS = {
 THRESHOLDS = {name: workloads for names, workloads in _THRESHOLDS.items() for name in names.split()}
 
 
-def rows(name: str, workloads: list[Workload], settings: list[Setting]) -> Iterator[str]:
+def rows(
+    labels: list[str], workloads: list[Workload], settings: list[Setting], watched: Sequence[str] = WATCHED
+) -> Iterator[str]:
     for workload in workloads:
         try:
-            seconds, ratios = compare(workload, settings)
+            seconds, ratios = compare(workload, settings, watched)
+            figures = [
+                report.figure(seconds),
+                *(f"{ratio:.2f}" if ratio else "no effect" for ratio in ratios),
+            ]
         except FileNotFoundError:
-            yield f"| {name} | {workload.name} | skipped: no data |"
-        else:
-            figures = " | ".join("no effect" if ratio is None else f"{ratio:.2f}" for ratio in ratios)
-            yield f"| {name} | {workload.name} | {report.figure(seconds)} | {figures} |"
-        name = "|" * name.count("|")
+            figures = ["skipped: no data"]
+        yield f"| {' | '.join([*labels, workload.name, *figures])} |"
+        labels = [""] * len(labels)
 
 
 def turn_off(names: list[str]) -> Iterator[str]:
     yield "| Short cut | When it is used | Case | Seconds | Off / on |\n|---|---|---|---|---|"
     for name in names:
         used, off, workloads = SHORT_CUTS[name]
-        yield from rows(f"{name} | {used}", workloads, [off])
+        yield from rows([name, used], workloads, [off])
 
 
 def vary(names: list[str]) -> Iterator[str]:
@@ -286,7 +296,9 @@ def vary(names: list[str]) -> Iterator[str]:
     for name in names:
         value = getattr(costs, name)
         settings = [constants(**{name: type(value)(value * factor)}) for factor in (0.5, 2)]
-        yield from rows(f"{name} = {value:g}", THRESHOLDS[name], settings)
+        # A product's parts also depend on which threads are idle, so two runs of it cannot be compared.
+        watched = () if name == "THREAD_PART" else WATCHED
+        yield from rows([f"{name} = {value:g}"], THRESHOLDS[name], settings, watched)
 
 
 def main() -> None:

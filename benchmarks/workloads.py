@@ -17,12 +17,12 @@ from benchmarks.probes import Setting, applied, record
 
 # Rounds go on until they have used this many seconds, within these numbers of them.
 ENOUGH_SECONDS, FEWEST_ROUNDS, MOST_ROUNDS = 3.0, 3, 300
-# Two settings differ in effect if these functions get arguments of other shapes, types or sizes.
+# Two settings differ in effect if these functions take or give values of other sizes or types.
 WATCHED = (
     "operators.tiled.Tiled._sweep",
     "operators.tiled.share_out",
     "kernels.panels.Index.empty",
-    "kernels.rounding.expansion_loss",
+    "kernels.encoding.Encoding.formula_for",
     "solver.subproblem.SubproblemSolver.solve",
     "solver.shard.LocalShard.shrink_to",
     "execution.local.parallel_map",
@@ -59,8 +59,9 @@ class Workload(NamedTuple):
         if self.predicted:
             model.fit(X, y)
             return [partial(copy.deepcopy(model).predict, X[: self.predicted]) for _ in range(count)]
-        model.set_params(**{"refit": False} if self.model.endswith("CV") else {})
-        return [partial(model.fit, X, y / y.std() if self.model in ("SVR", "SVRCV") else y)] * count
+        if self.model.endswith("CV"):
+            model.set_params(refit=False)
+        return [partial(model.fit, X, y)] * count
 
 
 def dense(rows: int, features: int, classes: int = 2, apart: float = 0) -> Data:
@@ -69,7 +70,11 @@ def dense(rows: int, features: int, classes: int = 2, apart: float = 0) -> Data:
 
 
 def targets(rows: int, features: int) -> Data:
-    return Data(f"{rows:,} x {features:,}", partial(breadth.generated, rows, features, 50))
+    def load() -> Any:
+        X, bands = breadth.generated(rows, features, 50)
+        return X, bands / bands.std()
+
+    return Data(f"{rows:,} x {features:,}", load)
 
 
 def thin(rows: int, features: int, density: float, csr: bool = True) -> Data:
@@ -78,10 +83,6 @@ def thin(rows: int, features: int, density: float, csr: bool = True) -> Data:
         return X if csr else X.toarray(), y
 
     return Data(f"{rows:,} x {features:,}, {density:.0%} non-zero" + ", CSR" * csr, load)
-
-
-def text(rows: int, classes: int) -> Data:
-    return Data(f"text, {rows:,} rows, {classes} classes", partial(breadth.text, rows, classes))
 
 
 def bundled(name: str) -> Data:
@@ -98,15 +99,24 @@ def case(name: str) -> Workload:
     return Workload(Data(name, functools.cache(CASES[name].load)), CASES[name].model, CASES[name].params)
 
 
-def compare(workload: Workload, settings: Sequence[Setting]) -> tuple[float, list[float | None]]:
-    """The median seconds with no setting, and each setting's median ratio to that. None if it has no effect."""
+def compare(
+    workload: Workload, settings: Sequence[Setting], watched: Sequence[str] = WATCHED
+) -> tuple[float, list[float | None]]:
+    """The median seconds with no setting, and each setting's median ratio to that.
+
+    A setting that changes no call of the `watched` functions, if any are given, is not timed. It gets None.
+    """
     runs = list(zip([{}, *settings], workload.calls(1 + len(settings)), strict=True))
     outlines = []
     # This is also the warm-up.
     for setting, call in runs:
         with applied(setting):
-            outlines.append([{one.arguments for one in own} for own in record(call, *WATCHED)])
-    timed = [0, *(place for place, seen in enumerate(outlines) if seen != outlines[0])]
+            outlines.append([{(one.arguments, one.result) for one in own} for own in record(call, *watched)])
+    timed = (
+        [0, *(place for place, seen in enumerate(outlines) if seen != outlines[0])]
+        if watched
+        else range(len(runs))
+    )
     seconds, rounds = np.zeros((MOST_ROUNDS, len(runs))), 0
     while rounds < FEWEST_ROUNDS or (
         rounds < MOST_ROUNDS and seconds.sum() < ENOUGH_SECONDS * (len(timed) > 1)

@@ -1,4 +1,7 @@
 import bz2
+import inspect
+import re
+import types
 
 import numpy as np
 import pytest
@@ -6,7 +9,8 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks import datasets, gap, measure, report
+import widemargin.costs
+from benchmarks import costs, datasets, efficiency, gap, measure, probes, report, short_cuts, workloads
 from benchmarks.cases import CASES
 from benchmarks.gap import kkt_gap
 
@@ -132,3 +136,80 @@ def test_the_housing_table_gives_the_converted_file(data_folder):
     converted, targets = datasets.read_libsvm(data_folder / "libsvm" / "housing.gz")
     np.testing.assert_array_equal(X, converted.toarray())
     np.testing.assert_array_equal(y, targets)
+
+
+def names_under(command):
+    """The constants in `widemargin.costs` under the heading that names this benchmark."""
+    sections = inspect.getsource(widemargin.costs).split("\n# --- ")
+    (section,) = (text for text in sections[1:] if f"benchmarks.{command}" in text.splitlines()[0])
+    return {name for names in re.findall(r"(?m)^([A-Z].*?) = ", section) for name in names.split(", ")}
+
+
+def printed_names(capsys):
+    return set(re.findall(r"(?m)^\| ([A-Z][A-Z_\d]+) ", capsys.readouterr().out))
+
+
+@pytest.fixture
+def one_round(monkeypatch):
+    monkeypatch.setattr(measure, "ENOUGH_RUNS", 3)
+    monkeypatch.setattr(workloads, "FEWEST_ROUNDS", 1)
+    monkeypatch.setattr(workloads, "ENOUGH_SECONDS", 0)
+
+
+@pytest.mark.parametrize("heading", costs.HEADINGS)
+def test_each_figure_under_a_heading_is_measured(heading, one_round, monkeypatch, capsys):
+    monkeypatch.setattr(costs, "ROWS", 512)
+    monkeypatch.setattr("sys.argv", ["costs", heading])
+    costs.main()
+    assert printed_names(capsys) == names_under(f"costs {heading}")
+
+
+def test_efficiency_gives_the_figures_under_its_heading(one_round, monkeypatch, capsys):
+    shapes = {"small": (400, 4), "large": (4500, 4), "batched": (300, 4, 3)}
+    cases = {
+        name: types.SimpleNamespace(load=workloads.dense(*shape).load, model="SVC", params={})
+        for name, shape in shapes.items()
+    }
+    monkeypatch.setattr(efficiency, "CASES", cases)
+    monkeypatch.setattr("sys.argv", ["efficiency", *cases])
+    efficiency.main()
+    assert printed_names(capsys) == names_under("efficiency")
+
+
+def test_each_threshold_can_be_varied():
+    assert set(short_cuts.THRESHOLDS) == names_under("short_cuts")
+
+
+@pytest.mark.parametrize("name", short_cuts.SHORT_CUTS)
+def test_each_switch_names_something_that_exists(name):
+    with probes.applied(short_cuts.SHORT_CUTS[name].off):
+        pass
+
+
+def test_a_switch_that_names_nothing_is_refused_and_leaves_no_trace():
+    before = widemargin.costs.PILOT_ROWS
+    with pytest.raises(AttributeError, match="NO_SUCH"):
+        probes.applied(probes.constants(PILOT_ROWS=0, NO_SUCH=0))
+    assert before == widemargin.costs.PILOT_ROWS
+
+
+@pytest.mark.parametrize("predicted", [0, 400])
+def test_only_a_setting_with_an_effect_is_timed(predicted, one_round):
+    workload = workloads.fit(workloads.thin(400, 100, 0.05, csr=False)).predict(predicted)
+    settings = [probes.constants(SPARSE_DENSITY=0), probes.constants(GRAM_FEATURES=0)]
+    _, ratios = workloads.compare(workload, settings)
+    assert [ratio is not None for ratio in ratios] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "row"),
+    [
+        (["lone"], r"\| batch of a lone pair .*\d \|\n\|  \|  \| heart.* skipped: no data \|\n$"),
+        (["--vary", "GRAM_FEATURES"], r"\| GRAM_FEATURES = .*\d \| no effect \|\n"),
+    ],
+)
+def test_the_short_cuts_command(arguments, row, one_round, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("WIDEMARGIN_DATA", str(tmp_path))
+    monkeypatch.setattr("sys.argv", ["short_cuts", *arguments])
+    short_cuts.main()
+    assert re.search(row, capsys.readouterr().out)
