@@ -72,7 +72,7 @@ def main() -> None:
             if workers:
                 figures.append(("CLUSTER_ROUND", 1e9 * fixed_cost(X, y)))
                 print(f"  {figures[-1][1] / 1e6:.1f} ms a round", flush=True)
-    print_beside_constants(figures[-1:])
+    print_beside_constants(sorted(figures)[:1])
 
 
 if __name__ == "__main__":

@@ -132,7 +132,7 @@ def solver() -> Figures:
     def round_time(rows: int) -> float:
         """What is left of the loop's time without the kernel values and the pair steps."""
         names = "solver.loop.WorkingSetLoop.run", "compiled.tiles.sweep_dense", STEPS
-        with applied(constants(PILOT_ROWS=inf, NEWTON=inf)):
+        with applied(constants(PILOT_ROWS=inf, NEWTON=inf, BATCHED_LONE_CLASS=0)):
             loop, sweeps, steps = fitted_calls(*generated(rows, 4), *names, shrinking=False)
         return 1e9 * (total(loop) - total(sweeps, steps)) / len(steps)
 
