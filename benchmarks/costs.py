@@ -102,12 +102,10 @@ def memory() -> Figures:
         reads = fitted_calls(X, y, *(f"operators.resident.Resident.{name}" for name in ("block", "product")))
     yield "RESIDENT_VALUE", (square() - square(matrix.ravel()) + 1e9 * total(*reads)) / ROWS**2
     with applied({"planning.fit._keeping_saves": lambda *arguments: False} | constants(CACHE_ALWAYS=0)):
-        names = "spread_block", "add_kernel_rows", "_assemble"
+        names = "spread_columns", "add_kernel_rows", "_assemble"
         calls = fitted_calls(X, y, *(f"operators.cached.{name}" for name in names))
-    yield (
-        "CACHED_VALUE",
-        1e9 * total(*calls) / sum(call.arguments[1] * call.arguments[2] for call in calls[0]),
-    )
+    written = sum(call.arguments[0] * call.arguments[2] for call in calls[0])
+    yield "CACHED_VALUE", 1e9 * total(*calls) / written
 
 
 def products() -> Figures:
