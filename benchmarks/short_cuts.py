@@ -251,7 +251,7 @@ _THRESHOLDS = {
     "ACTIVE_SHARE": SHORT_CUTS["few active rows"].workloads,
     "PILOT_ROWS": [fit(dense(rows, 10)) for rows in (3000, 6000)],
     "PILOT_VALUE": [fit(dense(8000, features), C=0.1) for features in (30, 70)],
-    "PILOT_STRIDE PILOT_BOUND_SHARE": [*SHORT_CUTS["pilot start"].workloads, fit(dense(10_000, 20), C=10)],
+    "PILOT_STRIDE PILOT_BOUND_SHARE": SHORT_CUTS["pilot start"].workloads,
     "BATCHED_CLASS": [fit(dense(2700, 20, 6))],
     "BATCHED_LONE_CLASS": [fit(dense(2 * size, 10)) for size in (110, 220)],
     "MIN_BATCH_ROWS": [fit(dense(1200, 20, 30))],
