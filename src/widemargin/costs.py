@@ -63,7 +63,7 @@ ROW_VALUES, MATRIX_SHARE, BATCHED_MATRIX_SHARE = 1100, 1 / 4, 0.55
 # A round, with its two trips to the workers over a quick network.
 CLUSTER_ROUND = 4e6
 
-# --- A CUDA device: python -m benchmarks.gpu
+# --- A CUDA device: python -m benchmarks.gpu --costs
 
 # A product's launches and waits, and the host's work on each of its rows.
 CUDA_CALL, CUDA_ROW = 400e3, 20.0
