@@ -117,6 +117,10 @@ def read_examples(path: FilePath, *, multilabel: bool = False) -> tuple[Rows, Ro
     OSError
         If the file cannot be opened.
 
+    See Also
+    --------
+    widemargin.textbook.smo_platt : Trains on such examples.
+
     Examples
     --------
     >>> from pathlib import Path
