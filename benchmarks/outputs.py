@@ -26,7 +26,8 @@ def bibtex() -> Data:
     """The training rows and then the test rows, each scaled to length 1."""
     path = Path(os.environ.get("WIDEMARGIN_DATA") or "data").expanduser() / "arrays" / "bibtex.npz"
     with np.load(path) as arrays:
-        return normalize(sparse.load_npz(path).astype(np.float64)), arrays["y"]
+        # Given int8, scikit-learn 1.9's wrapper puts more than 128 labels in the wrong order.
+        return normalize(sparse.load_npz(path).astype(np.float64)), arrays["y"].astype(int)
 
 
 def shuffled(read: Callable[[], Data]) -> Data:

@@ -13,9 +13,11 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmarks import report
+from benchmarks.outputs import waves
 from benchmarks.probes import Setting, constants
 from benchmarks.workloads import WATCHED, Data, Workload, bundled, case, compare, dense, fit, targets, thin
 from widemargin import costs
+from widemargin.operators.cached import Cached
 from widemargin.planning.fit import Method, Plan, ProblemPlan, _choose_method
 from widemargin.solver.start import warm_started
 from widemargin.training.duplicates import Duplicates
@@ -45,12 +47,21 @@ def sixteen_distinct() -> Any:
     return (X > 0) * 1.0, y
 
 
+def labelled(rows: int, features: int, labels: int) -> Data:
+    def load() -> Any:
+        X, y = waves(rows, features, labels)
+        return X, y > 0.5
+
+    return Data(f"{rows:,} x {features:,}, {labels} labels", load)
+
+
 def search(data: Data, Cs: Sequence[float], *gammas: float) -> Workload:
     return fit(data, "SVCCV", Cs=list(Cs), gammas=list(gammas))
 
 
 linear, cubic = partial(fit, kernel="linear"), partial(fit, kernel="poly", coef0=1)
 WIDE, LARGE_C = fit(dense(4000, 300), C=100), search(dense(900, 3, 6), [1000, 3000, 10_000, 30_000], 0.3)
+MANY_LABELS = fit(labelled(4000, 200, 20))
 SMALL_CS = search(dense(5000, 10), [0.01, 0.02, 0.04, 0.08, 0.16], 0.3)
 
 SHORT_CUTS = {
@@ -119,6 +130,22 @@ SHORT_CUTS = {
         "Slow values, and a pilot finds mostly support vectors",
         {"execution.local.LocalExecutor.consult_pilot": lambda *arguments: None},
         [fit(dense(3000, 1000))],
+    ),
+    "matrix shared by functions": ShortCut(
+        "Slow values, and many functions on the same rows",
+        tiled_instead_of(Method.RESIDENT)
+        | {"execution.local.LocalExecutor.consult_pilot": lambda *arguments: None},
+        [MANY_LABELS],
+    ),
+    "float32 copy of it": ShortCut(
+        "With that matrix, if there is room",
+        {"operators.resident.Resident.keep_float32": lambda resident: None},
+        [MANY_LABELS],
+    ),
+    "cache shared by functions": ShortCut(
+        "The same, where the matrix does not fit",
+        {"execution.local.LocalExecutor._take_cache": lambda own: Cached(own.operator, own.plan.cache_bytes)},
+        [fit(labelled(8000, 200, 10), cache_size=640)],
     ),
     "kernel function called once": ShortCut(
         f"Up to {costs.CALLABLE_ROWS:,} rows, or many fits",
@@ -236,6 +263,7 @@ _THRESHOLDS = {
     "FEW_BLOCK_ROWS": [fit(dense(3000, 768, 10)).predict(rows) for rows in (140, 280)],
     "CACHE_FROM CACHE_ROWS": [fit(dense(6000, features), C=10) for features in (105, 130)],
     "CACHE_ALWAYS": [fit(dense(32_000, features, apart=1)) for features in (200, 240)],
+    "SHARED_VALUE": [fit(labelled(3000, features, 40)) for features in (25, 60)],
     "LINEAR_CACHE_ROWS": [linear(dense(rows, 400)) for rows in (1500, 3000)],
     "GRAM_FEATURES": [linear(dense(150, features)) for features in (180, 360)],
     "POLYNOMIAL_ROWS": [cubic(dense(rows, 2), C=0.01).predict(rows) for rows in (200, 400)],

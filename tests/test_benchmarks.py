@@ -10,7 +10,18 @@ from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
 import widemargin.costs
-from benchmarks import costs, datasets, efficiency, gap, measure, probes, report, short_cuts, workloads
+from benchmarks import (
+    costs,
+    datasets,
+    efficiency,
+    gap,
+    measure,
+    outputs,
+    probes,
+    report,
+    short_cuts,
+    workloads,
+)
 from benchmarks.cases import CASES
 from benchmarks.gap import kkt_gap
 
@@ -174,6 +185,15 @@ def test_efficiency_gives_the_figures_under_its_heading(one_round, monkeypatch, 
     monkeypatch.setattr("sys.argv", ["efficiency", *cases])
     efficiency.main()
     assert printed_names(capsys) == names_under("efficiency")
+
+
+def test_the_outputs_command(one_round, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("WIDEMARGIN_DATA", str(tmp_path))
+    monkeypatch.setattr("sys.argv", ["outputs", "bibtex", "iris", "waves-small"])
+    outputs.main()
+    missing, *rows = (line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()[-3:])
+    assert missing == ["bibtex", "skipped: no data"]
+    assert [row[-1] for row in rows] == [row[-2] for row in rows]
 
 
 def test_each_threshold_can_be_varied():

@@ -410,7 +410,7 @@ def test_many_outputs(client, kind):
         search = (SVRCV if kind == "svr" else SVCCV)(Cs=[1], gammas=[0.1, 0.2], cv=2).fit(X, y)
     for model in spread, farmed:
         np.testing.assert_allclose(values(model, chunked(X)).compute(), values(local, X), atol=1e-2)
-    assert search.best_score_ > 0.3
+    assert search.best_score_ == pytest.approx(clone(search).fit(X, y).best_score_, abs=1e-2)
     assert np.array_equal(local.predict(chunked(X)).compute(), local.predict(X))
 
 

@@ -102,7 +102,7 @@ def test_a_pickle_names_no_class_of_ours_but_the_estimators(estimator, container
 
 def test_a_pickle_from_a_later_version_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(base, "RECORD_VERSION", base.RECORD_VERSION + 1)
+        patch.setattr(base, "version_of", lambda record: base.RECORD_VERSION + 1)
         later = pickle.dumps(SVC().fit(X3, y3))
     with pytest.raises(ValueError, match="newer widemargin"):
         pickle.loads(later)

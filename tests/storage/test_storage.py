@@ -164,8 +164,8 @@ def replace_member(path, name, change):
 
 
 def test_a_newer_version_asks_for_an_upgrade(saved):
-    replace_member(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"version": 2}))
-    with pytest.raises(ValueError, match=r"newer widemargin .*version 2.*upgrade"):
+    replace_member(saved, "model.json", lambda text: json.dumps(json.loads(text) | {"version": 4}))
+    with pytest.raises(ValueError, match=r"newer widemargin .*version 4.*upgrade"):
         load(saved)
 
 

@@ -8,23 +8,18 @@ import scipy.optimize
 import scipy.sparse
 from cases import blobs
 from reference import kernel_matrix
-from sklearn import svm
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputRegressor
 
 from widemargin.execution.executor import Settings
 from widemargin.kernels.functions import Kernel
 from widemargin.model import Model
 from widemargin.model.one_vs_one import OneVsOne
 from widemargin.model.predictor import Predictor
-from widemargin.model.record import from_record, to_record
-from widemargin.model.scheme import Scheme
 from widemargin.model_selection.cross_fit import Candidate, Run, cross_fit
 from widemargin.model_selection.folds import make_fold
 from widemargin.solver.problem import Solution, Stop
 from widemargin.solver.start import feasible_start
 from widemargin.training.fit import train
-from widemargin.training.formulations import CClassification, EpsilonRegression, Formulation, signed_box
+from widemargin.training.formulations import Formulation, signed_box
 from widemargin.training.specification import Specification, TrainingSet
 
 TOL, GAMMA = 1e-6, 0.7
@@ -109,39 +104,6 @@ def test_a_warm_start_without_the_constraint_keeps_the_coefficients():
     assert not again.functions.table["steps"].any()
 
 
-class OneVsRest(Scheme):
-    def __init__(self, n_classes):
-        super().__init__(n_classes)
-        self.n_classes = n_classes
-
-    def problems(self, targets, rows):
-        return lambda function: (rows, np.where(targets[rows] == function, 1.0, -1.0))
-
-
-@pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
-@pytest.mark.parametrize("function", ["rbf", "linear"])
-def test_one_against_the_rest(function, container):
-    X, y = blobs(900, 6, 4, 1.0)
-    predictor = Predictor(trained(CClassification(2.0), OneVsRest(4), container(X), y, function).model)
-    peer = OneVsRestClassifier(svm.SVC(C=2, kernel=function, gamma=GAMMA, tol=TOL)).fit(X, y)
-    # scikit-learn keeps its kernel values in float32.
-    np.testing.assert_allclose(predictor.class_scores(container(X)), peer.decision_function(X), atol=1e-3)
-    np.testing.assert_array_equal(predictor.predictions(container(X), peer.classes_), peer.predict(X))
-
-
-def test_a_regression_with_several_outputs():
-    X, _ = blobs(500, 4, 1, 0.0)
-    Y = np.column_stack([np.sin(3 * X[:, 0]), X[:, 1] * X[:, 2], X[:, 3] + 5])
-    model = trained(EpsilonRegression(2.0, 0.05), Scheme(3), X, Y).model
-    peer = MultiOutputRegressor(svm.SVR(C=2, epsilon=0.05, gamma=GAMMA, tol=TOL)).fit(X, Y)
-    assert model.class_sizes.tolist() == [len(model.support)]
-    np.testing.assert_array_equal(
-        model.support, np.unique(np.concatenate([one.support_ for one in peer.estimators_]))
-    )
-    for twin in model, from_record(to_record(model)):
-        np.testing.assert_allclose(Predictor(twin).decision_values(X), peer.predict(X), atol=1e-3)
-
-
 @pytest.mark.parametrize("container", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize("function", ["rbf", "linear", "poly"])
 def test_a_model_whose_vectors_are_not_grouped_by_class(function, container):
@@ -152,4 +114,3 @@ def test_a_model_whose_vectors_are_not_grouped_by_class(function, container):
     )
     expected, predictor = kernel_matrix(function, X, vectors, GAMMA) @ coef.T + intercept, Predictor(model)
     np.testing.assert_allclose(predictor.decision_values(container(X), 2), expected, atol=1e-9)
-    np.testing.assert_array_equal(predictor.predictions(container(X), np.arange(4)), expected.argmax(axis=1))

@@ -63,7 +63,7 @@ class _CoordinateSearch:
     """Moves the race's leader, one parameter or one ridge at a time."""
 
     def __init__(self, study: Study, choices: Choices) -> None:
-        self.choices, self.fold = choices, study.folds[0]
+        self.choices, self.fold, self._trainer_at = choices, study.folds[0], study.trainer_at
         trainer, targets = self.fold.trainer, self.fold.targets[self.fold.weights > 0]
         units, self.target_scale = self.fold.units, 1.0
         if not trainer.scheme.is_classifier:
@@ -80,7 +80,7 @@ class _CoordinateSearch:
         if gamma not in self._typical_Cs:
             weights = self.fold.weights
             rows = _some_rows(weights)
-            values = trainer_for(self.fold, gamma).operator.block(rows, rows, np.float64)
+            values = trainer_for(self.fold, gamma, self._trainer_at).operator.block(rows, rows, np.float64)
             spread = abs(float(values.diagonal().mean() - values.mean())) * weights[rows].mean()
             self._typical_Cs[gamma] = _power_of_two(self.target_scale / spread) if spread > 1e-200 else 1.0
         return self._typical_Cs[gamma]

@@ -47,8 +47,8 @@ class Run(NamedTuple):
 
 
 def gammas_at_once(spec: Specification) -> int:
-    """Where runs differ in gamma and come one at a time: the trainer's own, the best so far, and the last two."""
-    return 4 if spec.kernel.uses_gamma else 1
+    """Where runs come one at a time: the trainer's own, the best so far, the last two, and the next."""
+    return 5 if spec.kernel.uses_gamma else 1
 
 
 def trainer_for(fold: FoldData, gamma: Any, at: AtGamma = Trainer.with_gamma) -> Trainer:

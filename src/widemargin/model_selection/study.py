@@ -37,7 +37,7 @@ class Study:
         self.results: dict[Candidate, dict[int, FoldScore]] = {}
         self.out_of_time = False
         # A trainer holds a converted copy of the rows, so few are kept.
-        self._trainer_at = functools.lru_cache(len({fold.trainer for fold in folds}) + 1)(Trainer.with_gamma)
+        self.trainer_at = functools.lru_cache(len({fold.trainer for fold in folds}) + 1)(Trainer.with_gamma)
 
     def on(self, folds: Sequence[FoldData]) -> "Study":
         return Study(folds, self._score, self._on_fit)
@@ -79,7 +79,7 @@ class Study:
                 fits[run.number] = fit
             self._on_fit()
 
-        cross_fit(runs, assess, lambda: not self.out_of_time, self._trainer_at)
+        cross_fit(runs, assess, lambda: not self.out_of_time, self.trainer_at)
 
 
 def default_score(fit: Fit, fold: FoldData, break_ties: bool = False) -> float:
