@@ -7,7 +7,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
 
 ESTIMATORS = [SVC(), NuSVC(nu=0.3), SVR(), NuSVR(), OneClassSVM(), SVDD()]
-ESTIMATORS += [SVC(kernel="precomputed"), SVR(kernel="precomputed"), SVC(kernel="linear")]
+ESTIMATORS += [
+    SVC(kernel="precomputed"),
+    SVR(kernel="precomputed"),
+    SVC(kernel="linear"),
+    SVC(multi_class="ovr"),
+]
 
 
 def expected_failures(estimator):

@@ -106,6 +106,12 @@ def test_forms_of_y(kind, form, outputs):
     assert predicted.shape == y.shape
 
 
+def test_a_frame_of_sparse_columns():
+    X, y = problem("multilabel")
+    frame = pd.DataFrame(y).astype(pd.SparseDtype(int, 0))
+    assert_array_equal(SVC().fit(X, frame).predict(X), SVC().fit(X, y).predict(X))
+
+
 @pytest.mark.parametrize("model", [SVC(), SVR()])
 def test_a_single_column_is_a_vector_even_after_many(model):
     X, y = problem("multilabel")

@@ -95,7 +95,8 @@ def check_targets(estimator: Any, y: Any, count: int, dtype: Any = None) -> Arra
     refuse_masked("y", y)
     if not _is_plain(y, 1):
         y = y if has_many_outputs(y) else column_or_1d(y, warn=True)
-        y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+        # A data frame of sparse columns comes back as a sparse matrix.
+        y = dense_targets(check_array(y, accept_sparse="csr", ensure_2d=False, dtype=dtype, input_name="y"))
     if len(y) != count:
         raise ValueError(f"X and y have inconsistent numbers of samples: X has {count}, but y has {len(y)}.")
     return np.ascontiguousarray(y, dtype)

@@ -37,9 +37,10 @@ class TargetUnits(NamedTuple):
     @classmethod
     def of_outputs(cls, targets: Vector, evens_out: bool) -> "TargetUnits":
         """For a column for each output. With `evens_out`, one C and one epsilon can suit them all."""
-        scales, varies = np.ones(targets.shape[1]), np.ptp(targets, axis=0) > 0
+        scales, varies = np.ones(targets.shape[1]), (spans := np.ptp(targets, axis=0)) > 0
         if evens_out and varies.any():
-            logs = np.log2(targets[:, varies].std(axis=0))
+            # In units of the span, or the squares could overflow or vanish.
+            logs = np.log2((targets[:, varies] / spans[varies]).std(axis=0) * spans[varies])
             # Powers of four, so that outputs within a factor of two of the middle one stay as they are.
             scales[varies] = 4.0 ** np.rint((logs - np.sort(logs)[len(logs) // 2]) / 2)
         centres, factors, _ = np.array([cls.of(column) for column in (targets / scales).T]).T
