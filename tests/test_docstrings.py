@@ -112,7 +112,9 @@ def test_the_attributes_are_those_of_a_fitted_estimator(value):
     sizes = {"n_SV": len(model.support_), "n_features": 4, "n_features_in_": 4, "n_classes": 3, "n_pairs": 3}
     sizes |= {"n_functions": 3, "n_outputs": 1}
     for name, entry in attributes.items():
-        if (shape := entry.type.partition(" of shape ")[2]) and getattr(fitted, name).size:
+        if entry.type.startswith("int or "):
+            assert isinstance(getattr(fitted, name), int), name
+        elif (shape := entry.type.partition(" of shape ")[2]) and getattr(fitted, name).size:
             assert getattr(fitted, name).shape == eval(shape, sizes), name
 
 
