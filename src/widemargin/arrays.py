@@ -17,5 +17,5 @@ Rows: TypeAlias = Any
 def read_only(array: Array) -> Array:
     """A view that cannot change the caller's data. Compiled code then also meets one array type, not two."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -105,12 +105,8 @@ def _fitting(right: Store, columns: Indices, room: int) -> int:
 @inlined
 def _pack(right: Store, columns: Indices, scratch: Scratch, index: Index) -> None:
     """The panel is a run of strips, each of which has one wide vector for each common feature."""
-    panel, places, strip, depth = (
-        scratch.panel,
-        index.places,
-        WIDE * lanes(scratch.panel),
-        len(index.starts) - 1,
-    )
+    panel, places = scratch.panel, index.places
+    strip, depth = WIDE * lanes(panel), len(index.starts) - 1
     for place in range(0, (len(columns) + strip - 1) // strip * strip * depth, strip):
         store(panel, place, filled(load_wide(scratch.tile, 0), 0.0))
     for column in columns:

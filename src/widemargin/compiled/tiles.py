@@ -108,13 +108,8 @@ def measure_strip(term: int, values: Array, rows: Any, width: int, panel: Array,
 
 @inlined
 def _measure_dense(term: int, left: Store, rows: Indices, top: int, count: int, scratch: Scratch) -> None:
-    values, width, panel, tile, span = (
-        left.values,
-        left.width,
-        scratch.panel,
-        scratch.tile,
-        len(scratch.norms),
-    )
+    values, width = left.values, left.width
+    panel, tile, span = scratch.panel, scratch.tile, len(scratch.norms)
     last = len(rows) - 1
     a, b = at(rows, top) * width, at(rows, min(top + 1, last)) * width
     c, d = at(rows, min(top + 2, last)) * width, at(rows, min(top + 3, last)) * width

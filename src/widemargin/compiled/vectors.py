@@ -5,6 +5,7 @@ float64 lanes, as the array that they were loaded from does. A scalar operand is
 Loads and stores check no bounds: buffers are padded to a multiple of `PADDING` values.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -43,7 +44,7 @@ def aligned_empty(count: int, dtype: Any) -> Array:
     """A buffer that starts on a cache line: a vector that straddles two costs two loads."""
     size = count * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
-    start = -raw.__array_interface__["data"][0] % 64
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % 64
     return raw[start : start + size].view(dtype)
 
 

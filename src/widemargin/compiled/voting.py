@@ -24,10 +24,8 @@ def count_votes(
         for first in range(n_classes):
             rivals, wins, losses = n_classes - 1 - first, 0, 0
             for rival in range(rivals):
-                value, error = (
-                    at(values[row], pair + rival),
-                    at(rounding, row) * at(weighted_l1, pair + rival),
-                )
+                value = at(values[row], pair + rival)
+                error = at(rounding, row) * at(weighted_l1, pair + rival)
                 won, lost, second = value > error, value <= -error, np.uintp(first + 1 + rival)
                 wins, losses = wins + won, losses + lost
                 votes[second] += lost

@@ -31,12 +31,11 @@ def _a(*types: Any) -> _Test:
 
 
 def _real(lowest: float, highest: float = sys.float_info.max) -> _Test:
-    # The abstract class is slow to ask, and a small fit would notice.
-    return lambda value: isinstance(value, (float, int, Real)) and lowest <= float(value) <= highest
+    return lambda value: isinstance(value, Real) and lowest <= float(value) <= highest
 
 
 def _whole(lowest: float, highest: float = math.inf) -> _Test:
-    return lambda value: isinstance(value, (int, Integral)) and lowest <= int(value) <= highest
+    return lambda value: isinstance(value, Integral) and lowest <= int(value) <= highest
 
 
 def _gives_splits(value: Any) -> bool:
@@ -72,10 +71,11 @@ _RULES: dict[str, tuple[str, *tuple[_Test, ...]]] = {
 
 
 @functools.cache
-def declared_parameters(cls: Any) -> tuple[str, ...]:
-    """Those of our own class. A user's subclass may add some, or fix some."""
+def declared_parameters(cls: Any) -> dict[str, Any]:
+    """Those of our own class, with their defaults. A user's subclass may add some, or fix some."""
     ours = (base for base in cls.__mro__ if base.__module__.startswith("widemargin."))
-    return tuple(inspect.signature(next(base for base in ours if "__init__" in vars(base))).parameters)
+    signature = inspect.signature(next(base for base in ours if "__init__" in vars(base)))
+    return {name: parameter.default for name, parameter in signature.parameters.items()}
 
 
 def check_value(estimator: Any, name: str, value: Any) -> None:
@@ -86,6 +86,8 @@ def check_value(estimator: Any, name: str, value: Any) -> None:
     raise ParameterError(f"{subject} must be {_RULES[name][0]}. Got {value!r} instead.")
 
 
-def check_parameters(estimator: Any, names: tuple[str, ...]) -> None:
+def check_parameters(estimator: Any, names: Iterable[str]) -> None:
+    defaults = declared_parameters(estimator.__class__)
     for name in names:
-        check_value(estimator, name, getattr(estimator, name))
+        if (value := getattr(estimator, name)) is not defaults[name]:
+            check_value(estimator, name, value)

@@ -1,10 +1,11 @@
 """The executor for this process, on its processor or on a CUDA device."""
 
 import copy
-import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from contextvars import ContextVar
 from functools import partial
+from threading import Semaphore
 from typing import Any, Self
 
 import numpy as np
@@ -37,7 +38,8 @@ class LocalExecutor(Executor):
     def _follow(self, plan: Plan) -> None:
         if self._announce is not None:
             self._announce(plan)
-        self.plan, self.slots = plan, threading.Semaphore(plan.problems_at_once)
+        is_tight = plan.problems_at_once < min(plan.budget.threads, plan.job.functions * plan.job.fits)
+        self.plan, self.slots = plan, Semaphore(plan.problems_at_once) if is_tight else nullcontext()
         shares = plan.method is Method.DISTANCES
         self._distances = measure_all_pairs(self._encoding, plan.budget.threads) if shares else None
         self.operator = make_operator(plan, self._X, self.kernel, self._encoding, self._distances)

@@ -68,4 +68,4 @@ def problem_operator(plan: Plan, own: ProblemPlan, whole: Operator, rows: Indice
         operator = Cached(operator, plan.cache_bytes, plan.budget.threads)
     if (copies := plan.job.variables_per_row) == 1:
         return operator
-    return Submatrix(operator, np.tile(np.arange(len(rows)), copies), repeats=True)
+    return Submatrix(operator, np.arange(copies * len(rows)) % len(rows), repeats=True)

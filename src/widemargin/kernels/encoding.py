@@ -92,11 +92,10 @@ class Encoding:
         self.direct_features: Array = NO_FEATURES
         X = dense_if_small(X)
         self.sparse = scipy.sparse.issparse(X)
-        if not self.sparse:
+        if not self.sparse and not dense and self.width >= costs.SPARSE_FEATURES:
             sample = _sample(X)[:, :: self.width // 4096 + 1]
-            is_mostly_zero = np.count_nonzero(sample != 0) < costs.SPARSE_DENSITY * sample.size
-            self.sparse = is_mostly_zero and not dense and self.width >= costs.SPARSE_FEATURES
-        elif (used := used_features(X)) is not None:
+            self.sparse = np.count_nonzero(sample != 0) < costs.SPARSE_DENSITY * sample.size
+        elif self.sparse and (used := used_features(X)) is not None:
             self.known_features = used
             self.width = len(self.known_features) + 1
         # A cycle would keep the converted rows until the garbage collector next runs.

@@ -50,7 +50,7 @@ class OneVsOne(Scheme):
 
     def constants(self, targets: Array, weights: Vector) -> tuple[Indices, Vector]:
         absent = np.bincount(targets, weights, self.n_classes) == 0
-        if not absent.any():
+        if not np.count_nonzero(absent):
             return super().constants(targets, weights)
         functions = np.flatnonzero(absent[self.pairs].any(axis=1))
         return functions, np.where(absent[self.pairs[functions, 0]], -1.0, 1.0) * self.first_sign
@@ -68,10 +68,13 @@ class OneVsOne(Scheme):
         return first * (2 * self.n_classes - first - 3) // 2 + second - 1
 
     def coefficients(self, coef: Vector, class_sizes: Indices) -> Coefficients:
-        if self.n_functions == 1:
-            return Coefficients(coef)
+        is_single = self.n_functions == 1
+        return Coefficients(coef) if is_single else PairCoefficients(coef, class_sizes, self._slot_functions)
+
+    @cached_property
+    def _slot_functions(self) -> Array:
         classes = np.arange(self.n_classes, dtype=np.int32)
-        return PairCoefficients(coef, class_sizes, self.functions_of(classes[:-1], classes[:, None]))
+        return self.functions_of(classes[:-1], classes[:, None])
 
     def winners(self, values: Vector) -> Indices:
         """The first class with the most votes."""

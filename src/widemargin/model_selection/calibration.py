@@ -74,12 +74,13 @@ def _own_functions(fit: Fit, rows: Indices) -> Indices:
     """The function in each of a row's slots."""
     scheme = fit.trainer.scheme
     functions = scheme.functions_of(np.arange(scheme.n_slots), scheme.groups_of(fit.targets, rows)[:, None])
-    return np.broadcast_to(functions, (len(rows), scheme.n_slots))
+    return functions if functions.ndim == 2 else np.broadcast_to(functions, (len(rows), scheme.n_slots))
 
 
 def _own_values(fit: Fit, rows: Indices) -> Vector:
     chunks = fit.values_at(rows, fit.trainer.limits.tol)
-    return np.concatenate([np.take_along_axis(part, _own_functions(fit, some), 1) for some, part in chunks])
+    parts = [part[np.arange(len(some))[:, None], _own_functions(fit, some)] for some, part in chunks]
+    return np.concatenate(parts)
 
 
 def calibrate(whole: Fit, sample_weights: Vector, split: Splitter) -> tuple[Fit, set[Stop]]:

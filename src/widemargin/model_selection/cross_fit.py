@@ -1,6 +1,5 @@
 """The fold loop, which searches, calibration, permutation tests and `svm-train -v` all use."""
 
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -31,8 +30,9 @@ class Candidate(NamedTuple):
         return self if self.epsilon is None else Candidate(self.C / scale, self.gamma, self.epsilon / scale)
 
     def applied_to(self, formulation: Any) -> Formulation:
-        changes = {name: float(value) for name, value in self.parameters().items() if name != "gamma"}
-        return dataclasses.replace(formulation, **changes)
+        given = ("C", self.C), ("epsilon", self.epsilon)
+        changes = {name: float(value) for name, value in given if value is not None}
+        return type(formulation)(**vars(formulation) | changes)
 
 
 class Run(NamedTuple):

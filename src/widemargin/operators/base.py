@@ -1,6 +1,7 @@
 """What every operator promises, and the operator for some rows of another."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -38,8 +39,8 @@ class Operator(ABC):
     supports_float32 = False
     # About how many nanoseconds one value takes on one core.
     value_cost = 1.0
-    # Whether K[i, j] is surely K[j, i]. A caller's values may not be, and the gap is defined by their rows.
-    is_symmetric = False
+    # All of K, if the caller gave it. It may not be symmetric, and the gap is defined by its rows.
+    matrix: Any = None
     kernel_norms: Vector
 
     @property

@@ -45,7 +45,7 @@ class Resident(Operator):
     `bounds` are those of the operator that the values came from.
     """
 
-    value_cost, is_symmetric = costs.GATHERED_VALUE, True
+    value_cost = costs.GATHERED_VALUE
 
     def __init__(
         self, measures: Vector, bounds: Bounds, threads: int = 1, formula: tiles.Formula | None = None

@@ -30,7 +30,6 @@ class Tiled(Operator):
         self._encoding, self._threads, self._bare = encoding, threads, bare
         self._right = encoding.reference
         self._left = self._right if X is None else EncodedRows(encoding, X)
-        self.is_symmetric = X is None
         self._operands: dict[FloatType, tuple[Any, ...]] = {}
         self.value_cost, self.kernel_norms = encoding.value_cost, self._right.kernel_norms
 
@@ -38,7 +37,7 @@ class Tiled(Operator):
         """K between the same rows and those of Z. The encoding must be dense: a sparse one has no room for them."""
         twin: Self = copy.copy(self)
         twin._right, twin._operands = EncodedRows(self._encoding, Z), {}
-        twin.kernel_norms, twin.is_symmetric = twin._right.kernel_norms, False
+        twin.kernel_norms = twin._right.kernel_norms
         return twin
 
     @cached_property

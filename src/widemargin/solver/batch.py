@@ -29,8 +29,10 @@ class Batch(NamedTuple):
     # For each problem, where its two runs of variables start and stop. A run lies in one group.
     runs: Indices
     # As in `PairBlocks`, for all the first runs and all the second, and the variables at which those begin.
-    blocks: tuple[Vector, Vector, Vector, Vector]
+    blocks: tuple[Vector, Vector, Vector]
     origins: tuple[int, int]
+    # Empty, or each variable's place in the whole matrix that the blocks then are.
+    places: Array
     # Each variable's kernel norm, and the most that a gradient is off by for each unit of their weighted L1 norm.
     kernel_norms: Vector
     rounding: float
@@ -56,7 +58,7 @@ def _solve_each(
 ) -> None:
     (all_linear, all_lower, all_upper, all_groups, totals, unit, norms), (target, max_steps) = problem, limits
     (buffer, flags, numbers), (first_origin, second_origin, first_stride, second_stride) = buffers, layout
-    (support, support_coef, figures), found = results, 0
+    (support, support_coef, figures), all_places, found = results, values[3], 0
     for number in range(len(runs)):
         first, second = runs[number, 0], runs[number, 2]
         split = runs[number, 1] - first
@@ -67,18 +69,21 @@ def _solve_each(
         linear, extremes = buffer[4 * size : 4 * size + count], buffer[5 * size : 6 * size]
         work, kernel = buffer[6 * size : (6 + WORK_ROWS) * size], buffer[(6 + WORK_ROWS) * size :]
         groups, status, offsets = flags[count:], flags[2 * count :], figures[number, 5:]
+        places = numbers[len(numbers) // 2 :][: count if len(all_places) else 0]
         for row in range(count):
             source = first + row if row < split else second + row - split
             linear[row], lower[row], upper[row] = all_linear[source], all_lower[source], all_upper[source]
             groups[row], coef[row] = all_groups[source], lower[row] + upper[row]
+            if len(places):
+                places[row] = all_places[source]
         for start, stop in (0, split), (split, count):
             fill_in_order(abs(totals[number, groups[start]]), coef[start:stop])
-        across, down = first - first_origin, second - second_origin
+        across, down = (0, 0) if len(places) else (first - first_origin, second - second_origin)
         blocks = PairBlocks(
             values[0][across * first_stride + across :],
             values[1][down * first_stride + across :],
-            values[2][down * first_stride + across :],
-            values[3][down * second_stride + down :],
+            values[2][down * second_stride + down :],
+            places,
             first_stride,
             second_stride,
             split,
@@ -123,14 +128,17 @@ def solve_batch(batch: Batch, limits: Limits, kept: Any) -> tuple[Array, Indices
         kept.buffer = aligned_empty(needed + needed // 4, np.float64)
     support, coef = np.empty(room, np.intp), np.empty(room)
     figures = np.empty((len(runs), 5 + problem.totals.shape[1]))
-    terms, values = (*problem[:6], batch.kernel_norms), tuple(read_only(block.ravel()) for block in blocks)
-    layout, goal = (*batch.origins, blocks[0].shape[1], blocks[3].shape[1]), 0.9 * limits.tol
-    buffers = kept.buffer, np.zeros(3 * size, np.int8), np.arange(size)
-    _solve_each(terms, runs, values, layout, (goal, limits.max_steps), buffers, (support, coef, figures))
+    terms, values = (*problem[:6], batch.kernel_norms), [read_only(block.ravel()) for block in blocks]
+    layout, goal = (*batch.origins, blocks[0].shape[1], blocks[2].shape[1]), 0.9 * limits.tol
+    buffers = kept.buffer, np.zeros(3 * size, np.int8), np.arange(2 * size)
+    out = support, coef, figures
+    _solve_each(terms, runs, (*values, batch.places), layout, (goal, limits.max_steps), buffers, out)
     (ends, gaps, units, weighted_l1, steps), offsets = figures.T[:5], figures.T[5:]
     # A gap is the difference of two gradients. The last term is for adding the linear term, of at most one unit.
     errors = 2 * batch.rounding * weighted_l1 + 4 * summing_error(size) * units
     proven = is_optimal(gaps, errors, limits.tol * units) & (units > 0)
-    stops = np.where(proven, Stop.CONVERGED, np.where(steps < limits.max_steps, Stop.STALLED, Stop.MAX_ITER))
+    # NumPy is slow to convert an enum's members.
+    stops = np.where(steps < limits.max_steps, Stop.STALLED.value, Stop.MAX_ITER.value)
+    stops[proven] = Stop.CONVERGED.value
     found = int(ends[-1])
     return support[:found], ends.astype(np.intp), Solution(coef[:found], gaps, steps, stops, offsets, units)

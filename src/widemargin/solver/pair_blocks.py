@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.arrays import Array, Vector
+from widemargin.arrays import Array, Indices, Vector
 from widemargin.compiled.jit import inlined
 from widemargin.compiled.vectors import at
 
@@ -12,15 +12,15 @@ from widemargin.compiled.vectors import at
 class PairBlocks(NamedTuple):
     """The values within the first class, between the two, and within the second. Each is part of a larger matrix.
 
-    Both `upper` and `lower` have a row for each variable of the second class. They are the same values, unless
-    the kernel is not symmetric.
+    `between` has a row for each variable of the second class. If there are `places`, `first` is instead the caller's
+    whole matrix, in which they give each variable's row and column.
     """
 
     first: Vector
-    upper: Vector
-    lower: Vector
+    between: Vector
     second: Vector
-    # Of the first three, and of the last.
+    places: Indices
+    # Of the first two, and of the last.
     first_stride: int
     second_stride: int
     # How many variables the first class has.
@@ -39,7 +39,9 @@ def _copy(source: Vector, start: int, step: int, target: Vector) -> None:
 def fetch_diagonal(blocks: PairBlocks, kernel: Vector, size: int) -> None:
     for row in range(len(blocks.ready)):
         blocks.ready[row] = False
-        if row < blocks.split:
+        if len(blocks.places):
+            kernel[row * size + row] = at(blocks.first, blocks.places[row] * (blocks.first_stride + 1))
+        elif row < blocks.split:
             kernel[row * size + row] = at(blocks.first, row * (blocks.first_stride + 1))
         else:
             kernel[row * size + row] = at(blocks.second, (row - blocks.split) * (blocks.second_stride + 1))
@@ -52,11 +54,15 @@ def fetch_row(blocks: PairBlocks, kernel: Vector, size: int, row: int) -> None:
     blocks.ready[row] = True
     split, count, stride = blocks.split, len(blocks.ready), blocks.first_stride
     target = kernel[row * size : (row + 1) * size]
-    if row < split:
+    if len(blocks.places):
+        # A column: the solver adds up columns, and the gap of a caller's matrix is defined by its rows.
+        for other in range(count):
+            target[np.uintp(other)] = at(blocks.first, at(blocks.places, other) * stride + blocks.places[row])
+    elif row < split:
         _copy(blocks.first, row * stride, 1, target[:split])
-        _copy(blocks.upper, row, stride, target[split:count])
+        _copy(blocks.between, row, stride, target[split:count])
     else:
-        _copy(blocks.lower, (row - split) * stride, 1, target[:split])
+        _copy(blocks.between, (row - split) * stride, 1, target[:split])
         _copy(blocks.second, (row - split) * blocks.second_stride, 1, target[split:count])
     for column in range(count, size):
         target[column] = 0.0

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from widemargin.compiled import clock
 from widemargin.compiled.threads import parallel_map
 from widemargin.kernels.rounding import summing_error
 from widemargin.model.one_vs_one import OneVsOne
-from widemargin.operators.base import Operator, in_whole_vectors
+from widemargin.operators.base import in_whole_vectors
 from widemargin.solver.batch import Batch, solve_batch
 from widemargin.solver.problem import Stop
 from widemargin.training.formulations import Classification, Formulation
@@ -38,11 +39,6 @@ def _bundles(sizes: Indices, most_rows: int) -> tuple[list[int], list[int]]:
     return bundle_of, [*starts, end]
 
 
-def _transposed(operator: Operator, rows: Indices, columns: Indices) -> Vector:
-    """K[columns, rows].T. The solver adds up columns, and the gap of a caller's matrix is defined by its rows."""
-    return operator.block(in_whole_vectors(columns), rows, np.float64).T.copy()
-
-
 def solve_in_batches(
     trainer: Trainer,
     formulation: Formulation,
@@ -62,7 +58,8 @@ def solve_in_batches(
     assert isinstance(formulation, Classification)
     members = scheme.members(labels, weights.nonzero()[0])
     sizes, pairs = np.array(list(map(len, members))), scheme.pairs[functions]
-    if not (is_small := (sizes <= plan.batched_class)[pairs].all(axis=1)).all():
+    if np.count_nonzero(is_large := sizes > plan.batched_class):
+        is_small = ~is_large[pairs].any(axis=1)
         functions, pairs = functions[is_small], pairs[is_small]
     if not len(functions):
         return
@@ -72,7 +69,8 @@ def solve_in_batches(
     most_rows = min(wanted, costs.MAX_BATCH_ROWS, plan.max_working_set // 2)
     bundle_of, edges = _bundles(sizes, most_rows)
     bundles = [rows[start:stop] for start, stop in itertools.pairwise(edges)]
-    if 8 * sum(len(bundle) ** 2 for bundle in bundles) > plan.room / 4:
+    whole = operator.matrix
+    if whole is None and 8 * sum(len(bundle) ** 2 for bundle in bundles) > plan.room / 4:
         return
 
     # Each row is a variable twice: for the pairs in which its class is first, and for those in which it is second.
@@ -80,14 +78,10 @@ def solve_in_batches(
     signs = np.array([1.0, -1.0]).repeat(len(rows)) * scheme.first_sign
     problem, norms = formulation.problem(signs, weights[twice]), operator.kernel_norms[twice]
     class_runs, totals = np.array([(ends := sizes.cumsum()) - sizes, ends]).T, np.bincount(labels, weights)
+    in_whole = twice[: 0 if whole is None else None]
     summing = summing_error(2 * plan.batched_class + operator.long_sums(0))
     rounding = (operator.rounding(np.float64) + summing * operator.row_kernel_norms)[rows].max()
     kept, recording, report = threading.local(), threading.Lock(), trainer.spec.settings.report
-
-    def within(bundle: Indices) -> Vector:
-        if operator.is_symmetric:
-            return operator.square(bundle, np.float64)
-        return _transposed(operator, bundle, bundle)
 
     def solve(places: Indices) -> None:
         if formulation.gap_at_zero and clock.now() >= limits.deadline + _GRACE:
@@ -97,18 +91,18 @@ def solve_in_batches(
         runs = class_runs[some].reshape(-1, 4) + np.array([0, 0, len(rows), len(rows)])
         terms = problem._replace(totals=formulation.totals(*totals[some.T]))
         with trainer.executor.slots:
-            upper = own[first]
-            if first != second or not operator.is_symmetric:
-                upper = operator.block(bundles[second], in_whole_vectors(bundles[first]), np.float64)
-            lower = upper if operator.is_symmetric else _transposed(operator, bundles[second], bundles[first])
-            blocks = own[first], upper, lower, own[second]
-            batch = Batch(terms, runs, blocks, (edges[first], len(rows) + edges[second]), norms, rounding)
+            between = own[first]
+            if first != second and whole is None:
+                between = operator.block(bundles[second], in_whole_vectors(bundles[first]), np.float64)
+            blocks, origins = (own[first], between, own[second]), (edges[first], len(rows) + edges[second])
+            batch = Batch(terms, runs, blocks, origins, in_whole, norms, rounding)
             variables, ends, solution = solve_batch(batch, limits, kept)
         intercepts, gaps, scales = formulation.read(problem, solution)
-        coef = solution.coef * (scales.repeat(np.diff(ends, prepend=0)) if np.ndim(scales) else scales)
+        is_scaled = isinstance(scales, np.ndarray)
+        coef = solution.coef * (scales.repeat(np.diff(ends, prepend=0)) if is_scaled else scales)
         for function, gap in zip(functions[places].tolist(), gaps.tolist(), strict=True) if report else ():
             report(function, scheme.n_functions, gap)  # type: ignore[misc]
-        counts = keep_unfinished or solution.stop == Stop.CONVERGED
+        counts = keep_unfinished or solution.stop == Stop.CONVERGED.value
         steps, stops = solution.steps * counts, solution.stop * counts
         figures = {"intercept": intercepts, "kkt_gap": gaps, "steps": steps, "stop": stops}
         with recording:
@@ -121,5 +115,8 @@ def solve_in_batches(
         batches = np.split(order, np.diff(kinds[order]).nonzero()[0] + 1)
     work, threads = plan.value_cost * len(rows) ** 2 + costs.BATCHED_PAIR * len(pairs), plan.budget.threads
     at_once = threads if work > costs.THREAD_BATCHES else 1
-    own = parallel_map(within, bundles, threads, at_once)
+    # The caller's matrix is read where it lies, as most of a pair's kernel rows are never needed.
+    own: list[Any] = [whole] * len(bundles)
+    if whole is None:
+        own = parallel_map(lambda bundle: operator.square(bundle, np.float64), bundles, threads, at_once)
     parallel_map(solve, batches, threads, at_once)

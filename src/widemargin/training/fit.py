@@ -54,7 +54,7 @@ class Fit:
 
     @cached_property
     def stops(self) -> set[Stop]:
-        return set(map(Stop, np.bincount(self.functions.table["stop"]).nonzero()[0].tolist()))
+        return set(map(Stop, set(self.functions.table["stop"].tobytes())))
 
     @property
     def has_converged(self) -> bool:
@@ -111,13 +111,14 @@ def fit_model(
         if is_warm:
             attempt((easy & has_start).nonzero()[0], keep_unfinished=False)
 
-    unfinished = ~(results.stopped_by(Stop.CONVERGED) | results.stopped_by(Stop.MAX_ITER))
+    stops = results.table["stop"]
+    unfinished = (stops != Stop.CONVERGED.value) & (stops != Stop.MAX_ITER.value)
     if is_too_late(trainer, formulation):
-        unfinished &= has_start | ~results.stopped_by(0)
+        unfinished &= has_start | (stops != 0)
     if len(remaining := unfinished.nonzero()[0]):
         in_order = sorted(remaining.tolist(), key=has_start.item)
         solve_all(trainer, formulation, targets, weights, in_order, results, starts)
-    if len(unbegun := results.stopped_by(0).nonzero()[0]):
+    if len(unbegun := (stops == 0).nonzero()[0]):
         results.set_zeros(unbegun, intercept=0.0, kkt_gap=formulation.gap_at_zero, stop=Stop.MAX_TIME)
 
     support, coef, sizes = scheme.pack(results.entries, targets)

@@ -1,5 +1,7 @@
 """What gamma="scale" and gamma="auto" come to."""
 
+import math
+
 import numpy as np
 import scipy.sparse
 
@@ -41,10 +43,11 @@ class NamedGammas:
         if gamma == "auto":
             return 1 / self._X.shape[1]
         counted = slice(None) if np.count_nonzero(weights) == len(weights) else weights > 0
-        shares, (means, variances) = weights[counted] / weights.sum(), self._row_moments[:, counted]
+        moments, shares = self._row_moments, weights[counted] / weights.sum()
+        means, variances = moments[0, counted], moments[1, counted]
         mean = (shares * means).sum()
         variance = (shares * (variances + (means - mean) ** 2)).sum()
-        if not np.isfinite(variance):
+        if not math.isfinite(variance):
             raise ValueError("The variance of X overflows float64. Scale the data.")
         # The variance of constant data comes out as the square of the mean's rounding error.
         is_constant = not variance > max((1e-13 * mean) ** 2, 1e-300)

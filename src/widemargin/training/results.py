@@ -59,8 +59,8 @@ class FittedFunctions:
         return self[function] if self.table["stop"][function] else None
 
     def __setitem__(self, function: int, fitted: FittedFunction) -> None:
-        support, coef, *figures, state = fitted
-        self.table[function] = *figures, len(self._pieces), len(coef), len(coef)
+        support, coef, *figures, stop, state = fitted
+        self.table[function] = *figures, int(stop), len(self._pieces), len(coef), len(coef)
         self._pieces.append(_Piece(np.array([function]), np.array([len(coef)]), support, coef, state))
 
     def set_many(self, functions: Array, support: Array, coef: Vector, ends: Array, **figures: Any) -> None:
