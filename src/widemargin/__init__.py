@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 from widemargin import forks
 
 if TYPE_CHECKING:
-    from sklearn.svm import LinearSVC as LinearSVC
-    from sklearn.svm import LinearSVR as LinearSVR
     from sklearn.svm import l1_min_c as l1_min_c
 
     from widemargin.cluster.farm import on_cluster as on_cluster
@@ -21,6 +19,10 @@ if TYPE_CHECKING:
     from widemargin.conversion import unpatch_sklearn as unpatch_sklearn
     from widemargin.estimators.classifiers import SVC as SVC
     from widemargin.estimators.classifiers import NuSVC as NuSVC
+    from widemargin.estimators.linear import LinearSVC as LinearSVC
+    from widemargin.estimators.linear import LinearSVR as LinearSVR
+    from widemargin.estimators.linear_tuned import LinearSVCCV as LinearSVCCV
+    from widemargin.estimators.linear_tuned import LinearSVRCV as LinearSVRCV
     from widemargin.estimators.outliers import SVDD as SVDD
     from widemargin.estimators.outliers import OneClassSVM as OneClassSVM
     from widemargin.estimators.permutation import permutation_test_score as permutation_test_score
@@ -54,9 +56,11 @@ _HOMES = {
     "patch_sklearn": "widemargin.conversion",
     "to_sklearn": "widemargin.conversion",
     "unpatch_sklearn": "widemargin.conversion",
-    # These solve another problem, and not by SMO. They are here so that one import line serves.
-    "LinearSVC": "sklearn.svm",
-    "LinearSVR": "sklearn.svm",
+    "LinearSVC": "widemargin.estimators.linear",
+    "LinearSVR": "widemargin.estimators.linear",
+    "LinearSVCCV": "widemargin.estimators.linear_tuned",
+    "LinearSVRCV": "widemargin.estimators.linear_tuned",
+    # It is here so that one import line serves.
     "l1_min_c": "sklearn.svm",
 }
 __all__ = list(_HOMES)

@@ -53,6 +53,17 @@ BATCHED_PAIR = 1500
 # A pass of the screen over some rows, however few they are.
 SCREEN_PASS = 100e3
 
+# --- Linear solvers: python -m benchmarks.costs linear
+
+# A row in a product with the design matrix, and what it adds for each dense or sparse entry.
+DESIGN_ROW, DENSE_ENTRY, SPARSE_ENTRY = 2.0, 0.25, 0.6
+# Adding a row to a Gram matrix, for the square of its width or of its entries. A factorisation, for the width cubed.
+DENSE_SQUARE, SPARSE_SQUARE, CHOLESKY = 0.016, 0.25, 0.005
+# A Newton step on the primal, and what it adds for each row beside the products.
+NEWTON_STEP, NEWTON_ROW = 40e3, 3.0
+# A row in a pass of coordinate descent, and each of its entries in a product with several problems side by side.
+COORDINATE_ROW, LANES_ENTRY = 30.0, 2.0
+
 # --- How many values a solve computes: python -m benchmarks.efficiency
 
 # At least this many for each row, or this share of the matrix. Batches compute the last share of it, in float64.
@@ -131,5 +142,15 @@ RESCALE_BOUND_SHARE = 0.5
 FEW_PAIRS = 300
 # A row tries this many classes on average in the screen, which must then take at most this share of the time.
 SCREEN_TRIES, SCREEN_SHARE = 1.5, 0.7
+# Newton's method takes about so many steps, and so many products for each if it uses conjugate gradients: for a
+# squared loss, and for the others.
+SQUARED_STEPS, SQUARED_PRODUCTS, UNSQUARED_WORK = 8, 40, (24, 100)
+# Conjugate gradients are tried if a factorisation would cost this many of their steps.
+FEWEST_CG_STEPS = 60
+# Coordinate descent takes about this many passes for each unit of curvature. It is tried whatever the curvature if
+# Newton's method would cost this many.
+DESCENT_PASSES, AMPLE_PASSES = 4, 100
+# The least work for a thread that takes one of several linear problems.
+THREAD_LINEAR = 1e6
 # The least work for a thread: a part of a product, a problem, all of a model's batches, a chunk of predictions.
 THREAD_PART, THREAD_PROBLEM, THREAD_BATCHES, THREAD_CHUNK = 150e3, 400e3, 1e6, 3e6

@@ -103,7 +103,7 @@ model_ : object
     The arrays behind the other attributes. Its layout is internal, and may change.
 """
 
-CLASSIFIER = """
+CLASSIFIER_OPTIONS = """
 Parameters
 ----------
 probability : bool
@@ -116,6 +116,14 @@ cv : int, splitter, iterable of splits or None
 class_weight : dict, 'balanced' or None
     A factor on the weights of each class's rows, as ``{label: factor}``. 'balanced' gives all
     classes the same total weight, counting `sample_weight`. None leaves the weights as they are.
+random_state : int, RandomState or None
+    Shuffles the folds of calibration, and nothing else: the solver draws no random numbers. None
+    means the seed 0, so a fit is repeatable by default.
+"""
+
+CLASSIFIER = """
+Parameters
+----------
 decision_function_shape : {'ovr', 'ovo'}
     What `decision_function` returns for more than two classes: a score for each class ('ovr') or
     a value for each pair of classes ('ovo'). It has no bearing on training, and applies only to
@@ -123,9 +131,6 @@ decision_function_shape : {'ovr', 'ovo'}
 break_ties : bool
     Whether `predict` settles a tied vote by the 'ovr' scores. Otherwise the first of the tied
     classes wins. True needs ``decision_function_shape='ovr'``.
-random_state : int, RandomState or None
-    Shuffles the folds of calibration, and nothing else: the solver draws no random numbers. None
-    means the seed 0, so a fit is repeatable by default.
 
 Attributes
 ----------
@@ -210,6 +215,113 @@ n_iter_ : int or ndarray of shape (n_outputs,)
     The number of pair steps that the solver took. An array if there are several outputs.
 """
 
+LINEAR = """
+Parameters
+----------
+C : float
+    The cost of a training error, above 0 and finite. A larger C follows the training rows more closely.
+tol : float
+    The largest duality gap, as a share of the objective, at which a fit has converged.
+dual : 'auto' or bool
+    Accepted as scikit-learn's is. It changes nothing in widemargin's solver, which chooses its method
+    from the data.
+fit_intercept : bool
+    Whether the model has an intercept. Without one it passes through the origin.
+intercept_scaling : float
+    The intercept is this times the weight of a constant feature of this value, and that weight is
+    penalised like any other. Raise it if the intercept must be large.
+verbose : bool or int
+    Whether to print the plan of the fit and then show a progress bar, both on standard error.
+max_iter : int
+    A limit on the Newton steps and passes over the rows for each decision function, or -1 for none. A
+    fit that reaches it gives a ConvergenceWarning and a usable model.
+n_jobs : int or None
+    The number of threads that fit and predict. None and -1 mean every core that the process may
+    use, and -2 all but one.
+max_time : float or None
+    A limit on the solver's seconds. A fit that reaches it gives a ConvergenceWarning and a usable
+    model. Compiling does not count, and each decision function gets one step or pass at the least.
+warm_start : bool
+    Whether `fit` starts from the last solution. The model is the same within `tol`. The estimator
+    then also keeps a number for each training row and decision function.
+
+Attributes
+----------
+duality_gap_ : float
+    How far the objective can be above its optimum, as a share of it, computed in float64. It is the
+    largest over the decision functions, and at most `tol` if the fit converged. NaN for a model that
+    scikit-learn's solver fitted.
+n_iter_ : int
+    The most Newton steps and passes over the rows that a decision function took.
+n_features_in_ : int
+    The number of columns that `fit` was given.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X was a data frame whose columns are all named by strings.
+"""
+
+LINEAR_CLASSIFIER = """
+Parameters
+----------
+penalty : {'l2', 'l1'}
+    The norm of the weights that is penalised. 'l1' sets many to 0, and uses scikit-learn's solver.
+loss : {'squared_hinge', 'hinge'}
+    What a row costs for falling short of the margin: that distance squared, or the distance itself.
+multi_class : {'ovr', 'crammer_singer'}
+    Whether each class is trained against the rest, or all in one problem by scikit-learn's solver.
+class_weight : dict, 'balanced' or None
+    A factor on the weights of each class's rows, as ``{label: factor}``. 'balanced' gives all classes
+    the same total weight, counting `sample_weight`. With more than two classes a factor counts only in
+    its own class's problem, as in LIBLINEAR.
+
+Attributes
+----------
+coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    The weight of each feature: for the second of two classes, or else for each class.
+intercept_ : ndarray of shape (1,) or (n_classes,)
+    The constant in each decision function. It is 0.0 with ``fit_intercept=False``.
+classes_ : ndarray of shape (n_classes,)
+    The labels, sorted.
+probA_ : ndarray of shape (1,) or (n_classes,)
+    The slope A of each function's sigmoid, as `SVC` has it. Empty unless ``probability=True``.
+probB_ : ndarray of shape (1,) or (n_classes,)
+    The offset B of each function's sigmoid. Empty unless ``probability=True``.
+"""
+
+LINEAR_REGRESSOR = """
+Parameters
+----------
+epsilon : float
+    The half-width of the tube, in the units of y. Errors up to this size cost nothing.
+loss : {'epsilon_insensitive', 'squared_epsilon_insensitive'}
+    What an error beyond the tube costs: its size, or its size squared.
+random_state : int, RandomState or None
+    Accepted as scikit-learn's is. It changes nothing: a fit is always repeatable.
+
+Attributes
+----------
+coef_ : ndarray of shape (n_features,)
+    The weight of each feature.
+intercept_ : ndarray of shape (1,)
+    The constant in the model. It is 0.0 with ``fit_intercept=False``.
+"""
+
+LINEAR_FIT = """
+Parameters
+----------
+X : {array-like, sparse matrix} of shape (n_samples, n_features)
+    The training rows, which are never changed. NaN and infinity are refused. A C-ordered array or a
+    CSR matrix, in float32 or float64, is not copied.
+y : array-like of shape (n_samples,)
+    Each row's target: a label for a classifier, a number for a regressor.
+"""
+
+LINEAR_PREDICT = """
+Parameters
+----------
+X : {array-like, sparse matrix} of shape (n_samples, n_features)
+    Rows with the training data's columns. A Dask array gives a lazy Dask array as the result.
+"""
+
 DETECTOR = """
 Parameters
 ----------
@@ -231,7 +343,7 @@ Cs : array-like of float or None
     The values of C, the cost of a training error, to try. None searches for one automatically.
 gammas : array-like of float or str, or None
     The values of the kernel's gamma to try. Each fold works out 'scale' and 'auto' from its own
-    training rows. None searches for one automatically, and is required if the kernel has none.
+    training rows. None searches for one automatically. Leave it None if the kernel has no gamma.
 cv : int, splitter, iterable of splits or None
     The folds that score each setting. A number gives so many, unshuffled, and stratified for a
     classifier; it keeps each of `fit`'s `groups` in one fold. None gives five, or fewer if the
@@ -290,7 +402,9 @@ y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_outputs)
 sample_weight : array-like of shape (n_samples,) or None
     How many copies of itself each row stands for: 0 or more, and not necessarily whole. None
     means 1 for every row.
+"""
 
+FITTED = """
 Returns
 -------
 self

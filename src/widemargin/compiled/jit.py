@@ -4,6 +4,7 @@ Each use of Numba's or llvmlite's private names is optional: the code is still r
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -44,7 +45,7 @@ def _compiling() -> Iterator[None]:
             numba.config.DISABLE_JIT = disabled
 
 
-def _jit(function: Callable[..., Any], **options: bool) -> Any:
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
     wanted = (_PRIVATE_OPTIONS | options).items()
     usable = {name: value for name, value in wanted if name in _known_options or name not in _PRIVATE_OPTIONS}
     decorate = numba.njit(error_model="numpy", **usable)
@@ -54,9 +55,9 @@ def _jit(function: Callable[..., Any], **options: bool) -> Any:
     return dispatcher
 
 
-def compiled(function: Callable[..., Any], nogil: bool = True) -> Any:
+def compiled(function: Callable[..., Any], nogil: bool = True, **options: Any) -> Any:
     """Compile on first call, release the GIL while running, and keep the machine code on disk."""
-    dispatcher = _jit(function, nogil=nogil)
+    dispatcher = _jit(function, nogil=nogil, **options)
     with contextlib.suppress(ImportError, AttributeError):
         from widemargin.compiled.disk_cache import DiskCache
 
@@ -69,6 +70,12 @@ def brief(function: Callable[..., Any]) -> Any:
     return compiled(function, nogil=False)
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def inlined(function: Callable[..., Any], **options: Any) -> Any:
     """A helper that only compiled code calls, and that is merged into each caller."""
-    return _jit(function, forceinline=True, no_cpython_wrapper=True)
+    return _jit(function, forceinline=True, no_cpython_wrapper=True, **options)
+
+
+# For loops whose sums the compiler may take a vector at a time. The order is then its own, but always the same.
+_ANY_ORDER = {"reassoc", "contract", "nsz"}
+summing = functools.partial(compiled, fastmath=_ANY_ORDER)
+inlined_summing = functools.partial(inlined, fastmath=_ANY_ORDER)

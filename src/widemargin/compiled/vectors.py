@@ -172,12 +172,13 @@ lane_sum = _define_reduction(ir.IRBuilder.fadd)
 lane_max = _define_reduction(_larger)
 
 
-def _define_load(count: Callable[[Any], int]) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = context.get_value_type(signature.return_type).as_pointer()
-        return builder.load(builder.bitcast(_address(context, builder, signature, args), pointer), align=2)
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pointer = context.get_value_type(signature.return_type).as_pointer()
+    return builder.load(builder.bitcast(_address(context, builder, signature, args), pointer), align=2)
 
-    return intrinsic(lambda _, array, index: (VectorType(array.dtype, count(array))(array, index), generate))
+
+def _define_load(count: Callable[[Any], int]) -> Any:
+    return intrinsic(lambda _, array, index: (VectorType(array.dtype, count(array))(array, index), _load))
 
 
 load = _define_load(_lanes)
@@ -186,6 +187,26 @@ load_padded = _define_load(lambda _: PADDING)
 # For loops that have one accumulator, and need it to fill eight registers.
 WIDE = 4
 load_wide = _define_load(lambda array: WIDE * _lanes(array))
+
+
+@intrinsic
+def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """As many lanes as the tuple `like` has items, which is known at compile time."""
+    return VectorType(array.dtype, len(like))(array, index, like), _load
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for a value's cache line ahead of time. The index may be out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        name = "llvm.prefetch.p0"
+        function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, index), generate
 
 
 @intrinsic

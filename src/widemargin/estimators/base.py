@@ -54,7 +54,7 @@ class KernelMachine:
         super().__init__()
         vars(self).update({name: arguments[name] for name in declared_parameters(type(self))})  # type: ignore[arg-type]
 
-    @documented("FIT")
+    @documented("FITTED", "FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 

@@ -28,7 +28,7 @@ class Classifier(KernelMachine):
     # For NuSVC, and for pickles that are older than the parameter.
     multi_class = "ovo"
 
-    @documented("FIT")
+    @documented("FITTED", "FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the classifier. If that fails or is interrupted, the estimator stays as it was.
 
@@ -105,7 +105,7 @@ class Classifier(KernelMachine):
         return np.empty(0) if self.model_.sigmoids is None else self.model_.sigmoids[1].copy()
 
 
-@documented("MACHINE", "CLASSIFIER", "MANY_LABELS")
+@documented("MACHINE", "CLASSIFIER_OPTIONS", "CLASSIFIER", "MANY_LABELS")
 class SVC(Classifier, svm.SVC):
     """Support vector classification, in which C is the cost of a row on the wrong side of the margin.
 
@@ -183,7 +183,7 @@ class SVC(Classifier, svm.SVC):
         return tags
 
 
-@documented("MACHINE", "CLASSIFIER")
+@documented("MACHINE", "CLASSIFIER_OPTIONS", "CLASSIFIER")
 class NuSVC(Classifier, svm.NuSVC):
     """Support vector classification, in which nu is the largest share of rows on the wrong side of the margin.
 

@@ -38,18 +38,23 @@ def sparse_type() -> Any:
     return scipy.sparse.csr_array if as_array else scipy.sparse.csr_matrix
 
 
-def _is_plain(X: Any, dimensions: int) -> bool:
+def _is_plain(X: Any, dimensions: int, is_checked_later: bool = False) -> bool:
     """Whether X is a finite numeric array. scikit-learn's checks take longer than a small fit does."""
     is_numeric = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "fiub"
     if not is_numeric or X.ndim != dimensions or not X.size:
         return False
-    return X.dtype.kind != "f" or math.isfinite(np.einsum("ij->" if dimensions == 2 else "i->", X))
+    return (
+        is_checked_later
+        or X.dtype.kind != "f"
+        or math.isfinite(np.einsum("ij->" if dimensions == 2 else "i->", X))
+    )
 
 
 def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
     """Dense rows or canonical CSR; or, for a kernel function, any samples that can be indexed.
 
     Dense rows to predict keep their type and order, so that a large array is converted a chunk at a time.
+    A `kernel` of None is a linear model's, which takes float32 as it is, and finds NaN itself when it is fitting.
     """
     refuse_masked("X", X)
     if is_distributed := isinstance(X, DistributedRows):
@@ -61,12 +66,17 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
         if kernel == "precomputed":
             raise TypeError("Sparse precomputed kernels are not supported. Pass a dense matrix.")
         X = checked_csr(X, sparse_type())
-    plain = _is_plain(X, 2) or (scipy.sparse.issparse(X) and X.dtype == np.float64 and _is_plain(X.data, 1))
+    dtypes, is_sparse = (np.float64, np.float32)[: 1 + (kernel is None)], scipy.sparse.issparse(X)
+    plain = (
+        X.dtype in dtypes and _is_plain(X.data, 1)
+        if is_sparse
+        else _is_plain(X, 2, kernel is None and fitting)
+    )
     if not is_distributed and (not plain or hasattr(estimator, "feature_names_in_")):
-        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64)
+        X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=dtypes)
     elif fitting:
         estimator.n_features_in_ = X.shape[1]
-    elif X.shape[1] != estimator.n_features_in_:
+    elif X.shape[1] != getattr(estimator, "n_features_in_", None):
         validate_data(estimator, X, reset=False)
     if kernel == "chi2" and X.min() < 0:
         raise ValueError(
@@ -74,7 +84,9 @@ def check_samples(estimator: Any, X: Any, kernel: Any, fitting: bool) -> Any:
         )
     if fitting and kernel == "precomputed" and X.shape[0] != X.shape[1]:
         raise ValueError(f"Precomputed matrix must be a square matrix. Input is {X.shape[0]}x{X.shape[1]}.")
-    return np.ascontiguousarray(X, np.float64) if fitting and isinstance(X, np.ndarray) else X
+    if fitting and isinstance(X, np.ndarray):
+        return np.ascontiguousarray(X, X.dtype if X.dtype in dtypes else np.float64)
+    return X
 
 
 def has_many_outputs(y: Any) -> bool:

@@ -63,7 +63,7 @@ class OneClassSVM(KernelMachine, svm.OneClassSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    @documented("FIT")
+    @documented("FITTED", "FIT")
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn where the rows lie. If that fails or is interrupted, the estimator stays as it was.
 

@@ -10,6 +10,7 @@ from types import NoneType
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 
 from widemargin.kernels.functions import BUILT_IN
 from widemargin.operators.cuda_device import DEVICES
@@ -70,6 +71,19 @@ _RULES: dict[str, tuple[str, *tuple[_Test, ...]]] = {
     **dict.fromkeys(["shrinking", "break_ties", "warm_start"], ("True or False", _SWITCH)),
 }
 
+_LINEAR_RULES = _RULES | {
+    "C": ("a positive number", _real(_ABOVE_0)),
+    "penalty": ("'l2' or 'l1'", _one_of("l2", "l1")),
+    "dual": ("'auto', True or False", _one_of("auto"), _SWITCH),
+    "multi_class": ("'ovr' or 'crammer_singer'", _one_of("ovr", "crammer_singer")),
+    "fit_intercept": ("True or False", _SWITCH),
+    "intercept_scaling": ("a positive number", _real(_ABOVE_0)),
+}
+_CLASS_LOSSES, _REGRESSION_LOSSES = (
+    ("squared_hinge", "hinge"),
+    ("epsilon_insensitive", "squared_epsilon_insensitive"),
+)
+
 
 @functools.cache
 def declared_parameters(cls: Any) -> dict[str, Any]:
@@ -80,11 +94,16 @@ def declared_parameters(cls: Any) -> dict[str, Any]:
 
 
 def check_value(estimator: Any, name: str, value: Any) -> None:
-    for holds in _RULES[name][1:]:
+    if name == "loss":
+        losses = _CLASS_LOSSES if isinstance(estimator, ClassifierMixin) else _REGRESSION_LOSSES
+        rule = " or ".join(map(repr, losses)), _one_of(*losses)
+    else:
+        rule = (_RULES if hasattr(estimator, "kernel") else _LINEAR_RULES)[name]  # type: ignore[assignment]
+    for holds in rule[1:]:
         if holds(value):
             return
     subject = f"The {name!r} parameter of {type(estimator).__name__}"
-    raise ParameterError(f"{subject} must be {_RULES[name][0]}. Got {value!r} instead.")
+    raise ParameterError(f"{subject} must be {rule[0]}. Got {value!r} instead.")
 
 
 def check_parameters(estimator: Any, names: Iterable[str]) -> None:

@@ -15,7 +15,7 @@ shows_plan = ContextVar("shows_plan", default=True)
 
 
 @contextlib.contextmanager
-def observers(title: str, tol: float, shown: Any) -> Iterator[dict[str, Any]]:
+def observers(title: str, tol: float, shown: Any, measure: str = "KKT gap") -> Iterator[dict[str, Any]]:
     """For `Settings`. On the bar, a problem advances as its gap falls towards `tol`, on a logarithmic scale."""
     if not shown:
         yield {}
@@ -29,7 +29,7 @@ def observers(title: str, tol: float, shown: Any) -> Iterator[dict[str, Any]]:
             worst[problem] = max(worst.get(problem, 0.0), distance)
             before = done.get(problem, 0.0)
             done[problem] = max(before, 1 - distance / worst[problem] if distance else 1.0)
-            description = f"KKT gap {gap:.2e}, tol {tol:g}"
+            description = f"{measure} {gap:.2e}, tol {tol:g}"
             bar.update(task, total=problems, advance=done[problem] - before, description=description)
 
         def announce(plan: Plan) -> None:

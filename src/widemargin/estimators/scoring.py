@@ -20,7 +20,7 @@ from widemargin.model_selection import metrics
 from widemargin.model_selection.folds import FoldData
 from widemargin.model_selection.study import Scores, default_score
 from widemargin.model_selection.target_units import TargetUnits
-from widemargin.training.fit import Fit
+from widemargin.training.base import BaseFit
 from widemargin.training.specification import class_factors
 
 
@@ -51,7 +51,7 @@ class FoldScorer(ABC):
         """The folds of one cross-validation, ready for `of_fold`."""
 
     @abstractmethod
-    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> Scores:
+    def of_fold(self, fit: BaseFit, fold: FoldData, parameters: dict[str, Any]) -> Scores:
         """Each metric's score, by name. Any thread may call it."""
 
 
@@ -91,7 +91,7 @@ class Scoring(FoldScorer):
             found = metrics.for_quantities(truths, weights, folds[0].units.standard(folds[0].targets))
         return [fold._replace(metric=own) for fold, own in zip(folds, found, strict=True)]
 
-    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> Scores:
+    def of_fold(self, fit: BaseFit, fold: FoldData, parameters: dict[str, Any]) -> Scores:
         machine, test = self._machine, fold.test
         break_ties = getattr(machine, "break_ties", False)
         usual = {name: default_score(fit, fold, break_ties) for name in self._usual}
@@ -138,7 +138,7 @@ class Scoring(FoldScorer):
                 self.unweighted |= {name}
         return scorer(*arguments)
 
-    def _stand_in(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> Any:
+    def _stand_in(self, fit: BaseFit, fold: FoldData, parameters: dict[str, Any]) -> Any:
         """The estimator that a fit on the fold's rows would have given."""
         machine = copy.copy(self._machine)
         # A scorer is given plain rows and dense targets.

@@ -25,7 +25,7 @@ from widemargin.estimators.progress import counting_bar
 from widemargin.estimators.scoring import FoldScorer, Scoring, restore_units
 from widemargin.estimators.search_folds import search_folds
 from widemargin.estimators.search_results import results_table, shortfall
-from widemargin.estimators.translation import calibrates
+from widemargin.estimators.translation import calibrates, kernel_of
 from widemargin.kernels.functions import USES_GAMMA
 from widemargin.kernels.samples import count_samples
 from widemargin.model_selection import automatic
@@ -34,9 +34,8 @@ from widemargin.model_selection.cross_fit import Candidate
 from widemargin.model_selection.folds import FoldData
 from widemargin.model_selection.study import Study
 from widemargin.model_selection.target_units import TargetUnits
-from widemargin.planning.description import describe
 from widemargin.sparse_input import checked_if_sparse
-from widemargin.training.fit import Fit
+from widemargin.training.base import BaseFit
 
 # These have their own meaning in a search, and are not handed on to the model.
 _SEARCH_ONLY = {"cv", "verbose", "max_time"}
@@ -57,14 +56,13 @@ class Search(BaseEstimator):
     scoring: Any
     refit: Any
     transformer: Any
-    kernel: Any
     verbose: Any
     max_time: float | None
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    @documented("FIT")
+    @documented("FITTED", "FIT")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then fit the best model on all rows. Sample weights count in the scores too.
 
@@ -76,12 +74,14 @@ class Search(BaseEstimator):
         """
         refuse_dask(X, type(self).__name__)
         choices = self._checked_choices()
-        machine = plain_estimator(self, gamma=1.0, max_time=self.max_time)
+        machine = plain_estimator(
+            self, max_time=self.max_time, **({"gamma": 1.0} if "gammas" in vars(self) else {})
+        )
         folds, scoring = search_folds(self, machine, choices, X, y, sample_weight, groups), self.scoring
         if not isinstance(scoring, FoldScorer):
             scoring = Scoring(machine, scoring, weighted=sample_weight is not None, by_class=True)
         if self.verbose:
-            print(describe(folds[0].trainer.executor.plan), file=sys.stderr)
+            print(folds[0].trainer.describe(), file=sys.stderr)
         study, candidates = self._explore(scoring.prepare(folds), choices, scoring)
         with unchanged_on_failure(self):
             self._record(study, candidates)
@@ -103,16 +103,17 @@ class Search(BaseEstimator):
 
     def _checked_choices(self) -> Choices:
         shared = inspect.signature(self.estimator_type).parameters.keys() & vars(self).keys()
-        check_parameters(self, tuple(sorted(shared)))
+        check_parameters(self, sorted(shared))
+        kernel = kernel_of(self)
         if not callable(refit := self.refit) and not isinstance(refit, bool | str):
             raise ParameterError(f"refit must be True, False, a metric's name or a function. Got {refit!r}.")
         if self.transformer is not None and not hasattr(self.transformer, "fit_transform"):
             raise ParameterError(f"transformer must have a fit_transform method. Got {self.transformer!r}.")
-        if self.transformer is not None and self.kernel == "precomputed":
+        if self.transformer is not None and kernel == "precomputed":
             raise ParameterError("A transformer works on features, and a precomputed kernel has none.")
-        has_gamma = self.kernel in USES_GAMMA
-        if not has_gamma and vars(self)["gammas"] is not None:
-            raise ParameterError(f"gammas were given, but the kernel {self.kernel!r} has no gamma.")
+        has_gamma = kernel in USES_GAMMA
+        if not has_gamma and vars(self).get("gammas") is not None:
+            raise ParameterError(f"gammas were given, but the kernel {kernel!r} has no gamma.")
         Cs, gammas = self._listed("Cs"), self._listed("gammas") if has_gamma else [None]
         return Choices(Cs, gammas, self._listed("epsilons") if "epsilons" in vars(self) else [None])
 
@@ -138,7 +139,7 @@ class Search(BaseEstimator):
     ) -> tuple[Study, list[Candidate]]:
         """The finished study, and the candidates to report."""
 
-        def score(fit: Fit, fold: FoldData, candidate: Candidate) -> dict[str, float]:
+        def score(fit: BaseFit, fold: FoldData, candidate: Candidate) -> dict[str, float]:
             return self._deciding_first(scoring.of_fold(fit, fold, candidate.parameters()))
 
         grid = choices.grid()

@@ -11,13 +11,14 @@ from sklearn.utils import indexable
 from widemargin.arrays import Array
 from widemargin.estimators.inputs import check_samples, refuse_masked
 from widemargin.estimators.splits import default_folds, search_splits
-from widemargin.estimators.translation import specification, training_set
+from widemargin.estimators.translation import kernel_of, specification, training_set
 from widemargin.kernels.samples import take_samples
 from widemargin.model_selection.automatic import Choices, largest_gamma
 from widemargin.model_selection.cross_fit import gammas_at_once
 from widemargin.model_selection.folds import FoldData, Split, make_fold
 from widemargin.model_selection.target_units import TargetUnits
 from widemargin.sparse_input import checked_if_sparse
+from widemargin.training.linear import LinearFormulation, LinearTrainer
 from widemargin.training.specification import Specification, TrainingSet
 from widemargin.training.trainer import Trainer
 
@@ -34,7 +35,9 @@ def search_folds(
         [X] = indexable(checked_if_sparse(X))
     data = training_set(machine, X, y, sample_weight, groups, is_raw)
     is_classifier, targets = data.classes is not None, data.targets
-    units = TargetUnits() if is_classifier else _units_of(targets[data.weights > 0], choices)
+    # A linear fit has a relative tolerance, and an intercept whose penalty a shift would change.
+    keeps_units = is_classifier or machine.formulation_type is LinearFormulation
+    units = TargetUnits() if keeps_units else _units_of(targets[data.weights > 0], choices)
     machine.tol *= units.tol_factor
     spec = specification(machine, data)
     settings = dataclasses.replace(spec.settings, tol=machine.tol / units.scale)
@@ -49,7 +52,7 @@ def search_folds(
     spec, folds = spec._replace(settings=settings), []
     for train, test in splits:
         features, rows = _transformed(search.transformer, X, y, (train, test)), np.concatenate([train, test])
-        features = check_samples(machine, features, machine.kernel, fitting=True)
+        features = check_samples(machine, features, kernel_of(machine), fitting=True)
         own_groups = None if data.groups is None else data.groups[rows]
         own = TrainingSet(features, targets[rows], data.weights[rows], data.classes, own_groups)
         split = np.arange(len(train)), np.arange(len(train), len(rows))
@@ -76,7 +79,12 @@ def _sharing_a_trainer(
     # A fit that starts from its neighbour costs about a third of a fresh one.
     fits = 1 + len(choices.grid() or range(_AUTOMATIC_CANDIDATES)) * len(splits) / 3
     spec = spec._replace(kernel=dataclasses.replace(spec.kernel, gamma=gamma))
-    trainer = Trainer(spec, data, fits, gammas=gammas_at_once(spec))
+    is_linear = isinstance(spec.formulation, LinearFormulation)
+    trainer = (
+        LinearTrainer(spec, data, fits)
+        if is_linear
+        else Trainer(spec, data, fits, gammas=gammas_at_once(spec))
+    )
     return [make_fold(trainer, split, data.targets, data.weights)._replace(units=units) for split in splits]
 
 

@@ -1,14 +1,15 @@
 """From an estimator and its inputs to a specification and a training set, and from a fit back to its attributes.
 
-Plain fits, searches and the permutation test all go through these.
+Plain fits, searches and the permutation test all go through these. `linear.py` adds the linear models' versions.
 """
 
 import warnings
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -25,12 +26,10 @@ from widemargin.model.one_vs_one import OneVsOne
 from widemargin.model.one_vs_rest import MultiLabel, OneVsRest
 from widemargin.model.predictor import predictor_for
 from widemargin.model.scheme import Scheme
-from widemargin.model_selection.calibration import calibrate
+from widemargin.model_selection.calibration import AnyFit, calibrate
 from widemargin.solver.problem import Stop
 from widemargin.training.detectors import OneClass
 from widemargin.training.diagnosis import Wording, check_problem
-from widemargin.training.fit import Fit
-from widemargin.training.formulations import Classification
 from widemargin.training.specification import ClassWeights, Specification, TrainingSet, class_factors
 
 WORDING = Wording(
@@ -50,6 +49,11 @@ def calibrates(estimator: Any) -> bool:
     return bool(probability) and probability != "deprecated"
 
 
+def kernel_of(estimator: Any) -> Any:
+    """None for a linear model."""
+    return getattr(estimator, "kernel", None)
+
+
 def training_set(
     estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, is_raw: bool = False
 ) -> TrainingSet:
@@ -60,14 +64,14 @@ def training_set(
     check_parameters(estimator, declared_parameters(estimator.__class__))
     for name in "n_features_in_", "feature_names_in_", "multilabel_", "sparse_output_":
         vars(estimator).pop(name, None)
-    X = X if is_raw else check_samples(estimator, X, estimator.kernel, fitting=True)
+    X = X if is_raw else check_samples(estimator, X, kernel_of(estimator), fitting=True)
     if isinstance(X, DistributedRows) and calibrates(estimator):
         raise ValueError(
             "probability=True cannot be fitted on a Dask array. Fit without it, "
             "and calibrate on held-out rows with CalibratedClassifierCV(FrozenEstimator(model))."
         )
     weights, targets, classes = check_weights(sample_weight, count := count_samples(X)), None, None
-    if issubclass(estimator.formulation_type, Classification):
+    if isinstance(estimator, ClassifierMixin):
         classes, targets = check_labels(estimator, y, count)
         estimator.classes_ = classes
         if targets.ndim == 2:
@@ -103,6 +107,7 @@ def _scheme_for(estimator: Any, data: TrainingSet) -> Scheme:
     return OneVsRest(count) if estimator.multi_class == "ovr" and count > 2 else OneVsOne(count)
 
 
+@singledispatch
 def specification(estimator: Any, data: TrainingSet, **observers: Any) -> Specification:
     """One that can be fitted to the data. The `observers` are `Settings`'s."""
     gamma = data.gammas.resolve(estimator.gamma, data.weights) if estimator.kernel in USES_GAMMA else 0.0
@@ -133,7 +138,7 @@ def specification(estimator: Any, data: TrainingSet, **observers: Any) -> Specif
     return spec
 
 
-def calibrated(estimator: Any, fit: Fit, sample_weights: Vector) -> Fit:
+def calibrated(estimator: Any, fit: AnyFit, sample_weights: Vector) -> AnyFit:
     groups = fit.trainer.data.groups
     split = partial(calibration_splits, estimator.cv, estimator.random_state, fit.targets, groups)
     fit, stops = calibrate(fit, sample_weights, split)
@@ -144,7 +149,8 @@ def calibrated(estimator: Any, fit: Fit, sample_weights: Vector) -> Fit:
     return fit
 
 
-def set_fitted(estimator: Any, fit: Fit, sample_weights: Vector) -> None:
+@singledispatch
+def set_fitted(estimator: Any, fit: Any, sample_weights: Vector) -> None:
     model, steps, spec = fit.model, fit.functions.table["steps"], fit.trainer.spec
     estimator.model_, estimator.kkt_gap_ = model, fit.kkt_gap
     estimator.fit_status_ = int(not fit.has_converged)

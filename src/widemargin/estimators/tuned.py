@@ -14,8 +14,32 @@ from widemargin.estimators.search import Search
 from widemargin.sparse_input import checked_if_sparse
 
 
-@documented("MACHINE", "CLASSIFIER", "MANY_LABELS", "SEARCH")
-class SVCCV(ClassifierMixin, Search):
+class ClassifierSearch(ClassifierMixin, Search):
+    score = Search.score
+
+    @lazy_for_dask
+    @documented("PREDICT", "DECISION_VALUES")
+    def decision_function(self, X: Any) -> Vector:
+        """Compute the best model's decision values, after any transformer."""
+        return self._best().decision_function(checked_if_sparse(X))
+
+    @available_if(lambda self: self.probability)
+    @lazy_for_dask
+    @documented("PREDICT", "PROBABILITIES")
+    def predict_proba(self, X: Any) -> Vector:
+        """Estimate the probability of each class with the best model. It needs ``probability=True``."""
+        return self._best().predict_proba(checked_if_sparse(X))
+
+    @available_if(lambda self: self.probability)
+    @lazy_for_dask
+    @documented("PREDICT", "LOG_PROBABILITIES")
+    def predict_log_proba(self, X: Any) -> Vector:
+        """Compute the natural logarithm of `predict_proba`."""
+        return self._best().predict_log_proba(checked_if_sparse(X))
+
+
+@documented("MACHINE", "CLASSIFIER_OPTIONS", "CLASSIFIER", "MANY_LABELS", "SEARCH")
+class SVCCV(ClassifierSearch):
     """Support vector classification with C and gamma chosen by cross-validation.
 
     Given `Cs` and `gammas`, it scores every combination. Otherwise it climbs from a start that the data
@@ -49,7 +73,6 @@ class SVCCV(ClassifierMixin, Search):
     estimator_type = SVC
     # For pickles that are older than the parameter.
     multi_class = "ovo"
-    score = Search.score
 
     def __init__(
         self,
@@ -79,26 +102,6 @@ class SVCCV(ClassifierMixin, Search):
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
-
-    @lazy_for_dask
-    @documented("PREDICT", "DECISION_VALUES")
-    def decision_function(self, X: Any) -> Vector:
-        """Compute the best model's decision values, after any transformer."""
-        return self._best().decision_function(checked_if_sparse(X))
-
-    @available_if(lambda self: self.probability)
-    @lazy_for_dask
-    @documented("PREDICT", "PROBABILITIES")
-    def predict_proba(self, X: Any) -> Vector:
-        """Estimate the probability of each class with the best model. It needs ``probability=True``."""
-        return self._best().predict_proba(checked_if_sparse(X))
-
-    @available_if(lambda self: self.probability)
-    @lazy_for_dask
-    @documented("PREDICT", "LOG_PROBABILITIES")
-    def predict_log_proba(self, X: Any) -> Vector:
-        """Compute the natural logarithm of `predict_proba`."""
-        return self._best().predict_log_proba(checked_if_sparse(X))
 
 
 @documented("MACHINE", "REGRESSOR", "SEARCH")

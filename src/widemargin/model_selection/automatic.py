@@ -76,13 +76,10 @@ class _CoordinateSearch:
         self.race = Race(study, self.first)
 
     def typical_C(self, gamma: Any) -> float:
-        """The C at which one row's effect matches the targets' scale, given the rows' spread in kernel space."""
         if gamma not in self._typical_Cs:
-            weights = self.fold.weights
-            rows = _some_rows(weights)
-            values = trainer_for(self.fold, gamma, self._trainer_at).operator.block(rows, rows, np.float64)
-            spread = abs(float(values.diagonal().mean() - values.mean())) * weights[rows].mean()
-            self._typical_Cs[gamma] = _power_of_two(self.target_scale / spread) if spread > 1e-200 else 1.0
+            weights, trainer = self.fold.weights, trainer_for(self.fold, gamma, self._trainer_at)
+            typical = trainer.typical_C(_some_rows(weights), weights, self.target_scale)
+            self._typical_Cs[gamma] = _power_of_two(typical)
         return self._typical_Cs[gamma]
 
     def within_reach(self, candidate: Candidate) -> bool:

@@ -1,8 +1,8 @@
 """Platt scaling (1999): a sigmoid for each decision function, fitted to its values on rows that were held out."""
 
-import dataclasses
 import math
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from widemargin.compiled.jit import compiled
 from widemargin.model_selection.cross_fit import Candidate, Run, cross_fit
 from widemargin.model_selection.folds import Split, make_fold
 from widemargin.solver.problem import Stop
-from widemargin.training.fit import Fit
+from widemargin.training.base import BaseFit
 
+AnyFit = TypeVar("AnyFit", bound=BaseFit)
 USUAL_FOLDS = 5
 # A calibrated model takes about as long as this many fits, since its folds start from the whole model.
 CALIBRATED_FITS = 4
@@ -70,26 +71,26 @@ def _fit_sigmoid(values: Vector, is_first: Vector, weights: Vector) -> tuple[flo
     return (slope / spread, offset - slope * centre / spread) if slope > 0 else (0.0, flat)
 
 
-def _own_functions(fit: Fit, rows: Indices) -> Indices:
+def _own_functions(fit: BaseFit, rows: Indices) -> Indices:
     """The function in each of a row's slots."""
     scheme = fit.trainer.scheme
     functions = scheme.functions_of(np.arange(scheme.n_slots), scheme.groups_of(fit.targets, rows)[:, None])
     return functions if functions.ndim == 2 else np.broadcast_to(functions, (len(rows), scheme.n_slots))
 
 
-def _own_values(fit: Fit, rows: Indices) -> Vector:
+def _own_values(fit: BaseFit, rows: Indices) -> Vector:
     chunks = fit.values_at(rows, fit.trainer.limits.tol)
     parts = [part[np.arange(len(some))[:, None], _own_functions(fit, some)] for some, part in chunks]
     return np.concatenate(parts)
 
 
-def calibrate(whole: Fit, sample_weights: Vector, split: Splitter) -> tuple[Fit, set[Stop]]:
+def calibrate(whole: AnyFit, sample_weights: Vector, split: Splitter) -> tuple[AnyFit, set[Stop]]:
     """The fit with its sigmoids, and the reasons why the folds' fits stopped."""
     scheme, labels, weights = whole.trainer.scheme, whole.targets, sample_weights * (whole.weights > 0)
     folds = [make_fold(whole.trainer, own, labels, weights) for own in split(weights)]
     stops: set[Stop] = set()
 
-    def held_out(fit: Fit, run: Run, _: Candidate) -> Vector:
+    def held_out(fit: BaseFit, run: Run, _: Candidate) -> Vector:
         stops.update(fit.stops)
         values, test = _own_values(fit, run.fold.test), run.fold.test
         # A fold that lacks a class knows nothing about its functions, so the whole model's values stand in.
@@ -110,5 +111,4 @@ def calibrate(whole: Fit, sample_weights: Vector, split: Splitter) -> tuple[Fit,
             is_first = (signs == scheme.first_sign).astype(np.float64)
             sigmoids[:, function] = _fit_sigmoid(scores, is_first, weights[own])
     scheme.settle_sigmoids(sigmoids := -sigmoids, labels, whole.weights)
-    model = dataclasses.replace(whole.bare_model, sigmoids=sigmoids)
-    return dataclasses.replace(whole, bare_model=model), stops
+    return whole.with_sigmoids(sigmoids), stops

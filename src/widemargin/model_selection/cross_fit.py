@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from widemargin.model_selection.folds import FoldData
-from widemargin.training.fit import Fit, fit_model
-from widemargin.training.formulations import Formulation
+from widemargin.training.base import BaseTrainer
+from widemargin.training.fit import fit_model
 from widemargin.training.specification import Specification
-from widemargin.training.trainer import Trainer
 
 Assessment = TypeVar("Assessment")
-AtGamma = Callable[[Trainer, float], Trainer]
+AtGamma = Callable[[BaseTrainer, float], BaseTrainer]
 # Runs are taken up this many at a time, or as many as have this many rows in all: leave-one-out has one for each row.
 _RUNS_AT_ONCE, _ROWS_AT_ONCE = 256, 1 << 20
 
@@ -30,7 +29,7 @@ class Candidate(NamedTuple):
         """The same setting for targets that are divided by `scale`."""
         return self if self.epsilon is None else Candidate(self.C / scale, self.gamma, self.epsilon / scale)
 
-    def applied_to(self, formulation: Any) -> Formulation:
+    def applied_to(self, formulation: Any) -> Any:
         given = ("C", self.C), ("epsilon", self.epsilon)
         changes = {name: float(value) for name, value in given if value is not None}
         return type(formulation)(**vars(formulation) | changes)
@@ -41,7 +40,7 @@ class Run(NamedTuple):
 
     fold: FoldData
     candidates: Sequence[Candidate] = (Candidate(),)
-    earlier: Fit | None = None
+    earlier: Any = None
     # For the caller's own use.
     number: int = 0
 
@@ -51,7 +50,11 @@ def gammas_at_once(spec: Specification) -> int:
     return 5 if spec.kernel.uses_gamma else 1
 
 
-def trainer_for(fold: FoldData, gamma: Any, at: AtGamma = Trainer.with_gamma) -> Trainer:
+def at_gamma(trainer: BaseTrainer, gamma: float) -> BaseTrainer:
+    return trainer.with_gamma(gamma)
+
+
+def trainer_for(fold: FoldData, gamma: Any, at: AtGamma = at_gamma) -> BaseTrainer:
     """A gamma that is a name takes its value from the training rows."""
     trainer = fold.trainer
     return trainer if gamma is None else at(trainer, trainer.data.gammas.resolve(gamma, fold.sample_weights))
@@ -59,9 +62,9 @@ def trainer_for(fold: FoldData, gamma: Any, at: AtGamma = Trainer.with_gamma) ->
 
 def cross_fit(
     runs: Iterable[Run],
-    assess: Callable[[Fit, Run, Candidate], Assessment],
+    assess: Callable[[Any, Run, Candidate], Assessment],
     is_wanted: Callable[[], bool] = lambda: True,
-    at: AtGamma = Trainer.with_gamma,
+    at: AtGamma = at_gamma,
 ) -> list[Assessment]:
     """Fit and `assess` each run's candidates, for as long as that `is_wanted`. Runs go side by side.
 
@@ -71,7 +74,7 @@ def cross_fit(
     def carry_out(run: Run) -> list[Assessment]:
         fold, fit, last = run.fold, run.earlier, []
         for candidate in itertools.takewhile(lambda _: is_wanted(), run.candidates):
-            trainer = trainer_for(fold, candidate.gamma, at) if fit is None else fit.trainer
+            trainer: Any = trainer_for(fold, candidate.gamma, at) if fit is None else fit.trainer
             formulation = trainer.spec.formulation if fit is None else fit.formulation
             formulation = candidate.divided_by(fold.units.scale).applied_to(formulation)
             fit = fit_model(trainer, fold.units.standard(fold.targets), fold.weights, formulation, fit)
@@ -81,5 +84,5 @@ def cross_fit(
     assessments: list[Assessment] = []
     for first in (waiting := iter(runs)):
         more = itertools.islice(waiting, max(_RUNS_AT_ONCE, _ROWS_AT_ONCE // len(first.fold.weights)))
-        assessments += itertools.chain(*first.fold.trainer.executor.map(carry_out, [first, *more]))
+        assessments += itertools.chain(*first.fold.trainer.map(carry_out, [first, *more]))
     return assessments

@@ -7,7 +7,7 @@ import numpy as np
 from widemargin.arrays import Array, Indices, Vector
 from widemargin.model_selection.metrics import FoldMetric
 from widemargin.model_selection.target_units import TargetUnits
-from widemargin.training.trainer import Trainer
+from widemargin.training.base import BaseTrainer
 
 # Training rows and test rows.
 Split = tuple[Indices, Indices]
@@ -16,7 +16,7 @@ Split = tuple[Indices, Indices]
 class FoldData(NamedTuple):
     """Folds share a trainer unless each has features of its own."""
 
-    trainer: Trainer
+    trainer: BaseTrainer
     # These three are for every row. One that does not train has weight 0, and so coefficient 0.
     targets: Array
     weights: Vector
@@ -32,7 +32,7 @@ class FoldData(NamedTuple):
         return self.trainer.data.weights[self.test]
 
 
-def make_fold(trainer: Trainer, split: Split, targets: Array, weights: Vector) -> FoldData:
+def make_fold(trainer: BaseTrainer, split: Split, targets: Array, weights: Vector) -> FoldData:
     """Class weights come from the training rows. A row listed twice counts twice."""
     weights = weights * np.bincount(split[0], minlength=len(weights))
     if not weights.any():

@@ -8,7 +8,7 @@ import numpy as np
 from widemargin.model_selection.cross_fit import Candidate, Run
 from widemargin.model_selection.folds import FoldData
 from widemargin.model_selection.study import Study
-from widemargin.training.fit import Fit
+from widemargin.training.base import BaseFit
 
 # A subsample has about this many training rows, or this many for each class, and keeps this many of a rare class.
 _SUBSAMPLE, _SUBSAMPLE_PER_CLASS, _FEWEST_OF_A_CLASS = 2000, 150, 100
@@ -48,7 +48,7 @@ class Race:
 
     def __init__(self, study: Study, leader: Candidate) -> None:
         self.study, self.leader = study, leader
-        self._latest: dict[object, dict[int, Fit]] = {}
+        self._latest: dict[object, dict[int, BaseFit]] = {}
         self._run(leader, range(len(study.folds)))
 
     def lead(self, candidate: Candidate, rival: Candidate) -> float:

@@ -10,16 +10,15 @@ import numpy as np
 
 from widemargin.arrays import Vector
 from widemargin.compiled import clock
-from widemargin.model_selection.cross_fit import Candidate, Run, cross_fit
+from widemargin.model_selection.cross_fit import Candidate, Run, at_gamma, cross_fit
 from widemargin.model_selection.folds import FoldData
 from widemargin.model_selection.metrics import micro_f1
 from widemargin.solver.problem import Stop
-from widemargin.training.fit import Fit
-from widemargin.training.trainer import Trainer
+from widemargin.training.base import BaseFit
 
 # By the name of each metric. The first one ranks the candidates.
 Scores = dict[str, float]
-Score = Callable[[Fit, FoldData, Candidate], Scores]
+Score = Callable[[BaseFit, FoldData, Candidate], Scores]
 
 
 class FoldScore(NamedTuple):
@@ -37,7 +36,7 @@ class Study:
         self.results: dict[Candidate, dict[int, FoldScore]] = {}
         self.out_of_time = False
         # A trainer holds a converted copy of the rows, so few are kept.
-        self.trainer_at = functools.lru_cache(len({fold.trainer for fold in folds}) + 1)(Trainer.with_gamma)
+        self.trainer_at = functools.lru_cache(len({fold.trainer for fold in folds}) + 1)(at_gamma)
 
     def on(self, folds: Sequence[FoldData]) -> "Study":
         return Study(folds, self._score, self._on_fit)
@@ -64,10 +63,10 @@ class Study:
         pairs = itertools.product(reversed(paths.values()), enumerate(self.folds))
         self.run([Run(fold, path, None, number) for path, (number, fold) in pairs])
 
-    def run(self, runs: list[Run], fits: dict[int, Fit] | None = None) -> None:
+    def run(self, runs: list[Run], fits: dict[int, BaseFit] | None = None) -> None:
         """Each run has its fold's number. `fits` receives their last fits, by that number."""
 
-        def assess(fit: Fit, run: Run, candidate: Candidate) -> None:
+        def assess(fit: BaseFit, run: Run, candidate: Candidate) -> None:
             # By the clock, since a small problem is solved in the one round that it gets however late it is.
             if clock.now() >= fit.trainer.limits.deadline or Stop.MAX_TIME in fit.stops:
                 self.out_of_time = True
@@ -82,7 +81,7 @@ class Study:
         cross_fit(runs, assess, lambda: not self.out_of_time, self.trainer_at)
 
 
-def default_score(fit: Fit, fold: FoldData, break_ties: bool = False) -> float:
+def default_score(fit: BaseFit, fold: FoldData, break_ties: bool = False) -> float:
     """Accuracy, micro-averaged F1 for many labels, or R squared, on the test rows of a fold that has its metric."""
     assert fold.metric is not None
     scheme, truth = fit.trainer.scheme, fit.targets[fold.test]

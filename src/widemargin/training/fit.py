@@ -5,7 +5,8 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, singledispatch
+from typing import Self
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from widemargin.model import Model
 from widemargin.model.predictor import rows_at_once
 from widemargin.model.scheme import Scheme
 from widemargin.solver.problem import Stop
+from widemargin.training.base import BaseFit
 from widemargin.training.batches import solve_in_batches
 from widemargin.training.detectors import Sphere
 from widemargin.training.formulations import Formulation
@@ -31,7 +33,7 @@ _HELD_OUT_VALUES = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class Fit(BaseFit):
     """A model, and all that it was fitted from. `weights` include the class weights."""
 
     trainer: Trainer
@@ -60,8 +62,10 @@ class Fit:
     def has_converged(self) -> bool:
         return self.stops == {Stop.CONVERGED} and self.kkt_gap <= self.trainer.limits.tol
 
+    def with_sigmoids(self, sigmoids: Vector) -> Self:
+        return dataclasses.replace(self, bare_model=dataclasses.replace(self.bare_model, sigmoids=sigmoids))
+
     def values_at(self, rows: Indices, tol: float) -> Iterator[tuple[Indices, Vector]]:
-        """Decision values of some of the trainer's rows, in chunks, with a likely error below `tol`."""
         operator, model = self.trainer.operator, self.bare_model
         dtype: FloatType = np.float64
         if operator.supports_float32:
@@ -83,10 +87,14 @@ def train(spec: Specification, data: TrainingSet, earlier: Model | None = None, 
     return fit_model(trainer, trainer.targets, weights, spec.formulation, earlier)
 
 
+@singledispatch
 def fit_model(
     trainer: Trainer, targets: Array, weights: Vector, formulation: Formulation, earlier: Earlier = None
 ) -> Fit:
-    """Fit the rows that have a weight. `earlier` only saves time: any `Model`, or a `Fit` from this trainer."""
+    """Fit the rows that have a weight. `earlier` only saves time: any `Model`, or a `Fit` from this trainer.
+
+    `training/linear.py` adds the version for a `LinearTrainer`.
+    """
     started, scheme = time.perf_counter(), trainer.scheme
     results = FittedFunctions(scheme.n_functions)
     starts = earlier.functions if isinstance(earlier, Fit) else _starts_from(earlier, scheme, len(weights))

@@ -11,7 +11,6 @@ from widemargin.kernels.functions import Kernel
 from widemargin.lazy import cached_property
 from widemargin.model.one_vs_rest import AgainstRest
 from widemargin.model.scheme import Scheme
-from widemargin.training.formulations import Formulation
 from widemargin.training.gamma import NamedGammas
 
 # A factor for each class, "balanced", or None.
@@ -37,7 +36,8 @@ class TrainingSet:
 
 
 class Specification(NamedTuple):
-    formulation: Formulation
+    # A `Formulation`, or a `LinearFormulation`.
+    formulation: Any
     kernel: Kernel
     scheme: Scheme
     class_weights: ClassWeights = None

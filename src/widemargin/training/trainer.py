@@ -3,22 +3,23 @@
 import copy
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from widemargin.arrays import Array, Indices, Vector
-from widemargin.compiled import clock
 from widemargin.execution.local import current_backend
 from widemargin.model.one_vs_one import OneVsOne
 from widemargin.operators.base import Operator
+from widemargin.planning.description import describe
 from widemargin.planning.fit import Job
 from widemargin.solver import loop
 from widemargin.solver.problem import DualProblem, Limits, Stop
 from widemargin.solver.start import warm_started
 from widemargin.training.audit import Audit
+from widemargin.training.base import BaseTrainer
 from widemargin.training.detectors import OneClass
 from widemargin.training.duplicates import Duplicates, Merged
 from widemargin.training.formulations import Formulation
@@ -38,7 +39,7 @@ class Task(NamedTuple):
     steps: int = 0
 
 
-class Trainer:
+class Trainer(BaseTrainer):
     """What class pairs, folds and grid points share: the executor, the knowledge of duplicate rows, and the limits.
 
     `fits` is about how many whole models will be fitted. `merges` must be false if their targets will differ.
@@ -48,11 +49,8 @@ class Trainer:
     def __init__(
         self, spec: Specification, data: TrainingSet, fits: float = 1, merges: bool = True, gammas: int = 1
     ) -> None:
+        super().__init__(spec, data)
         formulation, kernel, scheme, settings = spec.formulation, spec.kernel, spec.scheme, spec.settings
-        self.spec, self.data, self.kernel, self.scheme = spec, data, kernel, scheme
-        deadline = clock.now() + (math.inf if settings.max_seconds is None else settings.max_seconds)
-        max_steps = Limits().max_steps if settings.max_steps is None else settings.max_steps
-        self.limits = Limits(settings.tol, max_steps, deadline)
         job = Job(
             scheme.n_functions,
             scheme.share,
@@ -78,8 +76,18 @@ class Trainer:
         assert self.executor.operator is not None, "The rows are on a cluster."
         return self.executor.operator
 
-    def with_gamma(self, gamma: float) -> "Trainer":
-        """The trainer for a smaller gamma, which shares all that does not depend on it."""
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return self.executor.map(work, items)
+
+    def typical_C(self, rows: Indices, weights: Vector, target_scale: float) -> float:
+        values = self.operator.block(rows, rows, np.float64)
+        spread = abs(float(values.diagonal().mean() - values.mean())) * weights[rows].mean()
+        return target_scale / spread if spread > 1e-200 else 1.0
+
+    def describe(self) -> str:
+        return describe(self.executor.plan)
+
+    def with_gamma(self, gamma: float) -> Self:
         twin = copy.copy(self)
         twin.kernel = dataclasses.replace(self.kernel, gamma=gamma)
         twin.executor = self.executor.with_kernel(twin.kernel)

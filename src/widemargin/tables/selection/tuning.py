@@ -17,7 +17,6 @@ from widemargin.model_selection.folds import FoldData, Split
 from widemargin.tables.encoding.blocks import dense, with_block
 from widemargin.tables.model import for_device
 from widemargin.tables.selection.metrics import Scorer
-from widemargin.training.fit import Fit
 
 
 class FoldResult(NamedTuple):
@@ -66,7 +65,7 @@ class _KeepingScorer(FoldScorer):
         self._folds = list(folds)
         return self._folds
 
-    def of_fold(self, fit: Fit, fold: FoldData, parameters: dict[str, Any]) -> dict[str, float]:
+    def of_fold(self, fit: Any, fold: FoldData, parameters: dict[str, Any]) -> dict[str, float]:
         fit, scheme = replace(fit, bare_model=fold.units.restored(fit.bare_model)), fit.trainer.scheme
         chunks = fit.values_at(fold.test, fold.units.scale * fit.trainer.limits.tol / 2)
         if scheme.n_functions > 1:

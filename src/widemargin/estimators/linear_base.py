@@ -1,0 +1,154 @@
+"""What LinearSVC and LinearSVR share: one `fit`, and their translation to and from training."""
+
+import sys
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.arrays import Vector
+from widemargin.compiled.threads import thread_count
+from widemargin.estimators import translation
+from widemargin.estimators.base import unchanged_on_failure
+from widemargin.estimators.inputs import check_samples
+from widemargin.estimators.parameters import declared_parameters
+from widemargin.estimators.progress import observers
+from widemargin.execution.executor import Settings
+from widemargin.kernels.functions import Kernel
+from widemargin.linear.prediction import decision_values
+from widemargin.linear.problem import LinearSolution
+from widemargin.model.one_vs_one import OneVsOne
+from widemargin.model.one_vs_rest import OneVsRest
+from widemargin.model.scheme import Scheme
+from widemargin.solver.problem import Stop
+from widemargin.training.linear import LinearFit, LinearFormulation, LinearTrainer, fit_linear
+from widemargin.training.specification import Specification, TrainingSet
+
+
+class LinearMachine:
+    """Comes before one of scikit-learn's classes in the bases, and replaces what it does through LIBLINEAR."""
+
+    formulation_type = LinearFormulation
+    coef_: Any
+    intercept_: Any
+    duality_gap_: float
+    intercept_scaling: float
+    tol: float
+    verbose: Any
+    max_iter: int
+    max_time: float | None
+    n_jobs: int | None
+    warm_start: bool
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        vars(self).update({name: arguments[name] for name in declared_parameters(type(self))})  # type: ignore[arg-type]
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        with unchanged_on_failure(self):
+            data, calibrates = (
+                translation.training_set(self, X, y, sample_weight, groups),
+                translation.calibrates(self),
+            )
+            with observers(type(self).__name__, self.tol, self.verbose, "duality gap") as shown:
+                spec = translation.specification(self, data, **shown)
+                trainer = LinearTrainer(spec, data, 1 + (calibrates or self.warm_start))
+                if self.verbose:
+                    print(trainer.describe(), file=sys.stderr)
+                weights, earlier = spec.weighted(data.targets, data.weights), self._starts(trainer)
+                fit = fit_linear(trainer, data.targets, weights, spec.formulation, earlier)
+                fit = translation.calibrated(self, fit, data.weights) if calibrates else fit
+            translation.set_fitted(self, fit, data.weights)
+            # A warm start needs them too. They are as many as the rows, so other fits do not keep them.
+            vars(self).pop("_multipliers", None)
+            if self.warm_start:
+                self._multipliers = np.array([solution.multipliers for solution in fit.solutions])
+        if not fit.has_converged:
+            warnings.warn(self._shortfall(fit.stops), ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _starts(self, trainer: LinearTrainer) -> list[LinearSolution] | None:
+        if not self.warm_start or not hasattr(self, "coef_"):
+            return None
+        design, count = trainer.design, trainer.scheme.n_functions
+        coef = np.atleast_2d(self.coef_.toarray() if scipy.sparse.issparse(self.coef_) else self.coef_)
+        if coef.shape != (count, design.width - 1):
+            return None
+        constant = trainer.spec.formulation.constant
+        w = np.column_stack([coef, np.zeros(count) + (self.intercept_ / constant if constant else 0)])
+        kept: Any = getattr(self, "_multipliers", None)
+        return list(
+            map(LinearSolution, w, kept if np.shape(kept) == (count, design.count) else [None] * count)
+        )
+
+    def _shortfall(self, stops: set[Stop]) -> str:
+        cause = "float64 rounding hides any further progress. Raise tol, or scale the data"
+        if Stop.MAX_TIME in stops:
+            cause = f"it reached max_time={self.max_time}. Raise that, or fit again with warm_start=True"
+        elif Stop.MAX_ITER in stops:
+            cause = f"it reached max_iter={self.max_iter}. Raise that, or scale the data"
+        return f"Solver terminated early at a duality gap of {self.duality_gap_:.3g} (tol={self.tol:g}): {cause}."
+
+    def _decision_values(self, X: Any) -> Vector:
+        """A column for each decision function. `coef_` is read afresh, since users may set it or sparsify it."""
+        if "coef_" not in vars(self):
+            check_is_fitted(self, "coef_")
+        coef = self.coef_.toarray() if scipy.sparse.issparse(self.coef_) else self.coef_
+        coef, X = np.atleast_2d(np.asarray(coef, np.float64)), check_samples(self, X, None, fitting=False)
+        if X.shape[1] != coef.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features, but coef_ has {coef.shape[1]}.")
+        values = decision_values(X, coef.T, np.zeros(len(coef)) + self.intercept_, thread_count(self.n_jobs))
+        if not np.isfinite(values).all():
+            raise ValueError(
+                "The decision values overflow float64. Scale these rows as the training rows were."
+            )
+        return values
+
+
+@translation.specification.register(LinearMachine)
+def _specification(estimator: Any, data: TrainingSet, **observers: Any) -> Specification:
+    if data.targets.ndim == 2:
+        name = type(estimator).__name__
+        raise ValueError(
+            f"y should be a 1d array, but has shape {data.targets.shape}. Use MultiOutputRegressor({name}())."
+        )
+    count, class_weights = (
+        0 if data.classes is None else len(data.classes),
+        translation.class_weights_of(estimator),
+    )
+    constant = float(estimator.intercept_scaling) if estimator.fit_intercept else 0.0
+    terms = (
+        float(estimator.C),
+        estimator.loss.startswith("squared"),
+        constant,
+        float(getattr(estimator, "epsilon", 0)),
+    )
+    max_steps = None if estimator.max_iter == -1 else int(estimator.max_iter)
+    settings = Settings(
+        float(estimator.tol), max_steps, estimator.max_time, n_jobs=estimator.n_jobs, **observers
+    )
+    if count > 2:
+        formulation = LinearFormulation(*terms, class_weights)
+        return Specification(formulation, Kernel("linear"), OneVsRest(count), None, settings)
+    spec = Specification(
+        LinearFormulation(*terms),
+        Kernel("linear"),
+        OneVsOne(2) if count else Scheme(),
+        class_weights,
+        settings,
+    )
+    if count and not np.bincount(data.targets, spec.weighted(data.targets, data.weights), 2).all():
+        raise ValueError(translation.WORDING.too_few_classes)
+    return spec
+
+
+@translation.set_fitted.register(LinearMachine)
+def _set_fitted(estimator: Any, fit: LinearFit, sample_weights: Vector) -> None:
+    estimator.coef_ = fit.coef.T if fit.trainer.scheme.is_classifier else fit.coef[:, 0]
+    estimator.intercept_ = fit.intercept if estimator.fit_intercept else 0.0
+    estimator.n_iter_ = max(solution.iterations for solution in fit.solutions)
+    estimator.duality_gap_ = max(solution.gap for solution in fit.solutions)
+    if fit.trainer.scheme.is_classifier:
+        estimator.probA_, estimator.probB_ = np.empty((2, 0)) if fit.sigmoids is None else fit.sigmoids

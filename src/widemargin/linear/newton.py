@@ -1,0 +1,217 @@
+"""Newton's method on the primal, with a line search (Keerthi and DeCoste, 2005), inside an augmented Lagrangian.
+
+That is a sequence of smoothed problems, each centred on the multipliers of the last, and each sharper (Yan and Li,
+2020). It gives a loss that is not squared some curvature. A squared loss needs it only when the classes are nearly
+separable, where plain Newton steps would find the free rows a few at a time.
+"""
+
+import math
+
+import numpy as np
+
+from widemargin.arrays import Array, Arrays, Vector
+from widemargin.compiled import clock
+from widemargin.compiled.jit import summing
+from widemargin.compiled.threads import raise_if_abandoned
+from widemargin.compiled.vectors import at
+from widemargin.linear.design import Design
+from widemargin.linear.hessian import Hessian
+from widemargin.linear.losses import Loss, best_multiplier, is_free, loss_and_gap
+from widemargin.linear.problem import LinearProblem, LinearSolution
+from widemargin.solver.problem import Limits, Stop
+
+# In the first smoothed problem, a usual row adds this much curvature along itself, beside the penalty's 1.
+_FIRST_CURVATURE = 10.0
+# Sigma grows by this factor after a smoothed problem that took fewer than this many steps.
+_GROWTH, _FEW_STEPS = 3.0, 4
+# A line search ends when the slope has fallen to this share. A step below the second figure is a short one.
+_FLAT, _SHORT = 0.05, 0.2
+# Why a solve always ends: it stops after this many steps in a row that moved neither bound on the optimum.
+_PATIENCE = 30
+
+
+@summing
+def _line_search(rows: Arrays, moves: Vector, loss: Loss, sigma: float, line: tuple[float, ...]) -> float:
+    """The step that minimises the smoothed objective, when the residuals fall by the step times the `moves`.
+
+    `line` is that objective's slope at 0, and the penalty's slope and curvature, all over C.
+    """
+    (targets, weights, residuals, centres), (first_slope, penalty_slope, penalty_bend) = rows, line
+    low, high, low_slope, high_slope, step = 0.0, np.inf, first_slope, 0.0, 1.0
+    shift, sharpness = 1 / sigma, 1 / (1 / sigma + 0.5 * loss[0])
+    for attempt in range(60):
+        slope = bend = 0.0
+        for row in range(len(targets)):
+            move, target, weight = at(moves, row), at(targets, row), at(weights, row)
+            shifted = at(residuals, row) - step * move + shift * at(centres, row)
+            multiplier = best_multiplier(shifted, sharpness, target, loss)
+            slope += weight * multiplier * move
+            bend += weight * move * move * is_free(multiplier, target, loss)
+        slope, bend = penalty_slope + step * penalty_bend - slope, penalty_bend + sharpness * bend
+        if abs(slope) <= -_FLAT * first_slope:
+            return step
+        if slope < 0:
+            low, low_slope = step, slope
+        else:
+            high, high_slope = step, slope
+        step -= slope / bend
+        if not low < step < high:
+            secant = low - low_slope * (high - low) / (high_slope - low_slope)
+            step = (
+                16 * low
+                if high == np.inf
+                else max(math.sqrt(low * high), high / 64)
+                if attempt % 2
+                else secant
+            )
+    return low
+
+
+@summing
+def _take_step(
+    rows: Arrays, moves: Vector, step: float, loss: Loss, sigma: float, multipliers: Vector
+) -> tuple[float, float, float, float]:
+    """Update the residuals and multipliers. `moves` becomes the change in each row's weighted multiplier.
+
+    Return the weighted sums of the losses, of the gap's terms and of the squared distances from the centres, and
+    the number of changes.
+    """
+    (targets, weights, residuals, centres), shift = rows, 1 / sigma
+    sharpness, losses, gaps, distances, changed = 1 / (shift + 0.5 * loss[0]), 0.0, 0.0, 0.0, 0.0
+    for row in range(len(targets)):
+        target, weight, centre = at(targets, row), at(weights, row), at(centres, row)
+        residual = at(residuals, row) - step * at(moves, row)
+        multiplier = best_multiplier(residual + shift * centre, sharpness, target, loss)
+        value, gap = loss_and_gap(residual, multiplier, target, loss)
+        change, place = weight * (multiplier - at(multipliers, row)), np.uintp(row)
+        residuals[place], multipliers[place], moves[place] = residual, multiplier, change
+        losses, gaps = losses + weight * value, gaps + weight * gap
+        distances, changed = distances + weight * (multiplier - centre) ** 2, changed + (change != 0)
+    return losses, gaps, distances, changed
+
+
+@summing
+def _find_free(rows: Arrays, multipliers: Vector, loss: Loss, free: Array) -> None:
+    for row in range(len(free)):
+        free[np.uintp(row)] = is_free(at(multipliers, row), at(rows[0], row), loss) & (at(rows[1], row) > 0)
+
+
+class Newton:
+    """`sigma` is the augmented Lagrangian's penalty parameter: the larger, the less the loss is smoothed."""
+
+    w: Vector
+
+    def __init__(
+        self, design: Design, problem: LinearProblem, hessian: Hessian, start: LinearSolution | None
+    ) -> None:
+        self.design, self.problem, self.hessian, self.loss = design, problem, hessian, tuple(problem.loss)
+        self.residuals, self.multipliers, self.moves, self.centres = (
+            np.zeros(design.count) for _ in range(4)
+        )
+        self.rows, self.free = (*problem[:2], self.residuals, self.centres), np.empty(design.count, bool)
+        self.w, self.iterations = (
+            (np.ascontiguousarray(start.w), start.iterations) if start else (np.zeros(design.width), 0)
+        )
+        self.sigma = math.inf if problem.loss.is_squared else self.first_sigma()
+        if start and start.multipliers is not None and not problem.loss.is_squared:
+            np.clip(start.multipliers / problem.C, -1, 1, out=self.centres)
+            self.sigma *= _GROWTH**2
+        # The w with the lowest primal objective so far, that objective, and the highest dual one.
+        self.best, self.upper_bound, self.lower_bound = self.w, math.inf, 0.0
+        self.recompute()
+
+    def first_sigma(self) -> float:
+        """For a loss that is not squared, it also leaves every row free at w = 0."""
+        targets, weights, C, loss, _ = self.problem
+        curvature = C * float(weights @ self.design.squared_norms) / np.count_nonzero(weights)
+        most = 2.0 if loss.is_squared else 0.5 / (max(targets.max(), -targets.min()) or 1.0)
+        return min(most, _FIRST_CURVATURE / max(curvature, 1e-300))
+
+    def run(self, limits: Limits) -> LinearSolution:
+        self.centred_at = self.improved_at = first = self.iterations
+        self.short_steps, stop = 0, None
+        while not stop:
+            raise_if_abandoned()
+            if self.is_optimal(limits.tol):
+                self.recompute()
+                if self.is_optimal(limits.tol):
+                    return self.solution(self.w, self.gap / (self.objective or 1.0), Stop.CONVERGED)
+            if self.iterations >= limits.max_steps:
+                stop = Stop.MAX_ITER
+            elif self.iterations > first and clock.now() >= limits.deadline:
+                stop = Stop.MAX_TIME
+            elif self.iterations > self.improved_at + _PATIENCE:
+                stop = Stop.ROUNDING
+            else:
+                self.adapt(*self.descend(), limits.tol)
+                if limits.listener:
+                    limits.listener(1 - self.lower_bound / (self.upper_bound or 1.0))
+        return self.solution(self.best, 1 - self.lower_bound / (self.upper_bound or 1.0), stop)
+
+    def is_optimal(self, tol: float) -> bool:
+        return self.gap <= tol * self.objective
+
+    def solution(self, w: Vector, gap: float, stop: Stop) -> LinearSolution:
+        self.multipliers *= self.problem.C
+        return LinearSolution(w, self.multipliers, max(gap, 0.0), self.iterations, stop)
+
+    def descend(self) -> tuple[float, float]:
+        """Take a step. Return its length, and what the quadratic model expected it to gain."""
+        (_, weights, C, loss, _), penalties = self.problem, self.hessian.penalties
+        _find_free(self.rows, self.multipliers, self.loss, self.free)
+        scale = C / (1 / self.sigma + 0.5 * loss.is_squared)
+        direction = self.hessian.direction(weights, self.free, scale, self.gradient)
+        slope, penalised, step = float(self.gradient @ direction), penalties * direction, 0.0
+        if -math.inf < slope < 0:
+            line = slope / C, penalised @ self.w / C, penalised @ direction / C
+            step = _line_search(
+                self.rows, self.design.times(direction, self.moves), self.loss, self.sigma, line
+            )
+            self.w = self.w + step * direction
+            self.move(step)
+        self.iterations += 1
+        return step, -slope * max(step, 1) / 2
+
+    def adapt(self, step: float, gain: float, tol: float) -> None:
+        """Go on to the next smoothed problem, if this one is solved closely enough (Rockafellar, 1976)."""
+        if self.sigma == math.inf:
+            self.short_steps += step < _SHORT and np.count_nonzero(self.free) < 3 * self.design.width
+            if self.short_steps == 2:
+                self.sigma, self.centred_at, self.improved_at = (
+                    self.first_sigma(),
+                    self.iterations,
+                    self.iterations,
+                )
+                self.move(0.0)
+        elif min(gain, self.gap - self.row_gap) < self.dual_gain and self.row_gap > tol * self.objective / 2:
+            self.sigma *= _GROWTH if self.iterations - self.centred_at < _FEW_STEPS else 1
+            self.centres[:], self.centred_at = self.multipliers, self.iterations
+            self.move(0.0)
+
+    def recompute(self) -> None:
+        """From w and the centres alone, without the rounding that the steps have gathered."""
+        self.residuals[:], self.multipliers[:], self.combined = self.problem.targets, 0, np.zeros(len(self.w))
+        if is_moved := self.w.any():
+            self.design.times(self.w, self.moves)
+        self.move(float(is_moved))
+
+    def move(self, step: float) -> None:
+        losses, gaps, distances, changed = _take_step(
+            self.rows, self.moves, step, self.loss, self.sigma, self.multipliers
+        )
+        self.design.add_rows(self.moves, self.combined, changed)
+        C, penalised = self.problem.C, self.hessian.penalties * self.w
+        self.gradient, self.objective = (
+            penalised - C * self.combined,
+            float(penalised @ self.w) / 2 + C * losses,
+        )
+        # The duality gap is the rows' terms, and half the squared distance between w and the multipliers' own.
+        self.row_gap, self.dual_gain = C * gaps, C * distances / (2 * self.sigma)
+        self.gap = self.row_gap + float(self.gradient @ self.gradient) / 2
+        if self.objective < self.upper_bound or self.objective - self.gap > self.lower_bound:
+            self.improved_at, self.lower_bound = (
+                self.iterations,
+                max(self.lower_bound, self.objective - self.gap),
+            )
+        if self.objective < self.upper_bound:
+            self.best, self.upper_bound = self.w, self.objective
