@@ -14,8 +14,9 @@ def save(estimator: Any, path: FilePath) -> None:
     Parameters
     ----------
     estimator : estimator or TableModel
-        A fitted `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM` or `SVDD`, or a table's model. For a
-        search, pass its `best_estimator_`. A splitter or a list of splits in `cv` is not kept.
+        A fitted `SVC`, `NuSVC`, `SVR`, `NuSVR`, `OneClassSVM`, `SVDD`, `LinearSVC` or `LinearSVR`, or a
+        table's model. For a search, pass its `best_estimator_`. A splitter or a list of splits in `cv`
+        is not kept.
     path : str or path-like
         The file, which is written whole or not at all. It replaces any file of that name.
 
@@ -26,7 +27,8 @@ def save(estimator: Any, path: FilePath) -> None:
     NotFittedError
         If the estimator is not fitted.
     ValueError
-        If the kernel is a Python function, or another parameter is not a plain value.
+        If the kernel is a Python function, another parameter is not a plain value, or a linear
+        model's `coef_` or `intercept_` was set to something that does not fit it.
 
     See Also
     --------

@@ -58,7 +58,8 @@ def read_archive(path: FilePath) -> dict[str, Any]:
 
 def _version_for(contents: dict[str, Any]) -> int:
     """The oldest whose readers understand them. Version 2 changed only the `table`, and 3 added to the rest."""
-    estimator = 3 if "multi_class" in contents["parameters"] else version_of(contents["model"])
+    is_new = "multi_class" in contents["parameters"] or contents["class"].startswith("Linear")
+    estimator = 3 if is_new else version_of(contents["model"])
     return max(estimator, FORMAT_VERSION if "table" in contents else 1)
 
 

@@ -7,6 +7,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.classifiers import SVC, NuSVC
+from widemargin.estimators.linear import LinearSVC, LinearSVR
+from widemargin.estimators.linear_base import LinearMachine
 from widemargin.estimators.outliers import SVDD, OneClassSVM
 from widemargin.estimators.parameters import check_parameters
 from widemargin.estimators.regressors import SVR, NuSVR
@@ -14,10 +16,10 @@ from widemargin.files import FilePath
 from widemargin.model.one_vs_rest import MultiLabel
 from widemargin.model.record import to_record
 from widemargin.storage.archive import reporting_damage
-from widemargin.storage.models import model_from_record, require
+from widemargin.storage.models import linear_attributes, linear_record, model_from_record, require
 
 # A file picks its class from here, so it can never name other code to run.
-_CLASSES = {cls.__name__: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD)}
+_CLASSES = {cls.__name__: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, SVDD, LinearSVC, LinearSVR)}
 
 
 def estimator_to_record(estimator: Any) -> dict[str, Any]:
@@ -38,12 +40,17 @@ def estimator_to_record(estimator: Any) -> dict[str, Any]:
         # Older releases would refuse the name, and need not be told the default.
         del parameters["multi_class"]
     attributes = {name: value for name, value in vars(estimator).items() if _is_fitted_attribute(name)}
-    if estimator.model_.kernel.is_callable:
+    if isinstance(estimator, LinearMachine):
+        model = linear_record(attributes)
+        # No file is written that `load` would refuse.
+        linear_attributes(model, attributes["n_features_in_"], attributes.get("classes_"))
+    elif estimator.model_.kernel.is_callable:
         raise ValueError(
             "A model file cannot hold a kernel that is a Python function. "
             "Use a built-in or precomputed kernel, or pickle the estimator."
         )
-    model = to_record(attributes.pop("model_"))
+    else:
+        model = to_record(attributes.pop("model_"))
     return {"class": cls.__name__, "parameters": parameters, "attributes": attributes, "model": model}
 
 
@@ -56,6 +63,12 @@ def estimator_from_record(contents: dict[str, Any], path: FilePath) -> Any:
         require(all(map(_is_fitted_attribute, attributes)), "an attribute's name is not a fitted attribute's")
         n_features = attributes["n_features_in_"]
         require(isinstance(n_features, int | np.integer) and n_features > 0, "n_features_in_ is not a count")
+        names = attributes.get("feature_names_in_", range(n_features))
+        require(len(names) == n_features, "feature_names_in_ does not fit the model")
+        if isinstance(estimator, LinearMachine):
+            classes = attributes["classes_"] if is_classifier(estimator) else None
+            estimator.__dict__.update(attributes | linear_attributes(contents["model"], n_features, classes))
+            return estimator
         model = model_from_record(contents["model"], n_features)
         scheme = model.scheme
         if is_classifier(estimator):

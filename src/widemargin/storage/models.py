@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from widemargin.arrays import Array
 from widemargin.kernels.functions import BUILT_IN
 from widemargin.model import Model
 from widemargin.model.record import SCHEMES, from_record
+from widemargin.sparse_input import checked_csr
 
 
 def require(holds: Any, fault: str) -> None:
@@ -35,7 +37,7 @@ def model_from_record(record: dict[str, Any], n_features: int) -> Model:
         require((support < n_features).all(), "support names a row past the training rows")
         vectors = np.empty((0, 0))
     else:
-        vectors = _support_vectors(record["support_vectors"], (n_support, n_features))
+        vectors = _matrix(record["support_vectors"], "support_vectors", (n_support, n_features))
     if (sigmoids := record.get("sigmoids")) is not None:
         sigmoids = _floats(sigmoids, "sigmoids", (2, n_functions))
     arrays = {"support": support, "coef": coef, "intercept": intercept, "class_sizes": class_sizes}
@@ -47,6 +49,40 @@ def model_from_record(record: dict[str, Any], n_features: int) -> Model:
     return model
 
 
+def linear_record(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Takes a linear model's arrays out of its fitted attributes. Users may have set them, in any type."""
+    coef, intercept = attributes.pop("coef_"), np.asarray(attributes.pop("intercept_"), np.float64)
+    if sparse.issparse(coef):
+        rows = checked_csr(coef).astype(np.float64)
+        coef = {name: getattr(rows, name) for name in ("data", "indices", "indptr")}
+        coef |= {"width": int(rows.shape[1]), "is_matrix": sparse.isspmatrix(rows)}
+    sigmoids = np.array([attributes.pop("probA_", ()), attributes.pop("probB_", ())])
+    return {
+        "coef": coef if isinstance(coef, dict) else np.asarray(coef, np.float64),
+        "intercept": intercept if intercept.ndim else float(intercept),
+        "sigmoids": sigmoids if sigmoids.size else None,
+    }
+
+
+def linear_attributes(record: dict[str, Any], n_features: int, classes: Array | None) -> dict[str, Any]:
+    """A regressor has no `classes`."""
+    require(classes is None or (classes.ndim == 1 and len(classes) > 1), "classes_ does not fit the model")
+    count = 1 if classes is None or len(classes) == 2 else len(classes)
+    shape = (n_features,) if classes is None else (count, n_features)
+    if isinstance(coef := _matrix(record["coef"], "coef", shape), dict):
+        container = sparse.csr_matrix if coef["is_matrix"] else sparse.csr_array
+        coef = container((coef["data"], coef["indices"], coef["indptr"]), shape)
+        require(coef.has_canonical_format, "indices are repeated or out of order")
+    if not isinstance(intercept := record["intercept"], float) or not math.isfinite(intercept):
+        intercept = _floats(intercept, "intercept", (count,))
+    if classes is None:
+        require(record["sigmoids"] is None, "only a classifier has sigmoids")
+        return {"coef_": coef, "intercept_": intercept}
+    stored = record["sigmoids"]
+    slopes, offsets = np.empty((2, 0)) if stored is None else _floats(stored, "sigmoids", (2, count))
+    return {"coef_": coef, "intercept_": intercept, "probA_": slopes, "probB_": offsets}
+
+
 def _kernel(function: str, gamma: float, coef0: float, degree: int) -> dict[str, Any]:
     require(function in (*BUILT_IN, "precomputed"), f"the kernel {function!r} is unknown")
     in_range = 0 <= gamma < math.inf and math.isfinite(coef0) and 0 <= degree < 2**31
@@ -54,12 +90,12 @@ def _kernel(function: str, gamma: float, coef0: float, degree: int) -> dict[str,
     return {"function": function, "gamma": float(gamma), "coef0": float(coef0), "degree": int(degree)}
 
 
-def _support_vectors(stored: Any, shape: tuple[int, int]) -> Any:
+def _matrix(stored: Any, name: str, shape: tuple[int, ...]) -> Any:
     if not isinstance(stored, dict):
-        return _floats(stored, "support_vectors", shape)
+        return _floats(stored, name, shape)
     indices, indptr = _indices(stored["indices"], "indices"), _indices(stored["indptr"], "indptr")
     data = _floats(stored["data"], "data", indices.shape)
-    require(stored["width"] == shape[1] and (indices < shape[1]).all(), "indices do not fit the features")
+    require(stored["width"] == shape[-1] and (indices < shape[-1]).all(), "indices do not fit the features")
     is_partition = len(indptr) == shape[0] + 1 and indptr[0] == 0 and indptr[-1] == len(data)
     require(is_partition and (np.diff(indptr) >= 0).all(), "indptr does not divide the values into rows")
     return stored | {"data": data, "indices": indices, "indptr": indptr}
