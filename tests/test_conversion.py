@@ -191,7 +191,7 @@ def test_what_cannot_be_converted():
     for convert, model, error, message in [
         (from_sklearn, svm.SVC(), NotFittedError, "not fitted"),
         (to_sklearn, make_pipeline(SVC()), NotFittedError, "not fitted"),
-        (from_sklearn, svm.LinearSVC().fit(X, y), TypeError, "nothing to convert"),
+        (from_sklearn, StandardScaler().fit(X), TypeError, "nothing to convert"),
         (from_sklearn, Special().fit(X, y), TypeError, "subclass"),
         (from_sklearn, altered, ValueError, "altered"),
         (to_sklearn, SVCCV(), NotFittedError, "not fitted"),

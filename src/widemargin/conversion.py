@@ -15,6 +15,9 @@ from sklearn.svm import _base, _classes
 
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.classifiers import SVC, NuSVC
+from widemargin.estimators.linear import LinearSVC, LinearSVR
+from widemargin.estimators.linear_base import LinearMachine
+from widemargin.estimators.linear_tuned import LinearSVCCV, LinearSVRCV
 from widemargin.estimators.outliers import SVDD, OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.estimators.search import Search, plain_estimator
@@ -24,9 +27,11 @@ from widemargin.kernels.samples import take_samples
 from widemargin.model import Model
 from widemargin.sparse_input import checked_csr
 
-_THEIRS = {ours: getattr(_classes, ours.__name__) for ours in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)}
+_THEIRS = {
+    ours: getattr(_classes, ours.__name__)
+    for ours in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR)
+}
 _OURS = {theirs: ours for ours, theirs in _THEIRS.items()}
-_MACHINES = _base.BaseLibSVM, Search
 _THEIR_KERNELS = "linear", "poly", "rbf", "sigmoid", "precomputed"
 # Fitted attributes that both sides store as they are. A model has those that apply to it.
 _PLAIN = (
@@ -43,7 +48,7 @@ _displaced: dict[str, type] = {}
 
 
 def patch_sklearn() -> None:
-    """Make `sklearn.svm` hand out widemargin's SVC, NuSVC, SVR, NuSVR and OneClassSVM.
+    """Make `sklearn.svm` hand out widemargin's SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC and LinearSVR.
 
     It is for libraries that build their own SVMs. Call it before importing them: a module that has
     already run ``from sklearn.svm import SVC`` keeps the class that it got.
@@ -92,13 +97,13 @@ def unpatch_sklearn() -> None:
 def from_sklearn(fitted: Any) -> Any:
     """Copy a fitted model, with widemargin's SVMs in place of scikit-learn's.
 
-    Nothing is refitted, so `kkt_gap_` is NaN: measuring it takes the training rows.
+    Nothing is refitted, so `kkt_gap_` or `duality_gap_` is NaN: measuring it takes the training rows.
 
     Parameters
     ----------
     fitted : estimator
-        A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM of scikit-learn's, or an estimator that holds
-        some, such as a Pipeline or a GridSearchCV. It is not changed.
+        A fitted SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or LinearSVR of scikit-learn's, or an
+        estimator that holds some, such as a Pipeline or a GridSearchCV. It is not changed.
 
     Returns
     -------
@@ -108,7 +113,8 @@ def from_sklearn(fitted: Any) -> Any:
     Raises
     ------
     TypeError
-        If it holds no such SVM, or a subclass of one.
+        If it holds no such SVM, or a subclass of one with a kernel. A subclass of a linear one is
+        copied as it is.
     NotFittedError
         If none of its SVMs is fitted.
     ValueError
@@ -145,13 +151,15 @@ def to_sklearn(fitted: Any) -> Any:
     Returns
     -------
     estimator
-        A deep copy that gives the same decision values. An `SVCCV` or `SVRCV` becomes its best model,
-        which is a Pipeline if the search has a transformer.
+        A deep copy that gives the same decision values. A search, such as `SVCCV`, becomes its best
+        model, which is a Pipeline if the search has a transformer. A `LinearSVC` loses its
+        probabilities, with a warning.
 
     Raises
     ------
     TypeError
-        If it holds no SVM, an `SVDD` or a subclass of your own.
+        If it holds no SVM, an `SVDD` or a subclass of your own. A subclass of `LinearSVC` or `LinearSVR`
+        is copied as it is, with a warning.
     NotFittedError
         If none of its SVMs is fitted, as after a search with ``refit=False``.
     ValueError
@@ -171,15 +179,19 @@ def to_sklearn(fitted: Any) -> Any:
     >>> type(theirs) is sklearn.svm.SVC, theirs.predict([[0.5], [3.5]]).tolist()
     (True, [0, 1])
     """
-    return _copy_with(_to_theirs, fitted)
+    converted = _copy_with(_to_theirs, fitted)
+    if kept := {type(part).__name__ for part in _parts_of(converted) if isinstance(part, LinearMachine)}:
+        message = f"The converted model still needs widemargin, for your subclass {', '.join(sorted(kept))}."
+        warnings.warn(message, stacklevel=2)
+    return converted
 
 
 def _copy_with(convert: Callable[[Any], Any], fitted: Any) -> Any:
-    machines = [part for part in _parts_of(fitted) if isinstance(part, _MACHINES)]
+    machines = [part for part in _parts_of(fitted) if _is_machine(part)]
     if not machines:
         raise TypeError(
             f"There is nothing to convert: {type(fitted).__name__} is not, and does not hold, an SVC, NuSVC, SVR, "
-            "NuSVR or OneClassSVM."
+            "NuSVR or OneClassSVM, or a LinearSVC or LinearSVR other than a subclass."
         )
     # A search or an ensemble also holds the unfitted estimator that it cloned.
     if not any(map(_is_fitted, machines)):
@@ -193,9 +205,9 @@ def _copy_with(convert: Callable[[Any], Any], fitted: Any) -> Any:
 def _replacing(convert: Callable[[Any], Any], holder: Any) -> Any:
     # `deepcopy` takes whatever its memo lists as already copied.
     parts = list(_parts_of(holder))
-    memo = {id(part): convert(copy.deepcopy(part)) for part in parts if isinstance(part, _MACHINES)}
+    memo = {id(part): convert(copy.deepcopy(part)) for part in parts if _is_machine(part)}
     for part in parts:
-        if isinstance(part, MethodType) and isinstance(part.__self__, _MACHINES):
+        if isinstance(part, MethodType) and _is_machine(part.__self__):
             memo[id(part)] = getattr(memo[id(part.__self__)], part.__name__)
     for part in parts:
         # A grid's estimators lie in such arrays in `cv_results_`, whose own deep copy ignores the memo.
@@ -220,12 +232,17 @@ def _parts_of(holder: Any) -> Iterator[Any]:
             waiting += np.asarray(value).flat if value.dtype == object else ()
         elif isinstance(value, MethodType):
             waiting.append(value.__self__)
-        elif not isinstance(value, _MACHINES) and not type(value).__module__.startswith("widemargin."):
+        elif not _is_machine(value) and not type(value).__module__.startswith("widemargin."):
             waiting.append(getattr(value, "__dict__", None))
 
 
+def _is_machine(part: Any) -> bool:
+    """A subclass of a linear model is not one. It is copied like any other step, as it was before we had our own."""
+    return isinstance(part, _base.BaseLibSVM | Search) or type(part) in (*_THEIRS, *_OURS)
+
+
 def _is_fitted(machine: Any) -> bool:
-    return hasattr(machine, "support_")
+    return hasattr(machine, "intercept_")
 
 
 def _refuse_subclass(source: Any, classes: Container[type]) -> None:
@@ -237,7 +254,7 @@ def _refuse_subclass(source: Any, classes: Container[type]) -> None:
 
 def _model_of(search: Any) -> Any:
     """The best model. For an ensemble's unfitted template, one of the same form."""
-    _refuse_subclass(search, (SVCCV, SVRCV))
+    _refuse_subclass(search, (SVCCV, SVRCV, LinearSVCCV, LinearSVRCV))
     if _is_fitted(search):
         return search.best_estimator_
     if search.transformer is None:
@@ -260,10 +277,15 @@ def _to_ours(source: Any) -> Any:
     if isinstance(source, Search):
         # Its transformer may hold an SVM.
         source.__dict__ = _replacing(_to_ours, vars(source))
-    if isinstance(source, KernelMachine | Search):
+    if isinstance(source, KernelMachine | LinearMachine | Search):
         return source
     target = _counterpart(source, _OURS)
     if not _is_fitted(source):
+        return target
+    if isinstance(target, LinearMachine):
+        vars(target).update(coef_=source.coef_, intercept_=source.intercept_, duality_gap_=np.nan)
+        if isinstance(target, LinearSVC):
+            target.probA_, target.probB_ = np.empty((2, 0))
         return target
     support, vectors, coef = source.support_.astype(np.intp), source.support_vectors_, source.dual_coef_
     if callable(source.kernel):
@@ -295,9 +317,30 @@ def _to_ours(source: Any) -> Any:
     return target
 
 
+def _warn_of_lost_probabilities(classes: str) -> None:
+    message = f"{classes} no probabilities, so the converted model has no predict_proba."
+    warnings.warn(message, stacklevel=1)
+
+
+def _linear_to_theirs(source: Any) -> Any:
+    target = _counterpart(source, _THEIRS)
+    # LIBLINEAR could not fit again with these two: it needs a limit, and solves a loss that is not squared in the dual.
+    if target.max_iter == -1:
+        target.max_iter = 2**31 - 1
+    if not target.dual and target.loss in ("hinge", "epsilon_insensitive"):
+        target.dual = "auto"
+    if _is_fitted(source):
+        target.coef_, target.intercept_ = source.coef_, source.intercept_
+    if len(getattr(source, "probA_", ())):
+        _warn_of_lost_probabilities("scikit-learn's LinearSVC has")
+    return target
+
+
 def _to_theirs(source: Any) -> Any:
     if isinstance(source, Search):
         return _replacing(_to_theirs, _model_of(source))
+    if isinstance(source, LinearMachine):
+        return _linear_to_theirs(source)
     if not isinstance(source, KernelMachine):
         return source
     if isinstance(source, SVDD):
@@ -320,10 +363,7 @@ def _to_theirs(source: Any) -> Any:
             f"scikit-learn's SVMs have no {kernel.function!r} kernel. To convert, fit with kernel='precomputed'."
         )
     if model.sigmoids is not None and "probability" not in target.get_params():
-        message = (
-            "This scikit-learn's SVMs have no probabilities, so the converted model has no predict_proba."
-        )
-        warnings.warn(message, stacklevel=1)
+        _warn_of_lost_probabilities("This scikit-learn's SVMs have")
     coef, sizes = model.coef, source.n_support_
     target._sparse = scipy.sparse.issparse(vectors)
     if target._sparse:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.arrays import Indices
 from widemargin.docstrings import documented
 from widemargin.estimators.classifiers import SVC, NuSVC
+from widemargin.estimators.linear_base import LinearMachine
 from widemargin.estimators.outliers import OneClassSVM
 from widemargin.estimators.regressors import SVR, NuSVR
 from widemargin.files import FilePath
@@ -56,6 +57,11 @@ def save_libsvm(estimator: Any, path: FilePath, *, first_index: int = 1) -> None
     """
     _check_first_index(first_index)
     svm_type = next((name for name, cls in _ESTIMATORS.items() if type(estimator) is cls), None)
+    if isinstance(estimator, LinearMachine):
+        raise TypeError(
+            f"A LIBSVM model file holds support vectors, and a {type(estimator).__name__} has none. "
+            "Use widemargin.save, or fit SVC or SVR with kernel='linear'."
+        )
     if svm_type is None:
         raise TypeError(
             "A LIBSVM model file holds one of widemargin's SVC, NuSVC, OneClassSVM, SVR or NuSVR, but this is a "

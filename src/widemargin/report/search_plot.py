@@ -9,11 +9,11 @@ def plot_search(search: Any, ax: Any = None) -> Any:
     """Draw a search's cross-validated score over C and gamma.
 
     Each setting that was tried is a coloured square, at its best epsilon, and the chosen one has a star.
-    For a kernel without a gamma the picture is a curve over C.
+    For a linear search, or a kernel without a gamma, the picture is a curve over C.
 
     Parameters
     ----------
-    search : SVCCV or SVRCV
+    search : SVCCV, SVRCV, LinearSVCCV or LinearSVRCV
         A fitted search. Of several metrics, the deciding one is drawn.
     ax : matplotlib.axes.Axes or None, default=None
         The axes to draw on. None makes a new pyplot figure.
