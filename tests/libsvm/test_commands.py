@@ -18,6 +18,7 @@ from widemargin.cli import main
 from widemargin.libsvm import rows
 from widemargin.libsvm.model_file import read_model
 from widemargin.libsvm.scaling import read_ranges
+from widemargin.training.trainer import Trainer
 
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 
@@ -178,6 +179,15 @@ def test_cross_validation_repeats_and_never_sees_its_test_rows(ours, flags):
     out, _ = ours(f"svm-train -v 5 -g 1e6 -c 100 {flags} two")
     assert out.count("Total nSV") == 5
     assert float(re.search(r"Accuracy = (\S+)%", out)[1]) < 65
+
+
+@pytest.mark.parametrize("flags", ["-v 5 two", "-s 3 -b 1 real"])
+def test_folds_are_summarised_in_order_whichever_ends_first(ours, monkeypatch, flags):
+    def in_turn(step):
+        monkeypatch.setattr(Trainer, "map", lambda _, work, items: list(map(work, items[::step]))[::step])
+        return ours(f"svm-train {flags}")[0]
+
+    assert ours(f"svm-train {flags}")[0] == in_turn(1) == in_turn(-1)
 
 
 def test_output_does_not_depend_on_the_size_of_a_batch(ours, monkeypatch):

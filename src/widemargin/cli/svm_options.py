@@ -82,8 +82,7 @@ def check_destination(output: Path, *inputs: Path) -> None:
 def speaking(quiet: bool) -> Iterator[Callable[[str], None]]:
     """A function that prints, unless -q was given."""
     with contextlib.nullcontext() if quiet else announcing_compilation():
-        # One write, since folds report from several threads.
-        yield lambda text: None if quiet else print(text + "\n", end="")
+        yield lambda text: None if quiet else print(text)
 
 
 def describe_errors(scale: float, space: str) -> str:

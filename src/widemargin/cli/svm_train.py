@@ -56,7 +56,7 @@ def svm_train(context: typer.Context) -> None:
         if n_folds > len(data.y):
             n_folds = len(data.y)
             tell(f"warning: -v asks for more folds than the {n_folds} rows, so each row is left out in turn.")
-        problem = TrainingFile(data, options, lambda *fit: None if quiet else say(summarise(*fit)))
+        problem = TrainingFile(data, options, lambda *fit: "" if quiet else summarise(*fit), say)
         if problem.labels is not None and len(problem.labels) == 1:
             say("WARNING: training data in only one class. The model always predicts it.\nTotal nSV = 0")
         if not n_folds:

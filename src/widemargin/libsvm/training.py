@@ -1,6 +1,7 @@
 """`svm-train`'s options and training file as a specification and a training set, and what it adds to a fit."""
 
 import dataclasses
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -70,10 +71,16 @@ class Options(NamedTuple):
 
 
 class TrainingFile:
-    """A training file under some options. `on_fit` is shown each model's fit, but not those of a calibration."""
+    """A training file under some options. It will `say` a summary of each model's fit, but not a calibration's."""
 
-    def __init__(self, data: DataFile, options: Options, on_fit: Callable[[Options, Fit], None]) -> None:
-        self._options, self._on_fit = options, on_fit
+    def __init__(
+        self,
+        data: DataFile,
+        options: Options,
+        summarise: Callable[[Options, Fit], str],
+        say: Callable[[str], None],
+    ) -> None:
+        self._options, self._summarise, self._say = options, summarise, say
         data.refuse_huge_numbers()
         largest_index = data.X.shape[1] - 1
         kernel = dataclasses.replace(options.kernel, gamma=options.kernel.gamma or 1 / max(largest_index, 1))
@@ -109,9 +116,9 @@ class TrainingFile:
         svm_type, probabilities = self._options.svm_type, self._options.probabilities
         if not self._spec.scheme.n_functions:
             return Machine(svm_type, _constant_model(self._spec.kernel, probabilities), self.labels)
-        machine = self._machine(
-            train(self._spec, self._data, fits=self._fits), self._data.weights, probabilities
-        )
+        fit = train(self._spec, self._data, fits=self._fits)
+        self._announce(*self._account(fit))
+        machine = self._machine(fit, self._data.weights, probabilities)
         if self._serials is None:
             return machine
         support = self._serials[machine.model.support] - 1
@@ -138,21 +145,35 @@ class TrainingFile:
             raise ValueError("-v, and -b 1 for a regression, need at least two rows.")
         if self.labels is not None and len(self.labels) == 1:
             return self.labels.repeat(len(weights))
-        predictions = np.empty(len(weights))
+        predictions, accounts, turn, lock = np.empty(len(weights)), {}, 0, threading.Lock()
 
         def predict(fit: Fit, run: Run, _: Candidate) -> None:
+            nonlocal turn
+            accounts[run.number] = self._account(fit)
+            # Folds end in any order. Each is announced as soon as those before it have been.
+            with lock:
+                while turn in accounts:
+                    self._announce(*accounts.pop(turn))
+                    turn += 1
             machine = self._machine(fit, run.fold.sample_weights, probabilities)
             predictions[run.fold.test] = machine.predict(X[run.fold.test], threads, probabilities)[0]
 
-        splits = self._splits(n_folds, weights)
-        cross_fit((Run(make_fold(trainer, split, trainer.targets, weights)) for split in splits), predict)
+        folds = (
+            make_fold(trainer, split, trainer.targets, weights) for split in self._splits(n_folds, weights)
+        )
+        cross_fit((Run(fold, number=number) for number, fold in enumerate(folds)), predict)
         return predictions
+
+    def _account(self, fit: Fit) -> tuple[str, str]:
+        return "" if fit.has_converged else shortfall(fit, _WORDING), self._summarise(self._options, fit)
+
+    def _announce(self, warning: str, summary: str) -> None:
+        if warning:
+            warnings.warn(warning, stacklevel=1)
+        self._say(summary)
 
     def _machine(self, fit: Fit, sample_weights: Vector, probabilities: bool) -> Machine:
         svm_type, threads = self._options.svm_type, fit.trainer.executor.plan.budget.threads
-        if not fit.has_converged:
-            warnings.warn(shortfall(fit, _WORDING), stacklevel=1)
-        self._on_fit(self._options, fit)
         if probabilities and self.labels is not None:
             fit, _ = calibrate(fit, sample_weights, lambda weights: list(self._splits(USUAL_FOLDS, weights)))
         machine = Machine(svm_type, fit.model, self.labels)
