@@ -33,12 +33,13 @@ def evaluate(
     from widemargin.report.wording import describe_scores
     from widemargin.tables.evaluation.fingerprints import seen_rows
     from widemargin.tables.evaluation.scores import score_model
+    from widemargin.tables.model import has_support
 
     model = load_model(model_file, device.value)
     with announcing_compilation():
         X, truth = read_with_answers(model, file, reading, target)
         figures = score_model(model, X, model.predict_encoded(X), truth)
-    figures["training_rows"] = int(seen_rows(model, X).sum())
+    figures["training_rows"] = int(seen_rows(model, X).sum()) if has_support(model.estimator) else None
     if figures["training_rows"] and truth is not None:
         tell(f"warning: {training_rows_warning(figures['training_rows'], figures['rows'])}")
     if as_json:

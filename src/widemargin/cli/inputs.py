@@ -84,7 +84,8 @@ def load_model(path: Path, device: str = "cpu") -> "TableModel":
 
     model = load(path)
     model = model if isinstance(model, TableModel) else TableModel.around(model)
-    model.estimator.set_params(device=device)
+    if hasattr(model.estimator, "device"):
+        model.estimator.set_params(device=device)
     return model
 
 

@@ -168,7 +168,7 @@ def boundary(model: TableModel, X: Rows, truth: Array | None) -> str:
     """For a model of two numbers: its predictions over the plane, the file's rows, and the support vectors."""
     features: Any = model.encoding.features
     rows = _some(X.shape[0])
-    points, vectors = dense(X[rows]), dense(model.estimator.support_vectors_)
+    points, vectors = dense(X[rows]), dense(getattr(model.estimator, "support_vectors_", np.empty((0, 2))))
     both = np.vstack([points, vectors])
     margin = np.where(np.ptp(both, axis=0) > 0, 0.06 * np.ptp(both, axis=0), 1)
     mesh = np.stack(

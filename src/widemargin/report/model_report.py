@@ -15,7 +15,7 @@ from widemargin.tables.evaluation import held_out
 from widemargin.tables.evaluation.fingerprints import seen_rows
 from widemargin.tables.evaluation.importance import top_words
 from widemargin.tables.features import Number
-from widemargin.tables.model import TableModel
+from widemargin.tables.model import TableModel, has_support
 from widemargin.tables.training import describe_estimator
 
 _LISTED_VECTORS, _LISTED_COLUMNS = 10, 12
@@ -27,7 +27,7 @@ def model_report(
     model: TableModel, X: Rows, truth: Array | None, model_name: str, file_name: str, notes: list[str]
 ) -> str:
     """`X` is a file's encoded rows, `truth` its answers, and `notes` the warnings from reading it."""
-    if model.estimator.kernel == "precomputed":
+    if getattr(model.estimator, "kernel", None) == "precomputed":
         raise ValueError("a report needs the support vectors, which a model with a precomputed kernel lacks.")
     summary = model.summary or describe_estimator(model.estimator)
     new = np.flatnonzero(~seen_rows(model, X))
@@ -57,7 +57,7 @@ def model_report(
         n_columns=len(model.encoding.spans),
         is_weighted=held_out.is_weighted(model),
         words=top_words(model),
-        support=_support(model),
+        support=_support(model) if has_support(model.estimator) else {},
         **parts,
     )
 
@@ -81,10 +81,9 @@ def _errors(model: TableModel, X: Rows, truth: Array, n_rows: int) -> dict[str, 
     parts: dict[str, Any] = {"overview": overview.of_target(model, record, of_file, n_rows)}
     if record is None:
         return parts
+    own = "this file's new rows" if has_support(model.estimator) else "this file's rows"
     parts |= {
-        "source": "this file's new rows"
-        if record is of_file
-        else "training rows, each while it was held out",
+        "source": own if record is of_file else "training rows, each while it was held out",
         "figures": record["figures"],
         "scores": describe_scores(record["figures"], in_per_cents=True),
         "losses": record["importance"] if record["beats_guessing"] else [],

@@ -9,7 +9,7 @@ from widemargin.report.wording import heaviest_class
 from widemargin.tables.diagnostics.checks import baseline_warning, missed_classes
 from widemargin.tables.evaluation.held_out import is_weighted
 from widemargin.tables.features import counted
-from widemargin.tables.model import TableModel
+from widemargin.tables.model import TableModel, has_support
 
 JsonObject = dict[str, Any]
 
@@ -65,7 +65,12 @@ def of_target(
         )
     else:
         headline, details = _of_classes(model, figures)
-    if is_file:
+    if not has_support(model.estimator):
+        basis = [
+            f"Measured on this file's {counted(n_rows, 'row')}. The model keeps no record of its training rows: "
+            "if this file has some of them, these figures flatter it."
+        ]
+    elif is_file:
         basis = [f"Measured on {counted(n_new, 'row')} of this file that the model was not trained on."]
         if n_new < n_rows:
             basis.append(f"The other {n_rows - n_new:,} were in the training file, and are left out.")

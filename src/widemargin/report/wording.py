@@ -1,6 +1,7 @@
 """A model and its scores, in the same words on the terminal and on the page."""
 
 import itertools
+import math
 from typing import Any
 
 from widemargin.libsvm.fields import quoted
@@ -42,11 +43,14 @@ def describe_model(summary: dict[str, Any]) -> dict[str, str]:
     parameters = [
         f"{name}={summary[name]:.4g}" for name in ("C", "gamma", "epsilon", "nu") if name in summary
     ]
-    facts["Model"] = ", ".join([f"{summary['kernel']} kernel", *parameters])
-    facts["Support vectors"] = f"{summary['support_vectors']:,}"
-    facts["KKT gap"] = (
-        f"{summary['kkt_gap']:.3g}, {'within' if summary['converged'] else 'NOT within'} the tolerance"
+    facts["Model"] = ", ".join([summary.get("class") or f"{summary['kernel']} kernel", *parameters])
+    if "support_vectors" in summary:
+        facts["Support vectors"] = f"{summary['support_vectors']:,}"
+    name, gap = (
+        ("KKT gap", summary["kkt_gap"]) if "kkt_gap" in summary else ("Duality gap", summary["duality_gap"])
     )
+    verdict = f"{gap:.3g}, {'within' if summary['converged'] else 'NOT within'} the tolerance"
+    facts[name] = "not measured" if math.isnan(gap) else verdict
     if summary.get("cv_score") is not None:
         facts |= _describe_validation(summary)
     if "outlier_share" in summary:

@@ -173,7 +173,8 @@ class TableModel:
             return cls(
                 TableEncoding(features, [*names, "target"], True, "target"), Target(task, "target"), estimator
             )
-        centre = None if sparse.issparse(estimator.support_vectors_) else np.zeros(width)
+        is_dense = has_support(estimator) and not sparse.issparse(estimator.support_vectors_)
+        centre = np.zeros(width) if is_dense else None
         return cls(
             MatrixEncoding(np.arange(width), centre, np.ones(width), width, None), Target(task), estimator
         )
@@ -292,7 +293,7 @@ class TableModel:
         if sparse.issparse(frame):
             frame = SparseExamples(checked_csr(frame, sparse.csr_matrix), np.empty(0), 0)
         X = self.encoding.encode(frame if isinstance(frame, Data) else table_from(frame))
-        return for_device(X, self.estimator.device)
+        return for_device(X, getattr(self.estimator, "device", "cpu"))
 
     def predict_encoded(self, X: Rows) -> Array:
         """Predict rows that are already encoded.
@@ -381,6 +382,11 @@ def task_of(estimator: Any) -> TaskType:
         if is_regressor(estimator)
         else "outliers"
     )
+
+
+def has_support(estimator: Any) -> bool:
+    """`LinearSVC` and `LinearSVR` have no support vectors, and keep nothing else of their training rows."""
+    return hasattr(estimator, "model_")
 
 
 def for_device(X: Rows, device: str) -> Rows:

@@ -21,7 +21,7 @@ from widemargin.tables.evaluation import held_out
 from widemargin.tables.evaluation.fingerprints import find_copies, fingerprint_record, fingerprints
 from widemargin.tables.evaluation.scores import beats_majority_class
 from widemargin.tables.features import Date
-from widemargin.tables.model import TableModel, for_device
+from widemargin.tables.model import TableModel, for_device, has_support
 from widemargin.tables.selection.metrics import (
     FEWEST_OF_A_CLASS,
     FOR_QUANTITIES,
@@ -225,12 +225,19 @@ def _with_extrapolated_dates(encoding: Any) -> TableEncoding:
 def describe_estimator(estimator: Any, target_scale: float = 1.0) -> dict[str, Any]:
     parameters = estimator.get_params()
     facts = {name: parameters[name] for name in ("kernel", "C", "nu") if name in parameters}
-    if estimator.gamma_:
+    if getattr(estimator, "gamma_", 0):
         facts["gamma"] = estimator.gamma_
     if "epsilon" in parameters:
         facts["epsilon"] = parameters["epsilon"] * target_scale
     if hasattr(estimator, "classes_"):
         facts["classes"] = estimator.classes_.tolist()
+    if not has_support(estimator):
+        gap = estimator.duality_gap_
+        return facts | {
+            "class": type(estimator).__name__,
+            "duality_gap": gap,
+            "converged": gap <= estimator.tol,
+        }
     return facts | {
         "support_vectors": len(estimator.support_),
         "kkt_gap": estimator.kkt_gap_,

@@ -11,7 +11,7 @@ from widemargin.arrays import Array, Indices, Rows
 from widemargin.tables.encoding.blocks import by_columns, column_values
 from widemargin.tables.encoding.dataset import Dataset
 from widemargin.tables.features import Date, Text
-from widemargin.tables.model import TableModel
+from widemargin.tables.model import TableModel, has_support
 
 _ROWS_AT_ONCE = 4096
 
@@ -64,7 +64,9 @@ def fingerprint_record(hashes: Array, copies: Indices | None) -> dict[str, Any]:
 
 
 def seen_rows(model: TableModel, X: Rows) -> Array:
-    """For each row, whether the model was trained on it."""
+    """For each row, whether the model is known to have been trained on it."""
+    if not has_support(model.estimator):
+        return np.zeros(X.shape[0], bool)
     hashes = fingerprints(X)
     if "fingerprints" not in model.held_out:
         # A model of version 1 has no hashes. Rows count as training rows if enough of them are support vectors.

@@ -1,16 +1,15 @@
 """Permutation importance of columns, and the most heavily weighted words."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from widemargin.arrays import Array, Indices, Rows, Vector
-from widemargin.model import Model
 from widemargin.tables.encoding.blocks import dense, with_block
 from widemargin.tables.features import Text
-from widemargin.tables.model import TableModel
+from widemargin.tables.model import TableModel, has_support
 from widemargin.tables.table.cells import spell
 
 SAMPLE_ROWS, MAX_COLUMNS = 1000, 40
@@ -47,7 +46,7 @@ def column_importance(
     """
     random, spans = np.random.default_rng(0), model.encoding.spans
     if len(spans) > MAX_COLUMNS:
-        feature_weights = _feature_weights(model.estimator.model_)
+        feature_weights = _feature_weights(model.estimator)
         spans = sorted(spans, key=lambda span: -feature_weights[span[1]].sum())[:MAX_COLUMNS]
     losses, total = np.zeros(len(spans)), 0.0
     for predict, X, truth, weights in parts:
@@ -99,6 +98,7 @@ def top_words(model: TableModel, count: int = 15) -> list[tuple[str, str, list[s
     return found
 
 
-def _feature_weights(fitted: Model) -> Vector:
+def _feature_weights(estimator: Any) -> Vector:
     """A cheap estimate of each feature's weight, to choose the columns worth shuffling when there are many."""
-    return np.abs(dense(fitted.coef @ fitted.support_vectors)).sum(axis=0)
+    coef = estimator.model_.coef @ estimator.support_vectors_ if has_support(estimator) else estimator.coef_
+    return np.abs(np.atleast_2d(dense(coef))).sum(axis=0)
