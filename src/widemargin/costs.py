@@ -130,6 +130,8 @@ LARGE_PROBLEM, ACTIVE_SHARE = 12_000, 1 / 5
 PILOT_ROWS, PILOT_VALUE = 4000, 1.5
 # It solves one row in this many, and is followed if this share of its support vectors are at their bound.
 PILOT_STRIDE, PILOT_BOUND_SHARE = 12, 0.6
+# Under the linear kernel, the primal solver gives the start from this many rows, and this many for each feature.
+PRIMAL_ROWS, PRIMAL_TALLNESS = 1000, 10
 # Class pairs are solved in batches up to this many rows a class. A lone pair shares no values, so its limit is lower.
 BATCHED_CLASS, BATCHED_LONE_CLASS = 640, 160
 # A batch is the pairs between two runs of classes. The rows in a run, at the least and at the most.

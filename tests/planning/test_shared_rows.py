@@ -31,7 +31,7 @@ def test_the_plan(value_cost, megabytes, job, method, keeps_float32):
     plan = plan_fit(shape, Kernel("rbf", 1.0), job, Budget(megabytes << 20, 2))
     assert (plan.method, plan.keeps_float32) == (method, keeps_float32)
     assert plan.room >= plan.budget.memory / 4
-    assert f"{job.functions} problems of about 5,000 rows" in describe(plan)
+    assert f"{job.functions} problems of 5,000 rows" in describe(plan)
 
 
 @pytest.mark.parametrize("kind", ["multilabel", "svr"])

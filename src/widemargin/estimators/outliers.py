@@ -127,6 +127,11 @@ class SVDD(OneClassSVM):
     is minus that squared distance. The distance needs K(x, x) for each new row, so
     ``kernel='precomputed'`` is refused.
 
+    Parameters
+    ----------
+    kernel : str or callable
+        The similarity K(x, z) of two rows: any that `OneClassSVM` takes, except 'precomputed'.
+
     Attributes
     ----------
     dual_coef_ : {ndarray, sparse matrix} of shape (1, n_SV)

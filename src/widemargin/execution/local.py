@@ -17,6 +17,7 @@ from widemargin.compiled.tiles import Store
 from widemargin.execution.executor import Executor, MakeExecutor, Settings
 from widemargin.execution.operators import make_operator, problem_operator, shape_of
 from widemargin.execution.pilot import Pilot
+from widemargin.execution.primal_start import with_primal_start
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
 from widemargin.operators.base import Operator
@@ -50,7 +51,9 @@ class LocalExecutor(Executor):
 
     def solve(self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits) -> Solution:
         own = self.plan.for_problem(len(rows), limits.tol)
-        if own.has_pilot and not problem.is_resumed:
+        if own.starts_from_primal and np.isfinite(problem.upper).all():
+            problem = with_primal_start(problem, self._X, rows, limits, self.plan.budget.threads)
+        elif own.has_pilot and not problem.is_resumed:
             problem = Pilot(problem, self.operator, rows, limits, partial(self.solve, solver)).started()
         # A cache has values for all the rows, most of which a pilot's sample would not use.
         if not (own.caches and self.plan.job.shares_rows and 2 * len(rows) > self.plan.shape.rows):

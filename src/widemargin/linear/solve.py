@@ -32,7 +32,7 @@ def newton_cost(design: Design, is_squared: bool) -> float:
 def descent_budget(design: Design, problems: ProblemSet) -> float:
     """The passes of coordinate descent that Newton's method would cost, or 0 if they are unlikely to be enough."""
     (_, weights, C, loss, _), count = problems.shared, groups(len(problems.classes))[0].stop
-    budget = count * newton_cost(design, loss.is_squared) / pass_cost(design, count)
+    budget = count * newton_cost(design, loss.is_squared) / (pass_cost(design, count) + 2 * costs.NEWTON_STEP)
     curvature = C * float(weights @ design.squared_norms) / np.count_nonzero(weights)
     # The bound on the passes grows with the curvature. But rows that are nearly independent need far fewer, and
     # a few passes give Newton's method a good start.

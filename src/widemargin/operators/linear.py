@@ -16,19 +16,28 @@ from widemargin.operators.tiled import Tiled
 
 # One BLAS call covers this many rows squared and features, so that Ctrl-C never waits long.
 _STRIPE, _FEATURES_AT_ONCE = 512, 8192
-_MOST_PARTS = 16
+_MOST_PARTS, _RUN = 16, 1024
 
 
 @compiled
-def _through_weights(
-    left: Store, right: Store, rows: Indices, columns: Indices, weights: Vector, w: Vector, sums: Vector
-) -> None:
+def _add_columns(right: Store, columns: Indices, weights: Vector, run: int, w: Vector, done: Vector) -> None:
+    """w = X[columns].T @ weights. Each run of columns is summed apart, which keeps the bound on rounding small."""
     sparse = len(right.starts) > 0
     for place in range(len(columns)):
         first, stop = entries(right, at(columns, place))
         for entry in range(first, stop):
             feature = at(right.features, entry) if sparse else entry - first
             w[np.uintp(feature)] += at(weights, place) * at(right.values, entry)
+        if (place + 1) % run == 0 and place + 1 < len(columns):
+            for feature in range(len(w)):
+                done[feature], w[feature] = done[feature] + w[feature], 0.0
+    for feature in range(len(w) if len(columns) > run else 0):
+        w[feature] += done[feature]
+
+
+@compiled
+def _times_weights(left: Store, rows: Indices, w: Vector, sums: Vector) -> None:
+    sparse = len(left.starts) > 0
     for place in range(len(rows)):
         first, stop = entries(left, at(rows, place))
         total = 0.0
@@ -42,11 +51,18 @@ class Linear(Tiled):
 
     def product(self, rows: Indices, columns: Indices, weights: Vector, dtype: FloatType) -> Vector:
         left, right, sums = self._left.store(np.float64), self._right.store(np.float64), np.empty(len(rows))
-        _through_weights(left, right, rows, columns, weights, np.zeros(left.width), sums)
+        w, done = np.zeros(left.width), np.zeros(left.width * (len(columns) > self._run))
+        _add_columns(right, columns, weights, self._run, w, done)
+        _times_weights(left, rows, w, sums)
         return sums
 
+    @property
+    def _run(self) -> int:
+        # Ending a run takes a pass over w.
+        return max(_RUN, self._encoding.width)
+
     def long_sums(self, columns: int) -> float:
-        return columns + self._encoding.width
+        return min(columns, self._run + columns / self._run + 1) + self._encoding.width
 
     def product_cost(self, rows: int, columns: int) -> float:
         return costs.LINEAR_ROW * (rows + columns) * self.value_cost

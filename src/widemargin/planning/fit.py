@@ -62,6 +62,8 @@ class Job(NamedTuple):
     shrinking: bool = True
     # How many gammas may be in use at once.
     gammas: int = 1
+    # Only for the plan's description: the rows that have a weight, in each of the paired classes or else in all.
+    sizes: tuple[int, ...] = ()
 
     @property
     def shares_rows(self) -> bool:
@@ -91,6 +93,7 @@ class ProblemPlan(NamedTuple):
     caches: bool
     may_use_float32: bool
     has_pilot: bool
+    starts_from_primal: bool
     shrinking: bool
     # If not 0, rounds work on this many violators at a time, and the other rows catch up in between.
     max_active: int
@@ -138,11 +141,13 @@ class Plan(NamedTuple):
         max_active = costs.MAX_ACTIVE if method is Method.CUDA else 0
         if method is Method.TILED and is_large and not is_slow:
             max_active = min(int(rows * costs.ACTIVE_SHARE), costs.MAX_ACTIVE)
+        has_primal = method is Method.LINEAR and _has_primal_start(self.shape, job, self.budget, rows)
         return ProblemPlan(
             gathers=gathers,
             caches=is_slow and not gathers and not is_tall,
             may_use_float32=rows * job.variables_per_row > costs.SMALL_PROBLEM and tol >= costs.FLOAT32_TOL,
-            has_pilot=has_pilot and (is_cheap or not job.starts_at_zero),
+            has_pilot=has_pilot and not has_primal and (is_cheap or not job.starts_at_zero),
+            starts_from_primal=has_primal,
             shrinking=job.shrinking,
             max_active=max_active if job.shrinking else 0,
             max_working_set=self.max_working_set,
@@ -224,6 +229,8 @@ def _choose_method(
         return Method.CALLABLE, "the whole matrix would take too much time or memory"
     if is_linear and shape.is_array and matrix_fits and shape.features >= max(rows, costs.GRAM_FEATURES):
         return Method.GRAM, "the kernel is linear, and there are more features than rows"
+    if is_linear and _has_primal_start(shape, job, budget, rows * job.share):
+        return Method.LINEAR, "the kernel is linear"
     # Half the pairs in float64 and their fresh memory, against what reading them back saves.
     factor = costs.SMALL_PRODUCT_FACTOR if job.fits > 1 and shape.has_rare_features else 1
     keeping = rows**2 * (costs.FLOAT64_FACTOR / 2 * shape.value_cost + costs.RESIDENT_VALUE)
@@ -241,7 +248,19 @@ def _choose_method(
         return Method.POLYNOMIAL, "that has far fewer terms than there are rows"
     if matrix_fits:
         return Method.TILED, "keeping them would save no time"
-    return Method.TILED, "the whole matrix would not fit in one machine's budget"
+    return Method.TILED, "the whole matrix would not fit in the budget"
+
+
+def _has_primal_start(shape: DataShape, job: Job, budget: Budget, rows: float) -> bool:
+    """For the linear kernel. The nu forms have no such primal. Its Hessian has a row and a column for each feature."""
+    is_narrow = shape.features <= min(rows / costs.PRIMAL_TALLNESS, math.isqrt(budget.memory // 64))
+    return (
+        budget.device == "cpu"
+        and job.uses_smo
+        and job.starts_at_zero
+        and is_narrow
+        and rows >= costs.PRIMAL_ROWS
+    )
 
 
 def is_worth_expanding(kernel: Kernel, rows: int, features: int) -> bool:

@@ -49,10 +49,13 @@ def feasible_start(problem: DualProblem) -> Vector:
     return start
 
 
-def warm_started(problem: DualProblem, row_coef: Vector, known: Products | None = None) -> DualProblem:
+def warm_started(
+    problem: DualProblem, row_coef: Vector, known: Products | None = None, rescales: bool = True
+) -> DualProblem:
     """The same problem, starting as near to these coefficients as its constraints allow.
 
     There is one for each row, or one for each variable. `known` are their products, if those are at hand.
+    Unless it `rescales`, they were found for these very bounds.
     """
     lower, upper = problem.lower, problem.upper
     bound = lower + upper
@@ -64,7 +67,7 @@ def warm_started(problem: DualProblem, row_coef: Vector, known: Products | None 
     fullness = np.abs(coef) / np.abs(bound)
     fullest = fullness.max()
     at_bound = np.count_nonzero(fullness > fullest * (1 - 1e-9))
-    if fullest > 0 and at_bound > costs.RESCALE_BOUND_SHARE * np.count_nonzero(coef):
+    if rescales and fullest > 0 and at_bound > costs.RESCALE_BOUND_SHARE * np.count_nonzero(coef):
         # When most support vectors sat on their bound, most will sit on the new one (DeCoste and Wagstaff, 2000).
         coef *= 1 / fullest
         known = known and Products(*(part * (1 / fullest) for part in known))

@@ -63,6 +63,7 @@ class Trainer(BaseTrainer):
             tol=settings.tol,
             shrinking=settings.shrinking,
             gammas=gammas,
+            sizes=self._sizes() if settings.announce else (),
         )
         self.targets = formulation.targets(kernel, data.X, data.targets)
         self.executor = current_backend.get()(data.X, kernel, job, settings)
@@ -85,7 +86,14 @@ class Trainer(BaseTrainer):
         return target_scale / spread if spread > 1e-200 else 1.0
 
     def describe(self) -> str:
-        return describe(self.executor.plan)
+        plan = self.executor.plan
+        return describe(plan._replace(job=plan.job._replace(sizes=self._sizes())))
+
+    def _sizes(self) -> tuple[int, ...]:
+        counts = self.data.weights > 0
+        is_paired = isinstance(self.scheme, OneVsOne)
+        sizes = np.bincount(self.data.targets[counts]) if is_paired else np.array([counts.sum()])
+        return tuple(sizes[sizes > 0].tolist())
 
     def with_gamma(self, gamma: float) -> Self:
         twin = copy.copy(self)
