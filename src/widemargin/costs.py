@@ -149,9 +149,9 @@ SCREEN_TRIES, SCREEN_SHARE = 1.5, 0.7
 SQUARED_STEPS, SQUARED_PRODUCTS, UNSQUARED_WORK = 8, 40, (24, 100)
 # Conjugate gradients are tried if a factorisation would cost this many of their steps.
 FEWEST_CG_STEPS = 60
-# Coordinate descent takes about this many passes for each unit of curvature. It is tried whatever the curvature if
-# Newton's method would cost this many.
-DESCENT_PASSES, AMPLE_PASSES = 4, 100
+# Coordinate descent takes about this many passes for each unit of curvature. If Newton's method would cost the second
+# figure, it has at least the third, as a start.
+DESCENT_PASSES, AMPLE_PASSES, STARTING_PASSES = 5, 25, 3.5
 # The least work for a thread that takes one of several linear problems.
 THREAD_LINEAR = 1e6
 # The least work for a thread: a part of a product, a problem, all of a model's batches, a chunk of predictions.

@@ -30,14 +30,19 @@ def newton_cost(design: Design, is_squared: bool) -> float:
 
 
 def descent_budget(design: Design, problems: ProblemSet) -> float:
-    """The passes of coordinate descent that Newton's method would cost, or 0 if they are unlikely to be enough."""
+    """The passes to give coordinate descent: as many as Newton's method would cost, if those may be enough.
+
+    Otherwise a few, which show Newton's method most of the rows that it can leave out, or none.
+    """
     (_, weights, C, loss, _), count = problems.shared, groups(len(problems.classes))[0].stop
     budget = count * newton_cost(design, loss.is_squared) / (pass_cost(design, count) + 2 * costs.NEWTON_STEP)
     curvature = C * float(weights @ design.squared_norms) / np.count_nonzero(weights)
-    # The bound on the passes grows with the curvature. But rows that are nearly independent need far fewer, and
-    # a few passes give Newton's method a good start.
+    # The bound on the passes grows with the curvature, though rows that are nearly independent need far fewer.
     passes = costs.DESCENT_PASSES * (1 + 2 * curvature) * (1 if loss.is_squared else 2)
-    return budget if budget > min(passes, costs.AMPLE_PASSES) else 0.0
+    is_ample = budget > costs.AMPLE_PASSES
+    if budget > passes or (is_ample and 4 * design.width > design.count):
+        return budget
+    return costs.STARTING_PASSES * is_ample
 
 
 def solve_all(
