@@ -130,6 +130,8 @@ LARGE_PROBLEM, ACTIVE_SHARE = 12_000, 1 / 5
 PILOT_ROWS, PILOT_VALUE = 4000, 1.5
 # It solves one row in this many, and is followed if this share of its support vectors are at their bound.
 PILOT_STRIDE, PILOT_BOUND_SHARE = 12, 0.6
+# Under the linear kernel, the primal solver gives the start from this many rows, and this many for each feature.
+PRIMAL_ROWS, PRIMAL_TALLNESS = 1000, 10
 # Class pairs are solved in batches up to this many rows a class. A lone pair shares no values, so its limit is lower.
 BATCHED_CLASS, BATCHED_LONE_CLASS = 640, 160
 # A batch is the pairs between two runs of classes. The rows in a run, at the least and at the most.
@@ -147,9 +149,9 @@ SCREEN_TRIES, SCREEN_SHARE = 1.5, 0.7
 SQUARED_STEPS, SQUARED_PRODUCTS, UNSQUARED_WORK = 8, 40, (24, 100)
 # Conjugate gradients are tried if a factorisation would cost this many of their steps.
 FEWEST_CG_STEPS = 60
-# Coordinate descent takes about this many passes for each unit of curvature. It is tried whatever the curvature if
-# Newton's method would cost this many.
-DESCENT_PASSES, AMPLE_PASSES = 4, 100
+# Coordinate descent takes about this many passes for each unit of curvature. If Newton's method would cost the second
+# figure, it has at least the third, as a start.
+DESCENT_PASSES, AMPLE_PASSES, STARTING_PASSES = 5, 25, 3.5
 # The least work for a thread that takes one of several linear problems.
 THREAD_LINEAR = 1e6
 # The least work for a thread: a part of a product, a problem, all of a model's batches, a chunk of predictions.
