@@ -29,7 +29,7 @@ class Case:
     def load(self) -> data.Data:
         """X in float64, either C-ordered or CSR with the int32 indices that scikit-learn needs, and y."""
         X, y = self.dataset.read()
-        X, y = X[: self.n_rows] / self.divisor, y[: self.n_rows].astype(np.float64)
+        X, y = X[: self.n_rows].astype(np.float64) / self.divisor, y[: self.n_rows].astype(np.float64)
         if self.csr:
             X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
             return X, y

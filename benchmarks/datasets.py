@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 Data = tuple[Any, np.ndarray]
@@ -34,9 +35,9 @@ def read_housing(path: Path) -> Data:
     return table[:, :8], table[:, 8]
 
 
-def read_adbench(path: Path) -> Data:
+def read_arrays(path: Path) -> Data:
     with np.load(path) as arrays:
-        return arrays["X"], arrays["y"]
+        return arrays["X"] if "X" in arrays else sparse.load_npz(path), arrays["y"]
 
 
 def read_idx(path: Path, header_bytes: int) -> np.ndarray:
@@ -63,7 +64,7 @@ class Dataset:
 
     def find(self) -> tuple[Path, Callable[[Path], Data]]:
         root = Path(os.environ.get("WIDEMARGIN_DATA") or "data").expanduser()
-        for folder in (root, root / "libsvm", DEBIAN_FASHION):
+        for folder in (root, root / "libsvm", root / "arrays", DEBIAN_FASHION):
             for name, reader in self.readers.items():
                 for suffix in ("", ".gz", ".bz2"):
                     if (path := folder / (name + suffix)).is_file():
@@ -93,5 +94,8 @@ ABALONE = Dataset("abalone", 4177, {"abalone.data": read_abalone})
 REUTERS = Dataset("reuters_moneyfx", 7770, {"reuters.trn": read_libsvm})
 MAGIC = Dataset("magic04", 19020, {"magic04.data": read_magic})
 HOUSING = Dataset("housing", 20433, {"housing.csv": read_housing})
-MAMMOGRAPHY = Dataset("mammography", 11183, {"23_mammography.npz": read_adbench})
+MAMMOGRAPHY = Dataset("mammography", 11183, {"23_mammography.npz": read_arrays})
+COVTYPE = Dataset("covtype.libsvm.binary", 581012, {"covtype.npz": read_arrays})
+NEWS20 = Dataset("news20-bydate", 18846, {"news20.npz": read_arrays})
+MINILM = Dataset("news20-minilm", 11314, {"news20-minilm.npz": read_arrays})
 FASHION = Dataset("fashion-mnist", 60000, {"train-images-idx3-ubyte": read_fashion})

@@ -71,6 +71,16 @@ class Expansion:
         return sums
 
 
+class LinearExpansion:
+    """The same for the linear kernel, through w, in a time that is linear in the rows."""
+
+    def __init__(self, model: Any, X: Any) -> None:
+        self.vectors = X[model.support_]
+
+    def at(self, X: Any, weights: np.ndarray) -> np.ndarray:
+        return X @ (self.vectors.T @ weights)
+
+
 def group_gap(gradient: np.ndarray, coef: np.ndarray, bound: np.ndarray, rounding: np.dtype) -> float:
     """The gap of one group of variables, each of which lies between zero and its signed bound."""
     share = coef / bound

@@ -25,7 +25,7 @@ def cpu_name() -> str:
     return found[1] if found else platform.processor() or platform.machine()
 
 
-def machine() -> dict[str, str]:
+def machine(libraries: tuple[str, ...] = LIBRARIES) -> dict[str, str]:
     installed = {package.name: package.version for package in metadata.distributions()}
     return {
         "CPU": cpu_name(),
@@ -33,7 +33,7 @@ def machine() -> dict[str, str]:
         "system": platform.system(),
         "Python": platform.python_version(),
         OURS: widemargin.__version__,
-    } | {name: installed.get(name, "not installed") for name in LIBRARIES}
+    } | {name: installed.get(name, "not installed") for name in libraries}
 
 
 def figure(value: float) -> str:
