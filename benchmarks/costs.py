@@ -15,10 +15,16 @@ from benchmarks import report
 from benchmarks.breadth import generated, text
 from benchmarks.measure import best_time
 from benchmarks.probes import Call, Figures, applied, constants, print_beside_constants, record, total
-from widemargin import SVC
+from widemargin import SVC, LinearSVC
 from widemargin.arrays import FloatType
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
+from widemargin.linear.coordinate_descent import CoordinateDescent
+from widemargin.linear.design import Design
+from widemargin.linear.gram import add_squares
+from widemargin.linear.hessian import _solve
+from widemargin.linear.losses import Loss
+from widemargin.linear.problem import LinearProblem, ProblemSet
 from widemargin.operators.base import Operator
 from widemargin.operators.cached import Cached
 from widemargin.operators.given import Custom, Precomputed
@@ -173,7 +179,54 @@ def solver() -> Figures:
     yield "SCREEN_PASS", 1e9 * total(screens) / len(passes)
 
 
-HEADINGS = {heading.__name__: heading for heading in (values, memory, products, solver)}
+def linear() -> Figures:
+    def tall(features: int, entries: int = 0) -> Design:
+        """Dense, unless a row has only about so many entries."""
+        return Design(generated(8 * ROWS, features, density=entries / features or 1)[0], 1)
+
+    def row_time(design: Design) -> float:
+        return nanoseconds(design.times, np.ones(design.width), np.empty(design.count)) / design.count
+
+    def square_time(design: Design) -> float:
+        arrays = np.ones(design.count), np.ones(design.count, np.int8), np.zeros((design.width,) * 2)
+        return nanoseconds(add_squares, design, *arrays) / design.count
+
+    def factorising_time(size: int) -> float:
+        """For each entry of the matrix."""
+        ones = np.ones(size)
+        return nanoseconds(_solve, np.eye(size).copy, ones, ones, ones) / size**2
+
+    def step_time(rows: int) -> float:
+        """What is left of Newton's time without the products and the Gram matrix."""
+        fit = partial(LinearSVC(loss="hinge", n_jobs=1).fit, *generated(rows, 4))
+        names = "newton.Newton.run", "newton.Newton.descend", "design.Design.times", "design.Design.add_up"
+        with applied(constants(DESCENT_PASSES=inf, AMPLE_PASSES=inf)):
+            fits = [record(fit, *(f"linear.{name}" for name in names)) for _ in range(5)]
+        return 1e9 * min((total(run) - total(*others)) / len(steps) for run, steps, *others in fits)
+
+    def pass_time(lanes: int, entries: int) -> float:
+        """For each row, in the first pass, where nearly all of them move."""
+        design, rows = tall(1000, entries), np.random.default_rng(0).permutation(8 * ROWS)
+        shared = LinearProblem(rows % (lanes + 1.0), np.ones(len(rows)), 1.0, Loss(True, True))
+        problems = ProblemSet(shared, np.arange(float(lanes)), np.ones(lanes))
+
+        def first_pass() -> None:
+            CoordinateDescent(design, problems, [None] * lanes).sweep(rows.copy(), moves=True)
+
+        return nanoseconds(first_pass) / len(rows)
+
+    yield "DESIGN_ROW", line(lambda features: row_time(tall(features)), 8, 32)[0]
+    yield "DENSE_ENTRY", line(lambda features: row_time(tall(features)), 32, 256)[1]
+    yield "SPARSE_ENTRY", line(lambda entries: row_time(tall(1000, entries)), 10, 100)[1]
+    yield "DENSE_SQUARE", (square_time(design := tall(200)) - row_time(design)) / (design.width + 16) ** 2
+    yield "SPARSE_SQUARE", square_time(tall(200, 15)) / (15 + 3) ** 2
+    yield "CHOLESKY", line(factorising_time, ROWS // 8, ROWS // 2)[1]
+    yield from zip(("NEWTON_STEP", "NEWTON_ROW"), line(step_time, ROWS // 8, 16 * ROWS), strict=True)
+    yield "COORDINATE_ROW", line(partial(pass_time, 1), 10, 50)[0]
+    yield "LANES_ENTRY", line(partial(pass_time, 16), 10, 100)[1] / 2
+
+
+HEADINGS = {heading.__name__: heading for heading in (values, memory, products, solver, linear)}
 
 
 def main() -> None:

@@ -10,13 +10,28 @@ from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmarks import report
 from benchmarks.outputs import waves
 from benchmarks.probes import Setting, constants
-from benchmarks.workloads import WATCHED, Data, Workload, bundled, case, compare, dense, fit, targets, thin
+from benchmarks.workloads import (
+    WATCHED,
+    Data,
+    Workload,
+    bundled,
+    case,
+    compare,
+    dense,
+    fit,
+    targets,
+    text,
+    thin,
+)
 from widemargin import costs
+from widemargin.compiled.threads import slices
+from widemargin.linear.hessian import Hessian
 from widemargin.operators.cached import Cached
 from widemargin.planning.fit import Method, Plan, ProblemPlan, _choose_method
 from widemargin.solver.start import warm_started
@@ -42,6 +57,24 @@ def tiled_instead_of(method: Method) -> Setting:
     return {"planning.fit._choose_method": choose}
 
 
+def gram_not_shared() -> Setting:
+    """Only the matrix that the classes start from is held without a scale."""
+    hold = Hessian.hold
+    return {"linear.hessian.Hessian.hold": lambda *arguments: len(arguments) > 3 and hold(*arguments)}
+
+
+def gram_not_updated() -> Setting:
+    """A matrix is updated only for the very array of weights that is in it."""
+    hold = Hessian.hold
+    return {"linear.hessian.Hessian.hold": lambda own, weights, *rest: hold(own, weights.view(), *rest)}
+
+
+def near_copies() -> Any:
+    """One text in fifty comes again with the other label."""
+    X, y = text(8000).load()
+    return sparse.vstack([X, X[:160]]), np.concatenate([y, 1 - y[:160]])
+
+
 def sixteen_distinct() -> Any:
     X, y = dense(15_000, 4).load()
     return (X > 0) * 1.0, y
@@ -60,6 +93,7 @@ def search(data: Data, Cs: Sequence[float], *gammas: float) -> Workload:
 
 
 linear, cubic = partial(fit, kernel="linear"), partial(fit, kernel="poly", coef0=1)
+linear_svc = partial(fit, model="LinearSVC")
 WIDE, LARGE_C = fit(dense(4000, 300), C=100), search(dense(900, 3, 6), [1000, 3000, 10_000, 30_000], 0.3)
 MANY_LABELS = fit(labelled(4000, 200, 20))
 SMALL_CS = search(dense(5000, 10), [0.01, 0.02, 0.04, 0.08, 0.16], 0.3)
@@ -244,6 +278,36 @@ SHORT_CUTS = {
         constants(SCREEN_SHARE=0),
         [fit(dense(6000, 200, 10, apart=0.5)).predict()],
     ),
+    "coordinate descent": ShortCut(
+        "A linear model, if few passes should do",
+        {"linear.solve.descent_budget": lambda *arguments: 0},
+        [linear_svc(text(8000)), linear_svc(text(8000), loss="hinge")],
+    ),
+    "several classes in one pass": ShortCut(
+        "Coordinate descent, from three classes",
+        {"linear.solve.groups": lambda count: list(slices(count, 1))},
+        [linear_svc(text(4000, 16))],
+    ),
+    "busy rows revisited": ShortCut(
+        "Coordinate descent, when a few rows make most of the progress",
+        {"linear.coordinate_descent.CoordinateDescent.revisit": lambda *arguments: None},
+        [linear_svc(Data("8,000 texts, 160 repeated with the other label", near_copies), C=10)],
+    ),
+    "Gram matrix shared by classes": ShortCut(
+        "A linear model's Newton steps, from three classes",
+        gram_not_shared(),
+        [linear_svc(dense(20_000, 100, 10, apart=1), C=10)],
+    ),
+    "Gram matrix updated": ShortCut(
+        "Those steps, if fewer rows enter or leave it than are in it",
+        gram_not_updated(),
+        [linear_svc(dense(50_000, 100), C=10), linear_svc(dense(50_000, 100), C=10, loss="hinge")],
+    ),
+    "conjugate gradients first": ShortCut(
+        f"Those steps, if factorising costs {costs.FEWEST_CG_STEPS} of their iterations",
+        constants(FEWEST_CG_STEPS=inf),
+        [linear_svc(thin(20_000, 2000, 0.01), C=100)],
+    ),
 }
 
 
@@ -288,6 +352,12 @@ _THRESHOLDS = {
     "RESCALE_BOUND_SHARE": [SMALL_CS, search(dense(2000, 10), [1, 10, 100, 1000], 0.3, 1)],
     "FEW_PAIRS": [fit(dense(3000, 20, classes), warm_start=True) for classes in (20, 30)],
     "SCREEN_TRIES SCREEN_SHARE": [fit(dense(6000, 200, classes, apart=0.5)).predict() for classes in (4, 10)],
+    "SQUARED_STEPS DESCENT_PASSES": [linear_svc(dense(20_000, 100), C=C) for C in (1, 2, 4, 8)],
+    "SQUARED_PRODUCTS": [linear_svc(text(4000), C=C) for C in (1, 100)],
+    "UNSQUARED_WORK": [linear_svc(dense(20_000, 100), C=C, loss="hinge") for C in (1, 2, 4, 8)],
+    "AMPLE_PASSES": [linear_svc(thin(10_000, features, 0.02), C=100) for features in (500, 1000, 2000)],
+    "FEWEST_CG_STEPS": [linear_svc(thin(20_000, features, 0.01), C=100) for features in (800, 1100, 1600)],
+    "THREAD_LINEAR": [linear_svc(dense(rows, 20, 10), C=10) for rows in (1500, 5000)],
     "THREAD_PART": [case("svmguide1"), fit(dense(1500, 20))],
     "THREAD_PROBLEM": [search(dense(rows, 10), [1, 10], 0.3, 1) for rows in (450, 650)],
     "THREAD_BATCHES": [fit(dense(rows, 10, 6)) for rows in (1000, 1500)],
@@ -319,14 +389,25 @@ def turn_off(names: list[str]) -> Iterator[str]:
         yield from rows([name, used], workloads, [off])
 
 
+def scaled(value: Any, factor: float) -> Any:
+    if isinstance(value, tuple):
+        return tuple(scaled(part, factor) for part in value)
+    return type(value)(value * factor)
+
+
 def vary(names: list[str]) -> Iterator[str]:
     yield "| Threshold | Case | Seconds | At half | At double |\n|---|---|---|---|---|"
     for name in names:
         value = getattr(costs, name)
-        settings = [constants(**{name: type(value)(value * factor)}) for factor in (0.5, 2)]
+        settings = [constants(**{name: scaled(value, factor)}) for factor in (0.5, 2)]
         # A product's parts also depend on which threads are idle, so two runs of it cannot be compared.
         watched = () if name == "THREAD_PART" else WATCHED
-        yield from rows([f"{name} = {value:g}"], THRESHOLDS[name], settings, watched)
+        yield from rows(
+            [f"{name} = {', '.join(f'{part:g}' for part in np.ravel(value))}"],
+            THRESHOLDS[name],
+            settings,
+            watched,
+        )
 
 
 def main() -> None:

@@ -28,6 +28,9 @@ WATCHED = (
     "execution.local.parallel_map",
     "training.batches.parallel_map",
     "model.predictor.parallel_map",
+    "linear.coordinate_descent.CoordinateDescent.sweep",
+    "linear.design.Design.parts",
+    "linear.solve.parallel_map",
 )
 
 
@@ -83,6 +86,12 @@ def thin(rows: int, features: int, density: float, csr: bool = True) -> Data:
         return X if csr else X.toarray(), y
 
     return Data(f"{rows:,} x {features:,}, {density:.0%} non-zero" + ", CSR" * csr, load)
+
+
+def text(rows: int, classes: int = 2) -> Data:
+    return Data(
+        f"{rows:,} texts" + f", {classes} classes" * (classes > 2), partial(breadth.text, rows, classes)
+    )
 
 
 def bundled(name: str) -> Data:

@@ -1,7 +1,9 @@
 import bz2
 import inspect
 import re
+import time
 import types
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from benchmarks import (
     datasets,
     efficiency,
     gap,
+    linear,
     measure,
     outputs,
     probes,
@@ -22,7 +25,7 @@ from benchmarks import (
     short_cuts,
     workloads,
 )
-from benchmarks.cases import CASES
+from benchmarks.cases import CASES, Case
 from benchmarks.gap import kkt_gap
 
 FORMULATIONS = [
@@ -196,6 +199,87 @@ def test_the_outputs_command(one_round, tmp_path, monkeypatch, capsys):
     assert [row[-1] for row in rows] == [row[-2] for row in rows]
 
 
+@pytest.mark.parametrize("n_classes", [2, 3, 0])
+def test_the_gap_through_w_is_the_same(n_classes):
+    X, y = problem(n_classes)
+    model = (svm.SVC if n_classes else svm.SVR)(kernel="linear", tol=0.1).fit(X, y)
+    assert kkt_gap(model, X, y, gap.LinearExpansion) == pytest.approx(kkt_gap(model, X, y))
+
+
+def test_the_linear_objective_by_hand():
+    X, y, w = np.array([[1.0], [-2.0]]), np.array([5.0, 0.0]), np.array([[1.0], [3.0]])
+    assert linear.objective(svm.LinearSVC(C=2), X, y, (w, np.array([5.0]))) == 5 + 2 * 2**2
+    assert linear.objective(svm.LinearSVC(loss="hinge"), X, y, (w, np.array([0.0]))) == 5 + 5
+    assert linear.objective(svm.LinearSVR(epsilon=0.25), X, y, (w, None)) == 5 + 2 * 0.75
+
+
+def generated_case(n_classes, model, **params):
+    return Case(types.SimpleNamespace(read=lambda: problem(n_classes)), model, params)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        generated_case(2, "LinearSVC", loss="hinge"),
+        generated_case(3, "LinearSVC", C=0.1),
+        generated_case(0, "LinearSVR", epsilon=0.2),
+        generated_case(0, "LinearSVR", loss="squared_epsilon_insensitive"),
+    ],
+)
+def test_the_linear_peers_solve_our_problem(case):
+    outcome = linear.measure(case, 60)
+    for run in outcome.sklearn, *outcome.liblinear:
+        if run.note != "missing" and not run.is_stopped:
+            assert run.objective == pytest.approx(outcome.ours.objective, rel=0.05)
+    assert outcome.quality <= linear.AS_GOOD
+
+
+@pytest.mark.parametrize(
+    ("peer", "cell"),
+    [
+        # A peer is called with three arguments, and returns its fit and its reader.
+        (partial(max, (partial(time.sleep, 600), None), key=bool), ">0.05"),
+        (partial(__import__, "no_such_peer"), "missing"),
+        (divmod, "failed"),
+    ],
+)
+def test_a_peer_may_be_stopped_missing_or_broken(peer, cell):
+    run = linear.run_peer(peer, None, None, None, 0.05)
+    assert linear.Outcome(run, 0, run, [run]).cell(run) == cell
+
+
+def test_a_linear_time_counts_only_at_as_good_an_objective():
+    def cells(objective, duality_gap, *peers):
+        return linear.Outcome(linear.Run(2, objective), duality_gap, peers[0], list(peers[1:])).cells()[1:]
+
+    good, poor, stopped = linear.Run(8, 100), linear.Run(4, 101, "-s 1"), linear.Run(20)
+    assert cells(100.01, 0, good, stopped, poor) == ["8", "4 † (-s 1)", "2.00x", "1.00010"]
+    assert cells(100.03, 0, good, poor)[2] == cells(np.nan, 0, good, poor)[2] == "not counted"
+    assert cells(100, 1e-4, stopped, stopped) == [">20", ">20", ">10.00x", "own gap 1e-04"]
+    assert cells(100, 1e-3, stopped, stopped)[2] == "not counted"
+    line = linear.mean_line("All", "abcd", {"a": 8, "b": 2, "c": None})
+    assert line == "All: geometric mean 4.00x over 2 of 4, lowest 2.00x (b); without c, d"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (
+            ["a9a", "small"],
+            r"\| a9a \| skipped: no data \|\n\| small \| \d(?s:.*) 1 of 2, .*; without a9a\n$",
+        ),
+        (["--kernel"], r"\| covtype \| skipped: no data \|\n.* SVC \| 60 .*\n.* SVC \| 120 .*\d \|\n$"),
+    ],
+)
+def test_the_linear_command(arguments, expected, one_round, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("WIDEMARGIN_DATA", str(tmp_path))
+    monkeypatch.setitem(linear.CASES, "small", generated_case(2, "LinearSVC"))
+    monkeypatch.setitem(linear.KERNEL_CASES, "housing", (generated_case(2, "SVC", kernel="linear"), (2, 1)))
+    monkeypatch.setattr("sys.argv", ["linear", *arguments])
+    linear.main()
+    assert re.search(expected, capsys.readouterr().out)
+
+
 def test_each_threshold_can_be_varied():
     assert set(short_cuts.THRESHOLDS) == names_under("short_cuts")
 
@@ -226,6 +310,7 @@ def test_only_a_setting_with_an_effect_is_timed(predicted, one_round):
     [
         (["lone"], r"\| batch of a lone pair .*\d \|\n\|  \|  \| heart.* skipped: no data \|\n$"),
         (["--vary", "GRAM_FEATURES"], r"\| GRAM_FEATURES = .*\d \| no effect \|\n"),
+        (["--vary", "UNSQUARED_WORK"], r"\| UNSQUARED_WORK = \d+, \d+ \| "),
     ],
 )
 def test_the_short_cuts_command(arguments, row, one_round, tmp_path, monkeypatch, capsys):
