@@ -207,7 +207,9 @@ def linear() -> Figures:
     def pass_time(lanes: int, entries: int) -> float:
         """For each row, in the first pass, where nearly all of them move."""
         design, rows = tall(1000, entries), np.random.default_rng(0).permutation(8 * ROWS)
-        shared = LinearProblem(rows % (lanes + 1.0), np.ones(len(rows)), 1.0, Loss(True, True))
+        shared = LinearProblem(
+            np.asarray(rows % (lanes + 1), float), np.ones(len(rows)), 1.0, Loss(True, True)
+        )
         problems = ProblemSet(shared, np.arange(float(lanes)), np.ones(lanes))
 
         def first_pass() -> None:

@@ -187,7 +187,12 @@ SHORT_CUTS = {
         [fit(dense(1500, 20), kernel=rbf_kernel)],
     ),
     "linear through w": ShortCut(
-        "The linear kernel", tiled_instead_of(Method.LINEAR), [linear(dense(8000, 50))]
+        "The linear kernel", tiled_instead_of(Method.LINEAR), [linear(dense(8000, 50), "NuSVC")]
+    ),
+    "linear start from the primal": ShortCut(
+        f"SVC or SVR, from {costs.PRIMAL_ROWS:,} rows and {costs.PRIMAL_TALLNESS} for each feature",
+        constants(PRIMAL_ROWS=inf),
+        [case("a9a-linear"), linear(targets(20_000, 10), "SVR")],
     ),
     "linear cache": ShortCut(
         "Linear, on rows about as wide as they are many",
@@ -344,6 +349,8 @@ _THRESHOLDS = {
     "PILOT_ROWS": [fit(dense(rows, 10)) for rows in (3000, 6000)],
     "PILOT_VALUE": [fit(dense(8000, features), C=0.1) for features in (30, 70)],
     "PILOT_STRIDE PILOT_BOUND_SHARE": SHORT_CUTS["pilot start"].workloads,
+    "PRIMAL_ROWS": [linear(dense(rows, 20)) for rows in (700, 1400)],
+    "PRIMAL_TALLNESS": [linear(dense(3000, features)) for features in (210, 420)],
     "BATCHED_CLASS": [fit(dense(2700, 20, 6))],
     "BATCHED_LONE_CLASS": [fit(dense(2 * size, 10)) for size in (110, 220)],
     "MIN_BATCH_ROWS": [fit(dense(1200, 20, 30))],
@@ -352,11 +359,11 @@ _THRESHOLDS = {
     "RESCALE_BOUND_SHARE": [SMALL_CS, search(dense(2000, 10), [1, 10, 100, 1000], 0.3, 1)],
     "FEW_PAIRS": [fit(dense(3000, 20, classes), warm_start=True) for classes in (20, 30)],
     "SCREEN_TRIES SCREEN_SHARE": [fit(dense(6000, 200, classes, apart=0.5)).predict() for classes in (4, 10)],
-    "SQUARED_STEPS DESCENT_PASSES": [linear_svc(dense(20_000, 100), C=C) for C in (1, 2, 4, 8)],
-    "SQUARED_PRODUCTS": [linear_svc(text(4000), C=C) for C in (1, 100)],
-    "UNSQUARED_WORK": [linear_svc(dense(20_000, 100), C=C, loss="hinge") for C in (1, 2, 4, 8)],
-    "AMPLE_PASSES": [linear_svc(thin(10_000, features, 0.02), C=100) for features in (500, 1000, 2000)],
-    "FEWEST_CG_STEPS": [linear_svc(thin(20_000, features, 0.01), C=100) for features in (800, 1100, 1600)],
+    "SQUARED_STEPS DESCENT_PASSES": [linear_svc(dense(20_000, 100), C=C) for C in (0.2, 0.6)],
+    "SQUARED_PRODUCTS": [linear_svc(text(4000), C=C) for C in (10, 100)],
+    "UNSQUARED_WORK": [linear_svc(dense(20_000, 100), C=C, loss="hinge") for C in (0.4, 1)],
+    "AMPLE_PASSES": [linear_svc(thin(10_000, features, 0.02), C=100) for features in (1000, 2000)],
+    "FEWEST_CG_STEPS": [linear_svc(thin(20_000, features, 0.01), C=100) for features in (1100, 1600)],
     "THREAD_LINEAR": [linear_svc(dense(rows, 20, 10), C=10) for rows in (1500, 5000)],
     "THREAD_PART": [case("svmguide1"), fit(dense(1500, 20))],
     "THREAD_PROBLEM": [search(dense(rows, 10), [1, 10], 0.3, 1) for rows in (450, 650)],
