@@ -148,7 +148,7 @@ SCREEN_TRIES, SCREEN_SHARE = 1.5, 0.7
 # squared loss, and for the others.
 SQUARED_STEPS, SQUARED_PRODUCTS, UNSQUARED_WORK = 8, 40, (24, 100)
 # Conjugate gradients are tried if a factorisation would cost this many of their steps.
-FEWEST_CG_STEPS = 60
+FEWEST_CG_STEPS = 30
 # Coordinate descent takes about this many passes for each unit of curvature. If Newton's method would cost the second
 # figure, it has at least the third, as a start.
 DESCENT_PASSES, AMPLE_PASSES, STARTING_PASSES = 5, 25, 3.5

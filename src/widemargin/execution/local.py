@@ -52,7 +52,7 @@ class LocalExecutor(Executor):
     def solve(self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits) -> Solution:
         own = self.plan.for_problem(len(rows), limits.tol)
         if own.starts_from_primal and np.isfinite(problem.upper).all():
-            problem = with_primal_start(problem, self._X, rows, limits, self.plan.budget.threads)
+            problem = with_primal_start(problem, self._encoding, rows, limits, self.plan.budget.threads)
         elif own.has_pilot and not problem.is_resumed:
             problem = Pilot(problem, self.operator, rows, limits, partial(self.solve, solver)).started()
         # A cache has values for all the rows, most of which a pilot's sample would not use.

@@ -8,9 +8,11 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from widemargin.arrays import Indices, Rows
+from widemargin.arrays import Indices
 from widemargin.compiled.threads import serial_blas
+from widemargin.kernels.encoding import Encoding
 from widemargin.linear.design import Design
 from widemargin.linear.hessian import Hessian
 from widemargin.linear.losses import Loss
@@ -44,7 +46,7 @@ class _KKTNewton(Newton):
 
 
 def with_primal_start(
-    problem: DualProblem, X: Rows, rows: Indices, limits: Limits, threads: int
+    problem: DualProblem, encoding: Encoding, rows: Indices, limits: Limits, threads: int
 ) -> DualProblem:
     """The problem is C-classification or epsilon-regression on these rows, with finite bounds."""
     count, linear, bounds = len(rows), problem.linear, problem.upper - problem.lower
@@ -54,6 +56,9 @@ def with_primal_start(
     # The intercept is free, so a shift of the targets changes nothing but the size of the first residuals.
     targets = targets - np.median(targets) if is_regression else targets
     primal = LinearProblem(targets, bounds[:count], 1.0, Loss(False, not is_regression, epsilon), True)
+    if isinstance(X := encoding.reference.given, np.ndarray) and encoding.sparse:
+        values, starts, features = encoding.reference.compressed
+        X = scipy.sparse.csr_array((values, features, starts), X.shape)
     design, tol = Design(X, 1.0, threads, rows), limits.tol * problem.tol_scale
     with serial_blas(), np.errstate(all="ignore"):
         newton = _KKTNewton(design, primal, Hessian(design, has_free_intercept=True), None)
