@@ -6,6 +6,7 @@ Every exception is listed here with its reason. One that is no longer needed fai
 from fnmatch import fnmatchcase
 
 import pytest
+import sklearn.svm
 
 import widemargin
 
@@ -46,6 +47,7 @@ OTHER_WORDING = [
 ]
 
 widemargin.patch_sklearn()
+sklearn.svm.LinearSVC, sklearn.svm.LinearSVR = widemargin.LinearSVC, widemargin.LinearSVR
 
 
 def pytest_collection_modifyitems(items):

@@ -4,7 +4,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC, SVDD, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin import SVC, SVDD, SVR, LinearSVC, LinearSVCCV, LinearSVR, LinearSVRCV, NuSVC, NuSVR, OneClassSVM
 
 ESTIMATORS = [SVC(), NuSVC(nu=0.3), SVR(), NuSVR(), OneClassSVM(), SVDD()]
 ESTIMATORS += [
@@ -12,6 +12,12 @@ ESTIMATORS += [
     SVR(kernel="precomputed"),
     SVC(kernel="linear"),
     SVC(multi_class="ovr"),
+    LinearSVC(),
+    LinearSVC(loss="hinge", probability=True),
+    LinearSVR(),
+    LinearSVR(loss="squared_epsilon_insensitive"),
+    LinearSVCCV(),
+    LinearSVRCV(),
 ]
 
 

@@ -12,7 +12,9 @@ from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.docstrings import documented
 from widemargin.estimators.base import unchanged_on_failure
+from widemargin.estimators.inputs import refuse_masked
 from widemargin.estimators.linear_base import LinearMachine
+from widemargin.estimators.parameters import check_parameters, declared_parameters
 from widemargin.estimators.translation import calibrates
 from widemargin.model.one_vs_one import OneVsOne
 from widemargin.model.one_vs_rest import OneVsRest
@@ -93,6 +95,8 @@ class LinearSVC(LinearMachine, svm.LinearSVC):
                 "penalty='l1' and multi_class='crammer_singer' use scikit-learn's solver, which has no max_time "
                 "and no probability=True. For probabilities, wrap the model in CalibratedClassifierCV."
             )
+        check_parameters(self, declared_parameters(self.__class__))
+        refuse_masked("X", X)
         with unchanged_on_failure(self):
             super().fit(checked_if_sparse(X), y, sample_weight)
         self.__dict__.pop("_multipliers", None)

@@ -78,6 +78,8 @@ class LinearMachine:
             return None
         constant = trainer.spec.formulation.constant
         w = np.column_stack([coef, np.zeros(count) + (self.intercept_ / constant if constant else 0)])
+        if not np.isfinite(w).all():
+            return None
         kept: Any = getattr(self, "_multipliers", None)
         return list(
             map(LinearSolution, w, kept if np.shape(kept) == (count, design.count) else [None] * count)

@@ -20,8 +20,8 @@ from widemargin.linear.losses import best_multiplier, loss_and_gap
 from widemargin.linear.problem import LinearSolution, ProblemSet
 from widemargin.solver.problem import Limits, Stop
 
-# An epoch's work in Python is that of this many rows.
-_EPOCH_ROWS = 200
+# An epoch's work in Python, in nanoseconds.
+_EPOCH = 25e3
 # A row that gains this many times the mean is a busy one. It gets at most this many more turns in an epoch.
 _BUSY, _MOST_TURNS = 4, 50
 # Each of these is compiled separately.
@@ -32,9 +32,17 @@ _CACHED_ENTRIES = 1 << 20
 _LONGEST_RUN = 50e6
 
 
-def groups(count: int) -> list[slice]:
-    """Of problems that go side by side. They stop together, so the groups must not depend on the threads."""
-    n_groups = 1 if count <= _LANES[1] else 2 * math.ceil(count / (2 * _LANES[-1]))
+def lanes_for(count: int) -> int:
+    return next(lanes for lanes in _LANES if lanes >= count)
+
+
+def groups(count: int, room: float = math.inf) -> list[slice]:
+    """Of problems that go side by side. They stop together, so the groups must not depend on the threads.
+
+    There is `room` for so many multipliers in each row.
+    """
+    most = max(lanes for lanes in _LANES if lanes <= max(room, 1))
+    n_groups = 1 if count <= min(most, _LANES[1]) else min(2 * math.ceil(count / (2 * most)), count)
     return [slice(count * group // n_groups, count * (group + 1) // n_groups) for group in range(n_groups)]
 
 
@@ -43,7 +51,7 @@ def pass_cost(design: Design, count: int) -> float:
     entry_cost = (
         costs.LANES_ENTRY if count > 1 else costs.SPARSE_ENTRY if design.is_sparse else costs.DENSE_ENTRY
     )
-    return design.count * (costs.COORDINATE_ROW + 2 * entry_cost * design.entries)
+    return _EPOCH + design.count * (costs.COORDINATE_ROW + 2 * entry_cost * design.entries)
 
 
 @inlined
@@ -157,7 +165,7 @@ class CoordinateDescent:
 
     def __init__(self, design: Design, problems: ProblemSet, starts: Sequence[LinearSolution | None]) -> None:
         self.design, self.problems, self.count, shared = design, problems, len(starts), problems.shared
-        width = next(lanes for lanes in _LANES if lanes >= self.count)
+        width = lanes_for(self.count)
         # For each lane, its class, and the factors on the weights of that class and of the rest.
         classes, factors = np.zeros(width), np.zeros((2, width))
         classes[: self.count], factors[:, : self.count] = problems.classes, 1
@@ -225,9 +233,10 @@ class CoordinateDescent:
         """Return the rows that are not shrunk, and each problem's losses and terms of the gap."""
         design, figures, lanes = self.design, np.zeros((5, self.w.shape[1])), (0,) * self.w.shape[1]
         state = self.w.ravel(), self.multipliers.ravel(), design.squared_norms, self.gains
-        for part in slices(len(rows), int(_LONGEST_RUN * design.count / pass_cost(design, self.count)) + 1):
+        cost = pass_cost(design, self.count)
+        for part in slices(len(rows), int(_LONGEST_RUN * design.count / cost) + 1):
             _sweep(design.layout, self.terms, state, rows[part], lanes, (moves, self.margin), figures.ravel())
-        self.work += (len(rows) + _EPOCH_ROWS * (len(rows) < design.count)) / design.count * moves
+        self.work += moves * (1 - (1 - len(rows) / design.count) * (1 - _EPOCH / cost))
         # A row is shrunk if it lies several times further from moving than the usual row still has to move.
         usual = max((figures[1] / np.maximum(figures[2], 1)).max() / self.usual_weight, 0.0)
         self.margin = 1.5 * math.sqrt(usual) if self.problems.shared.loss.is_squared else 10 * usual

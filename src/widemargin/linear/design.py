@@ -20,6 +20,8 @@ Layout = tuple[Array, Array, Array, Indices, int, float]
 _NONE = read_only(np.zeros(0, np.int32))
 # A sum over the rows has at most this many parts for threads, unless one would keep Ctrl-C waiting for this long.
 _MOST_PARTS, _LONGEST_PART = 16, 50e6
+# A thread's partial sums may take this much memory before they are added up.
+_TOTALS_BYTES = 1 << 19
 
 
 @inlined
@@ -104,6 +106,7 @@ class Design:
             X.shape[1],
             float(constant),
         )
+        self.nbytes = sum(array.nbytes for array in arrays)
         # In an average row, and the nanoseconds that one row takes in a product.
         self.entries = X.nnz / X.shape[0] if self.is_sparse else X.shape[1]
         self.row_cost = costs.DESIGN_ROW + self.entries * (
@@ -133,7 +136,7 @@ class Design:
             add(part, out := total if part is parts[0] else np.zeros(total.shape))
             return out
 
-        for some in slices(len(parts), _MOST_PARTS):
+        for some in slices(len(parts), self.threads * max(1, _TOTALS_BYTES // total.nbytes)):
             for out in parallel_map(run, parts[some], self.threads):
                 if out is not total:
                     total += out

@@ -9,6 +9,9 @@ from widemargin.compiled.threads import parallel_map, slices
 from widemargin.compiled.vectors import at
 from widemargin.linear.design import Design, Layout, add_row, row_dot, span
 
+# Row numbers and weights are gathered for this many rows at a time, to save memory.
+_ROWS_AT_ONCE = 1 << 14
+
 
 @summing
 def _gather(X: Layout, rows: Indices, factors: Vector, first_feature: int, out: Vector) -> None:
@@ -65,7 +68,10 @@ def add_squares(design: Design, weights: Vector, signs: Array, gram: Vector) -> 
     (by_blas, by_entries), X, width = _square_costs(design), design.layout, design.width
 
     def add(part: slice, out: Vector) -> None:
-        rows = signs[part].nonzero()[0] + part.start
+        for run in slices(len(own := signs[part]), _ROWS_AT_ONCE):
+            add_some(own[run].nonzero()[0] + (part.start + run.start), out)
+
+    def add_some(rows: Indices, out: Vector) -> None:
         if by_entries < by_blas:
             return _add_sparse_squares(X, rows, weights[rows] * signs[rows], out.ravel())
         enters, step = signs[rows] > 0, max(1024, min(3 * width, 2048))

@@ -6,6 +6,7 @@ It is factorised over the columns or over the rows, whichever are fewer, or left
 import copy
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,26 +25,30 @@ _LARGEST_MATRIX = 4097
 # Jacobi's preconditioner does better when mixed with the identity (Hsia, Chiang and Lin, 2018).
 _DIAGONAL_SHARE = 0.01
 _CG_ACCURACY, _MOST_CG_STEPS = 0.1, 1000
+# Up to this curvature, beside the penalty's 1, rounding cannot spoil a direction.
+_SAFE_CURVATURE = 1e10
+# Beyond this one, the columns' Gram matrix cannot tell two large columns apart, such as two nearby timestamps.
+_RESOLVED_CURVATURE, _REFINED_ACCURACY, _MOST_REFINEMENTS = 1e14, 1e-5, 20
 
 
-def factorising_cost(design: Design, rows: float) -> float:
+def factorising_cost(design: Design, rows: float, by_columns: bool = False) -> float:
     """Nanoseconds, if this many rows have changed. Infinite if the matrix would be too large."""
-    size = min(design.count, design.width)
+    size = design.width if by_columns else min(design.count, design.width)
     building = rows * (square_cost(design) if size == design.width else size * design.row_cost / 8)
     return building + size**2 * (costs.CHOLESKY * size + 3) if size <= _LARGEST_MATRIX else math.inf
 
 
-def _solve(build: Callable[[], Vector], diagonal: Vector, magnitudes: Vector, vector: Vector) -> Vector:
-    """With a lower triangle plus a diagonal. Rounding may have left it indefinite, by a share of the `magnitudes`."""
+def _solver(build: Callable[[], Vector], diagonal: Vector, magnitudes: Vector) -> Callable[[Vector], Vector]:
+    """For a lower triangle plus a diagonal. Rounding may have left it indefinite, by a share of the `magnitudes`."""
     from scipy.linalg import lapack
 
     for ridge in 1e-15, 1e-13, 1e-11, 1e-8, 1e-4:
         matrix = build()
         matrix.ravel()[:: len(matrix) + 1] += diagonal + ridge * magnitudes
-        _, solution, is_indefinite = lapack.dposv(matrix.T, vector, overwrite_a=True)
+        factor, is_indefinite = lapack.dpotrf(matrix.T, clean=False, overwrite_a=True)
         if not is_indefinite:
-            return solution
-    return vector / (diagonal + magnitudes)
+            return lambda vector: lapack.dpotrs(factor, vector)[0]
+    return lambda vector: vector / (diagonal + magnitudes)
 
 
 @summing
@@ -70,13 +75,16 @@ class Hessian:
         self._design, self.penalties = design, np.ones(design.width)
         # Not quite 0, so that there is a direction even when no row is free.
         self.penalties[-1] = 1e-12 if has_free_intercept else 1
-        self.is_factorised = self._cg_steps_affordable(design.count) < costs.FEWEST_CG_STEPS
-        self.is_over_rows = design.width > design.count and not has_free_intercept
+        self._choose(design.width > design.count and not has_free_intercept)
         # The columns' Gram matrix with the weights and rows that are in it, and its diagonal at its largest.
         self._gram: Array = np.zeros(0)
         self._held: Array = self._gram
         self._weights = self._peak = self._gram
         self._row_products: list[Vector] = []
+
+    def _choose(self, is_over_rows: bool) -> None:
+        self.is_over_rows = is_over_rows
+        self.is_factorised = self._cg_steps_affordable(self._design.count) < costs.FEWEST_CG_STEPS
 
     def copy(self) -> Self:
         twin: Self = copy.copy(self)
@@ -92,9 +100,18 @@ class Hessian:
                 return direction
             self.is_factorised = True
         if self.is_over_rows:
-            return self._over_rows(scale * weights[free], free.nonzero()[0], gradient)
+            curvatures, rows = scale * weights[free], free.nonzero()[0]
+            if self._is_sound(
+                direction := self._over_rows(curvatures, rows, gradient), curvatures, rows, gradient
+            ):
+                return direction
+            self._choose(is_over_rows=False)
+            return self.direction(weights, free, scale, gradient)
         self.hold(weights, free, scale)
-        return _solve(lambda: scale * self._gram, self.penalties, scale * self._peak, -gradient)
+        solve = _solver(lambda: scale * self._gram, self.penalties, scale * self._peak)
+        if scale * self._peak.max() < _RESOLVED_CURVATURE:
+            return solve(-gradient)
+        return self._iterate(weights, free, scale, gradient, _MOST_REFINEMENTS, solve)[0]
 
     def hold(self, weights: Vector, free: Array, scale: float = 0.0) -> None:
         """Make the columns' Gram matrix that of these rows, through those that have entered or left it."""
@@ -123,17 +140,31 @@ class Hessian:
 
         if len(rows):
             sums = design.times(gradient, np.empty(design.count))[rows]
-            factors[rows] = _solve(build, 1 / curvatures, products.diagonal()[rows], sums)
+            factors[rows] = _solver(build, 1 / curvatures, products.diagonal()[rows])(sums)
         return design.add_rows(factors, -gradient, len(rows))
+
+    def _is_sound(self, direction: Vector, curvatures: Vector, rows: Indices, gradient: Vector) -> bool:
+        """Whether the quadratic model is lowest at a step of about 1.
+
+        In the rows' products, a column in large units can round all the others away. The columns' own do not.
+        """
+        design = self._design
+        if curvatures @ design.squared_norms[rows] < _SAFE_CURVATURE:
+            return True
+        bend = direction @ direction + curvatures @ design.times(direction, np.empty(design.count))[rows] ** 2
+        return bool(abs(bend + gradient @ direction) <= bend / 4)
 
     def _cg_steps_affordable(self, n_free: Any) -> float:
         step_cost = 1.5 * n_free * self._design.row_cost + 4 * self._design.width + 10e3
-        return factorising_cost(self._design, n_free / 3) / step_cost
+        return factorising_cost(self._design, n_free / 3, not self.is_over_rows) / step_cost
 
     def _iterate(
-        self, weights: Vector, free: Array, scale: float, gradient: Vector, limit: float
+        self, weights: Vector, free: Array, scale: float, gradient: Vector, limit: float, solve: Any = None
     ) -> tuple[Vector, bool]:
-        """Preconditioned conjugate gradients. Return the direction, and whether it is accurate enough."""
+        """Preconditioned conjugate gradients. Return the direction, and whether it is accurate enough.
+
+        Given a way to `solve` that is nearly right, they refine its answer.
+        """
         design, X = self._design, self._design.layout
         parts = design.parts(1.5 * np.count_nonzero(free) * design.row_cost, 2 * design.width)
         rows = {part.start: free[part].nonzero()[0] + part.start for part in parts}
@@ -144,16 +175,17 @@ class Hessian:
 
             return scale * design.add_up(add, parts, np.zeros(design.width))
 
-        preconditioner = 1 / (1 + _DIAGONAL_SHARE * summed(_add_diagonal))
-        direction, residual, path = np.zeros(design.width), -gradient, -preconditioner * gradient
+        accuracy = _REFINED_ACCURACY if solve else _CG_ACCURACY
+        solve = solve or partial(np.multiply, 1 / (1 + _DIAGONAL_SHARE * summed(_add_diagonal)))
+        direction, residual, path = np.zeros(design.width), -gradient, solve(-gradient)
         size = first_size = residual @ path
         for _ in slices(int(limit), 1):
-            if not size > _CG_ACCURACY**2 * first_size:
+            if not size > accuracy**2 * first_size:
                 return direction, True
             product = summed(_add_products, path) + self.penalties * path
             step = size / (path @ product)
             direction += step * path
             residual -= step * product
-            before, size = size, residual @ (scaled := preconditioner * residual)
+            before, size = size, residual @ (scaled := solve(residual))
             path = scaled + size / before * path
         return direction, False

@@ -26,8 +26,15 @@ _FIRST_CURVATURE = 10.0
 _GROWTH, _FEW_STEPS = 3.0, 4
 # A line search ends when the slope has fallen to this share. A step below the second figure is a short one.
 _FLAT, _SHORT = 0.05, 0.2
-# Why a solve always ends: it stops after this many steps in a row that moved neither bound on the optimum.
-_PATIENCE = 30
+# It grows faster while the multipliers are so small that their gain is less than this share of the gap.
+_FAST_GROWTH, _FAINT = 30.0, 1e-7
+# Why a solve always ends: it stops after this many steps in a row that moved neither bound on the optimum by this
+# share, or sooner if this many of them were idle.
+_PATIENCE, _PROGRESS, _MOST_IDLE = 300, 1e-3, 30
+# An idle step gains less than this share of the smoothed objective.
+_IDLE = 1e-12
+# Once the gradient has fallen to this share, much of it may be the rounding that its updates have gathered.
+_WORN = 1e-10
 
 
 @summing
@@ -91,6 +98,17 @@ def _take_step(
 
 
 @summing
+def _measure(rows: Arrays, values: Vector, loss: Loss, multipliers: Vector) -> tuple[float, float]:
+    """The weighted sums of the losses and of the gap's terms."""
+    losses = gaps = 0.0
+    for row in range(len(values)):
+        target, weight, multiplier = at(rows[0], row), at(rows[1], row), at(multipliers, row)
+        value, gap = loss_and_gap(target - at(values, row), multiplier, target, loss)
+        losses, gaps = losses + weight * value, gaps + weight * gap
+    return losses, gaps
+
+
+@summing
 def _find_free(rows: Arrays, multipliers: Vector, loss: Loss, free: Array) -> None:
     for row in range(len(free)):
         free[np.uintp(row)] = is_free(at(multipliers, row), at(rows[0], row), loss) & (at(rows[1], row) > 0)
@@ -118,6 +136,8 @@ class Newton:
             self.sigma *= _GROWTH**2
         # The w with the lowest primal objective so far, that objective, and the highest dual one.
         self.best, self.upper_bound, self.lower_bound = self.w, math.inf, 0.0
+        # Those bounds when they last made progress, and the largest squared gradient since it was computed afresh.
+        self.marks, self.peak, self.idle_steps = (0.0, math.inf), 0.0, 0
         self.recompute()
 
     def first_sigma(self) -> float:
@@ -133,20 +153,26 @@ class Newton:
         while not stop:
             raise_if_abandoned()
             if self.is_optimal(limits.tol):
-                self.recompute()
+                self.verify()
                 if self.is_optimal(limits.tol):
                     return self.solution(self.w, self.gap / (self.objective or 1.0), Stop.CONVERGED)
+                if self.row_gap > limits.tol * self.objective:
+                    self.recompute()
             if self.iterations >= limits.max_steps:
                 stop = Stop.MAX_ITER
             elif self.iterations > first and clock.now() >= limits.deadline:
                 stop = Stop.MAX_TIME
-            elif self.iterations > self.improved_at + _PATIENCE:
+            elif self.iterations > self.improved_at + _PATIENCE or self.idle_steps > _MOST_IDLE:
                 stop = Stop.ROUNDING
             else:
                 self.adapt(*self.descend(), limits.tol)
                 if limits.listener:
                     limits.listener(1 - self.lower_bound / (self.upper_bound or 1.0))
-        return self.solution(self.best, 1 - self.lower_bound / (self.upper_bound or 1.0), stop)
+        self.w, bracket = self.best, 1 - self.lower_bound / (self.upper_bound or 1.0)
+        self.verify()
+        # An earlier step may have given a better bound, but only one that was computed afresh can prove convergence.
+        gap = min(1.0, self.gap / (self.objective or 1.0), bracket if bracket > limits.tol else 1.0)
+        return self.solution(self.w, gap, Stop.CONVERGED if self.is_optimal(limits.tol) else stop)
 
     def is_optimal(self, tol: float) -> bool:
         return self.gap <= tol * self.objective
@@ -162,35 +188,57 @@ class Newton:
         scale = C / (1 / self.sigma + 0.5 * loss.is_squared)
         direction = self.hessian.direction(weights, self.free, scale, self.gradient)
         slope, penalised, step = float(self.gradient @ direction), penalties * direction, 0.0
+        is_idle = not -slope > _IDLE * (self.objective - self.row_gap)
+        self.idle_steps += is_idle
         if -math.inf < slope < 0:
             line = slope / C, penalised @ self.w / C, penalised @ direction / C
             step = _line_search(
                 self.rows, self.design.times(direction, self.moves), self.loss, self.sigma, line
             )
+            # Rounding misleads the search on so flat a line, but the step may still take much off the gradient.
+            step = 1.0 if is_idle and step < _SHORT else step
             self.w = self.w + step * direction
             self.move(step)
+            if self.gradient @ self.gradient < _WORN**2 * self.peak and self.gap > _WORN * self.objective:
+                self.recombine()
         self.iterations += 1
         return step, -slope * max(step, 1) / 2
 
     def adapt(self, step: float, gain: float, tol: float) -> None:
         """Go on to the next smoothed problem, if this one is solved closely enough (Rockafellar, 1976)."""
         if self.sigma == math.inf:
-            self.short_steps += step < _SHORT and np.count_nonzero(self.free) < 3 * self.design.width
+            is_short = step < _SHORT and gain > tol * self.objective
+            self.short_steps += is_short and np.count_nonzero(self.free) < 3 * self.design.width
             if self.short_steps == 2:
-                self.sigma, self.centred_at, self.improved_at = (
-                    self.first_sigma(),
-                    self.iterations,
-                    self.iterations,
-                )
-                self.move(0.0)
+                self.sigma, self.centred_at = self.first_sigma(), self.iterations
+                self.recompute()
         elif min(gain, self.gap - self.row_gap) < self.dual_gain and self.row_gap > tol * self.objective / 2:
-            self.sigma *= _GROWTH if self.iterations - self.centred_at < _FEW_STEPS else 1
+            steps = self.iterations - self.centred_at
+            is_faint = steps == 1 and self.dual_gain < _FAINT * self.row_gap
+            self.sigma *= _FAST_GROWTH if is_faint else _GROWTH if steps < _FEW_STEPS else 1
             self.centres[:], self.centred_at = self.multipliers, self.iterations
             self.move(0.0)
+
+    def verify(self) -> None:
+        """Compute the gap afresh from w and the multipliers.
+
+        The multipliers stay as they are. Beside a column such as a timestamp, the steps refine them further than
+        residuals that are computed from w could.
+        """
+        if self.problem.has_free_intercept:
+            return self.recompute()
+        self.sums = _measure(self.rows, self.design.times(self.w, self.moves), self.loss, self.multipliers)
+        self.recombine()
+
+    def recombine(self) -> None:
+        np.multiply(self.problem.weights, self.multipliers, out=self.moves)
+        self.combined, self.peak = self.design.add_rows(self.moves, np.zeros(len(self.w))), 0.0
+        self.assess()
 
     def recompute(self) -> None:
         """From w and the centres alone, without the rounding that the steps have gathered."""
         self.residuals[:], self.multipliers[:], self.combined = self.problem.targets, 0, np.zeros(len(self.w))
+        self.peak = 0.0
         if is_moved := self.w.any():
             self.design.times(self.w, self.moves)
         self.move(float(is_moved))
@@ -200,18 +248,23 @@ class Newton:
             self.rows, self.moves, step, self.loss, self.sigma, self.multipliers
         )
         self.design.add_rows(self.moves, self.combined, changed)
-        C, penalised = self.problem.C, self.hessian.penalties * self.w
+        self.sums, self.dual_gain = (losses, gaps), self.problem.C * distances / (2 * self.sigma)
+        self.assess()
+
+    def assess(self) -> None:
+        (losses, gaps), C, penalised = self.sums, self.problem.C, self.hessian.penalties * self.w
         self.gradient, self.objective = (
             penalised - C * self.combined,
             float(penalised @ self.w) / 2 + C * losses,
         )
         # The duality gap is the rows' terms, and half the squared distance between w and the multipliers' own.
-        self.row_gap, self.dual_gain = C * gaps, C * distances / (2 * self.sigma)
-        self.gap = self.row_gap + float(self.gradient @ self.gradient) / 2
-        if self.objective < self.upper_bound or self.objective - self.gap > self.lower_bound:
-            self.improved_at, self.lower_bound = (
-                self.iterations,
-                max(self.lower_bound, self.objective - self.gap),
-            )
+        self.row_gap, square = C * gaps, float(self.gradient @ self.gradient)
+        self.gap, self.peak = self.row_gap + square / 2, max(self.peak, square)
+        # Far from the optimum, this difference may be all rounding.
+        self.lower_bound = max(self.lower_bound, self.objective - (1 + 1e-12) * self.gap)
         if self.objective < self.upper_bound:
             self.best, self.upper_bound = self.w, self.objective
+        (lower, upper), least = self.marks, _PROGRESS * abs(self.upper_bound - self.lower_bound)
+        if self.upper_bound < upper - least or self.lower_bound > lower + min(least, lower):
+            self.improved_at, self.idle_steps = self.iterations, 0
+            self.marks = self.lower_bound, self.upper_bound

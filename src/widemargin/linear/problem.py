@@ -29,13 +29,15 @@ class ProblemSet(NamedTuple):
     shared: LinearProblem
     classes: Vector = np.zeros(1)
     factors: Vector = np.ones(1)
+    # Whether the labels are -1 and +1, so that `shared` is the one problem as it stands.
+    is_signed: bool = False
 
     def some(self, functions: slice) -> "ProblemSet":
-        return ProblemSet(self.shared, self.classes[functions], self.factors[functions])
+        return self._replace(classes=self.classes[functions], factors=self.factors[functions])
 
     def problem(self, function: int) -> LinearProblem:
         shared, factor = self.shared, self.factors[function]
-        if not shared.loss.is_one_sided:
+        if self.is_signed or not shared.loss.is_one_sided:
             return shared
         is_own = shared.targets == self.classes[function]
         weights = shared.weights if factor == 1 else np.where(is_own, factor, 1) * shared.weights

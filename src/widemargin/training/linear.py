@@ -16,7 +16,7 @@ from widemargin.linear.hessian import Hessian
 from widemargin.linear.losses import Loss
 from widemargin.linear.prediction import decision_values
 from widemargin.linear.problem import LinearProblem, LinearSolution, ProblemSet
-from widemargin.linear.solve import descent_budget, solve_all
+from widemargin.linear.solve import descent_plan, solve_all
 from widemargin.solver.problem import Stop
 from widemargin.training.base import BaseFit, BaseTrainer
 from widemargin.training.fit import fit_model
@@ -68,9 +68,11 @@ class LinearTrainer(BaseTrainer):
 
     def problems(self, targets: Array, weights: Vector, formulation: LinearFormulation) -> ProblemSet:
         loss = Loss(formulation.is_squared, self.scheme.is_classifier, formulation.epsilon)
-        shared = LinearProblem(np.require(targets, np.float64, ["C", "W"]), weights, formulation.C, loss)
+        is_signed = self.scheme.n_classes == 2
+        labels = 2.0 * targets - 1 if is_signed else np.require(targets, np.float64, ["C", "W"])
+        shared = LinearProblem(labels, weights, formulation.C, loss)
         if self.scheme.n_functions == 1:
-            return ProblemSet(shared, np.ones(1))
+            return ProblemSet(shared, np.ones(1), is_signed=is_signed)
         totals = np.bincount(targets, weights, self.scheme.n_classes)
         return ProblemSet(
             shared, np.arange(float(len(totals))), class_factors(formulation.own_weights, totals)
@@ -80,7 +82,9 @@ class LinearTrainer(BaseTrainer):
         design, count, hessian = self.design, self.scheme.n_functions, Hessian(self.design)
         system = "conjugate gradients" if not hessian.is_factorised else "a Cholesky factorisation"
         solver = f"Newton's method with {system}"
-        if descent_budget(design, self.problems(self.data.targets, self.data.weights, self.spec.formulation)):
+        if descent_plan(design, self.problems(self.data.targets, self.data.weights, self.spec.formulation))[
+            1
+        ]:
             solver = f"dual coordinate descent, as few passes should do; if they do not, {solver}"
         problems = f"{count:,} linear problems" if count > 1 else "one linear problem"
         title = f"Plan: {problems} of {design.count:,} rows and {design.width - 1:,} features"
@@ -113,6 +117,18 @@ class LinearFit(BaseFit):
         return dataclasses.replace(self, sigmoids=sigmoids)
 
 
+def _check_scale(problem: LinearProblem) -> None:
+    """An objective that overflows, or vanishes, would pass for optimal."""
+    targets, weights, C, loss, _ = problem
+    largest = 1.0 if loss.is_one_sided else float(max(targets.max(), -targets.min()))
+    if largest and not 1e-100 < largest < 1e100:
+        raise ValueError(
+            f"The largest target is {largest:g} in size, too extreme for a fit in float64. Scale y."
+        )
+    if not C * float(weights.sum()) * max(largest * largest, 1) < 1e300:
+        raise ValueError("The fit overflows float64. Lower C, or scale the weights or y.")
+
+
 def fit_linear(
     trainer: LinearTrainer,
     targets: Array,
@@ -124,6 +140,7 @@ def fit_linear(
     started, settings = time.perf_counter(), trainer.spec.settings
     starts = [LinearSolution(one.w, one.multipliers) for one in getattr(earlier, "solutions", earlier or ())]
     problems, keeps = trainer.problems(targets, weights, formulation), trainer.keeps_multipliers
+    _check_scale(problems.shared)
     starts = starts or [None] * trainer.scheme.n_functions  # type: ignore[list-item]
     solutions = solve_all(trainer.design, problems, starts, trainer.limits, keeps, settings.report)
     if not np.isfinite(w := np.stack([solution.w for solution in solutions], axis=1)).all():
