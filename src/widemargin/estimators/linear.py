@@ -95,10 +95,13 @@ class LinearSVC(LinearMachine, svm.LinearSVC):
                 "penalty='l1' and multi_class='crammer_singer' use scikit-learn's solver, which has no max_time "
                 "and no probability=True. For probabilities, wrap the model in CalibratedClassifierCV."
             )
-        check_parameters(self, declared_parameters(self.__class__))
+        check_parameters(self, declared_parameters(type(self)))  # type: ignore[arg-type]
         refuse_masked("X", X)
         with unchanged_on_failure(self):
+            # scikit-learn's solver has no -1 for "no limit".
+            max_iter, self.max_iter = self.max_iter, 2**31 - 1 if self.max_iter == -1 else self.max_iter
             super().fit(checked_if_sparse(X), y, sample_weight)
+            self.max_iter = max_iter
         self.__dict__.pop("_multipliers", None)
         self.duality_gap_, self.probA_, self.probB_ = math.nan, np.empty(0), np.empty(0)
         return self

@@ -133,15 +133,11 @@ def _specification(estimator: Any, data: TrainingSet, **observers: Any) -> Speci
     )
     if count > 2:
         formulation = LinearFormulation(*terms, class_weights)
-        return Specification(formulation, Kernel("linear"), OneVsRest(count), None, settings)
-    spec = Specification(
-        LinearFormulation(*terms),
-        Kernel("linear"),
-        OneVsOne(2) if count else Scheme(),
-        class_weights,
-        settings,
-    )
-    if count and not np.bincount(data.targets, spec.weighted(data.targets, data.weights), 2).all():
+        spec = Specification(formulation, Kernel("linear"), OneVsRest(count), None, settings)
+    else:
+        scheme = OneVsOne(2) if count else Scheme()
+        spec = Specification(LinearFormulation(*terms), Kernel("linear"), scheme, class_weights, settings)
+    if count and np.count_nonzero(np.bincount(data.targets, spec.weighted(data.targets, data.weights))) < 2:
         raise ValueError(translation.WORDING.too_few_classes)
     return spec
 

@@ -68,6 +68,11 @@ class LinearSVRCV(RegressorMixin, Search):
     suggest, so y may be in any units. In each fold a fit starts from the one at the C before it. It then
     predicts as the best `LinearSVR`, fitted on all rows.
 
+    Attributes
+    ----------
+    output_scales_ : ndarray of shape (1,)
+        Always 1, since C and epsilon are in the units of y. `SVRCV` has one for each of its outputs.
+
     See Also
     --------
     LinearSVR : The model that is tuned.

@@ -138,10 +138,15 @@ class Hessian:
             gather(products, rows, rows, matrix := np.empty((len(rows), len(rows))))
             return matrix
 
-        if len(rows):
-            sums = design.times(gradient, np.empty(design.count))[rows]
-            factors[rows] = _solver(build, 1 / curvatures, products.diagonal()[rows])(sums)
-        return design.add_rows(factors, -gradient, len(rows))
+        if not len(rows):
+            return -gradient
+        norms, direction, total = products.diagonal()[rows], -gradient, 0.0
+        solve = _solver(build, 1 / curvatures, norms)
+        # Under a large curvature the direction is a small difference of large vectors, and needs refining.
+        for _ in range(1 if curvatures @ norms < _SAFE_CURVATURE else 3):
+            factors[rows] = -solve(design.times(direction, np.empty(design.count))[rows] + total / curvatures)
+            direction, total = design.add_rows(factors, direction, len(rows)), total + factors[rows]
+        return direction
 
     def _is_sound(self, direction: Vector, curvatures: Vector, rows: Indices, gradient: Vector) -> bool:
         """Whether the quadratic model is lowest at a step of about 1.
@@ -175,17 +180,22 @@ class Hessian:
 
             return scale * design.add_up(add, parts, np.zeros(design.width))
 
-        accuracy = _REFINED_ACCURACY if solve else _CG_ACCURACY
-        solve = solve or partial(np.multiply, 1 / (1 + _DIAGONAL_SHARE * summed(_add_diagonal)))
+        accuracy, diagonal = (
+            (_REFINED_ACCURACY, np.zeros(1)) if solve else (_CG_ACCURACY, summed(_add_diagonal))
+        )
+        solve = solve or partial(np.multiply, 1 / (1 + _DIAGONAL_SHARE * diagonal))
         direction, residual, path = np.zeros(design.width), -gradient, solve(-gradient)
         size = first_size = residual @ path
         for _ in slices(int(limit), 1):
             if not size > accuracy**2 * first_size:
-                return direction, True
+                break
             product = summed(_add_products, path) + self.penalties * path
             step = size / (path @ product)
             direction += step * path
             residual -= step * product
             before, size = size, residual @ (scaled := solve(residual))
             path = scaled + size / before * path
-        return direction, False
+        # What is left along a column in large units hardly counts in that size, but would swamp the duality gap.
+        if diagonal[stiffest := diagonal.argmax()] > _SAFE_CURVATURE:
+            direction[stiffest] += residual[stiffest] / diagonal[stiffest]
+        return direction, not size > accuracy**2 * first_size

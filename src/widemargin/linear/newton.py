@@ -137,7 +137,8 @@ class Newton:
         # The w with the lowest primal objective so far, that objective, and the highest dual one.
         self.best, self.upper_bound, self.lower_bound = self.w, math.inf, 0.0
         # Those bounds when they last made progress, and the largest squared gradient since it was computed afresh.
-        self.marks, self.peak, self.idle_steps = (0.0, math.inf), 0.0, 0
+        self.marks, self.peak = (0.0, math.inf), 0.0
+        self.idle_steps, self.idle_gap = 0, math.inf
         self.recompute()
 
     def first_sigma(self) -> float:
@@ -170,6 +171,10 @@ class Newton:
                     limits.listener(1 - self.lower_bound / (self.upper_bound or 1.0))
         self.w, bracket = self.best, 1 - self.lower_bound / (self.upper_bound or 1.0)
         self.verify()
+        if stop is Stop.ROUNDING and self.problem.loss.is_one_sided:
+            # With hardly any loss left, rows that rounding leaves a hair inside the margin may be most of the gap.
+            self.w = self.w * (1 + limits.tol / 8)
+            self.verify()
         # An earlier step may have given a better bound, but only one that was computed afresh can prove convergence.
         gap = min(1.0, self.gap / (self.objective or 1.0), bracket if bracket > limits.tol else 1.0)
         return self.solution(self.w, gap, Stop.CONVERGED if self.is_optimal(limits.tol) else stop)
@@ -189,6 +194,9 @@ class Newton:
         direction = self.hessian.direction(weights, self.free, scale, self.gradient)
         slope, penalised, step = float(self.gradient @ direction), penalties * direction, 0.0
         is_idle = not -slope > _IDLE * (self.objective - self.row_gap)
+        # Such a step is of use all the same if the gap, which is then mostly the gradient, keeps falling.
+        if is_idle and self.gap < self.idle_gap / 2:
+            self.idle_gap, self.idle_steps = self.gap, 0
         self.idle_steps += is_idle
         if -math.inf < slope < 0:
             line = slope / C, penalised @ self.w / C, penalised @ direction / C
@@ -266,5 +274,5 @@ class Newton:
             self.best, self.upper_bound = self.w, self.objective
         (lower, upper), least = self.marks, _PROGRESS * abs(self.upper_bound - self.lower_bound)
         if self.upper_bound < upper - least or self.lower_bound > lower + min(least, lower):
-            self.improved_at, self.idle_steps = self.iterations, 0
+            self.improved_at, self.idle_steps, self.idle_gap = self.iterations, 0, math.inf
             self.marks = self.lower_bound, self.upper_bound

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 
-from widemargin.arrays import Array, Indices, Vector
+from widemargin.arrays import Array, Indices, Rows, Vector
 from widemargin.compiled.threads import parallel_map, slices, thread_count
 from widemargin.linear.design import Design
 from widemargin.linear.hessian import Hessian
@@ -23,6 +23,8 @@ from widemargin.training.fit import fit_model
 from widemargin.training.specification import ClassWeights, Specification, TrainingSet, class_factors
 
 _HELD_OUT_VALUES = 1 << 21
+# A search's first C is raised by at most this factor for the intercept's sake.
+_FARTHEST = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,14 @@ class LinearFormulation:
     epsilon: float = 0.0
     # With more than two classes, each one's weight counts only in its own problem.
     own_weights: ClassWeights = None
+
+
+def _squared_offset(X: Rows) -> float:
+    """How far the rows' mean is from 0, in standard deviations, along the columns that lie to one side of 0."""
+    X = X[:, np.unique(X.indices)].toarray() if scipy.sparse.issparse(X) else X
+    squares, variances = X.mean(axis=0, dtype=np.float64) ** 2, X.var(axis=0, dtype=np.float64)
+    is_offset = (squares > variances) & (variances > 1e-24 * squares)
+    return float((squares[is_offset] / variances[is_offset]).sum())
 
 
 class LinearTrainer(BaseTrainer):
@@ -63,7 +73,12 @@ class LinearTrainer(BaseTrainer):
         spread = len(entries) / len(rows) * (2 * float(np.median(entries))) ** 2 if len(entries) else 1.0
         # The intercept is penalised too, and must be within reach.
         if formulation.constant:
-            spread = min(spread, np.count_nonzero(weights) * formulation.constant**2 / 16)
+            count = np.count_nonzero(weights)
+            # Columns far from 0 call for a large one. On tall data a C that is too large does little harm,
+            # unless the classes are separable, which takes more rows to rule out.
+            is_tall = count > (100 if self.scheme.is_classifier else 10) * X.shape[1]
+            distance = _squared_offset(X) if is_tall else 0.0
+            spread = min(spread, count * formulation.constant**2 / 16 / (1 + min(distance, _FARTHEST)))
         return (1.0 if formulation.is_squared else target_scale) / (spread * weights[rows].mean())
 
     def problems(self, targets: Array, weights: Vector, formulation: LinearFormulation) -> ProblemSet:
