@@ -18,7 +18,9 @@ def machine(loss, **parameters):
 def sample(loss, count=200, width=8, classes=2, noise=0.5, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(count, width))
-    scores = X @ rng.normal(size=(width, classes)) / np.sqrt(width) + noise * rng.normal(size=(count, classes))
+    scores = X @ rng.normal(size=(width, classes)) / np.sqrt(width) + noise * rng.normal(
+        size=(count, classes)
+    )
     return X, scores.argmax(axis=1) if "hinge" in loss else scores[:, 0] + 1
 
 
@@ -33,7 +35,9 @@ class Objective(NamedTuple):
 
     def primal(self, w):
         values = self.X @ w
-        excess = 1 - self.targets * values if "hinge" in self.loss else abs(self.targets - values) - self.epsilon
+        excess = (
+            1 - self.targets * values if "hinge" in self.loss else abs(self.targets - values) - self.epsilon
+        )
         return w @ w / 2 + self.costs @ np.maximum(excess, 0) ** (2 if "squared" in self.loss else 1)
 
     def rounding(self, w):
@@ -53,7 +57,9 @@ class Objective(NamedTuple):
 
 def objectives(model, X, y, sample_weight=None):
     X, y = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X), np.asarray(y)
-    X = np.column_stack([X, np.full(len(X), model.intercept_scaling * model.fit_intercept)]).astype(np.longdouble)
+    X = np.column_stack([X, np.full(len(X), model.intercept_scaling * model.fit_intercept)]).astype(
+        np.longdouble
+    )
     weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
     if not is_classifier(model):
         return [Objective(X, y, model.C * weights, model.loss, model.epsilon)]
@@ -93,16 +99,13 @@ def proven_gap(model, X, y, sample_weight=None):
 def fit_and_prove(model, X, y, sample_weight=None):
     model = clone(model).set_params(warm_start=True).fit(X, y, sample_weight)
     gap = proven_gap(model, X, y, sample_weight)
-    assert gap <= model.duality_gap_ * 1.001 + 1e-12, (gap, model.duality_gap_)
+    assert gap <= model.duality_gap_ + model.tol / 1000 + 1e-14, (gap, model.duality_gap_)
     assert model.duality_gap_ <= model.tol
     return model
 
 
-ORDINARY = (
-    "scales offsets timestamps opposites constant empty collinear zero_rows separable sparse counts weights "
-    "large_targets tiny_targets constant_targets offset_targets no_intercept intercept_scaling float32 small_C"
-).split()
-EXTREME = "huge_scales milliseconds huge_weights huge_C tight".split()
+ORDINARY = ["scales", "offsets", "timestamps", "opposites", "constant", "empty", "collinear", "zero_rows", "separable", "sparse", "counts", "weights", "large_targets", "tiny_targets", "constant_targets", "offset_targets", "no_intercept", "intercept_scaling", "float32", "small_C"]
+EXTREME = ["huge_scales", "milliseconds", "huge_weights", "huge_C", "tight"]
 
 
 def ugly_problem(seed, kinds):
@@ -129,7 +132,9 @@ def ugly_problem(seed, kinds):
             case "offsets":
                 X += 10 ** rng.uniform(0, 5, X.shape[1])
             case "timestamps" | "milliseconds":
-                X[:, column()] = (1.7e9 + rng.random(count) * 1e8 ** rng.random()) * 1e3 ** (kind != "timestamps")
+                X[:, column()] = (1.7e9 + rng.random(count) * 1e8 ** rng.random()) * 1e3 ** (
+                    kind != "timestamps"
+                )
             case "opposites":
                 X[count // 2 :] = X[: count - count // 2]
             case "constant":

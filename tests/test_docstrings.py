@@ -102,26 +102,29 @@ def test_the_defaults_are_the_signatures(value):
 def test_the_attributes_are_those_of_a_fitted_estimator(value):
     X, y = load_iris(return_X_y=True)
     # The linear kernel has `coef_`, and a data frame gives `feature_names_in_`.
-    fitted = value(kernel="linear").fit(pd.DataFrame(X, columns=list("abcd")), y)
+    has_kernel = hasattr(value(), "kernel")
+    fitted = (value(kernel="linear") if has_kernel else value()).fit(pd.DataFrame(X, columns=list("abcd")), y)
     # A search also answers for its best model.
     model = getattr(fitted, "best_estimator_", fitted)
     names = {name for name in dir(fitted) + dir(model) if re.fullmatch("[a-z].*_", name)}
     attributes = section(value, "Attributes")
     assert attributes.keys() == {name for name in names if hasattr(fitted, name)}
 
-    sizes = {"n_SV": len(model.support_), "n_features": 4, "n_features_in_": 4, "n_classes": 3, "n_pairs": 3}
-    sizes |= {"n_functions": 3, "n_outputs": 1}
+    sizes = {"n_features": 4, "n_features_in_": 4, "n_classes": 3, "n_pairs": 3}
+    sizes |= {"n_functions": 3, "n_outputs": 1, "n_SV": len(model.support_) if has_kernel else None}
     for name, entry in attributes.items():
         if entry.type.startswith("int or "):
             assert isinstance(getattr(fitted, name), int), name
         elif (shape := entry.type.partition(" of shape ")[2]) and getattr(fitted, name).size:
-            assert getattr(fitted, name).shape == eval(shape, sizes), name
+            # The usual shape comes first, except that a linear classifier's starts with that for two classes.
+            shapes = shape.split(" or ")[: 1 if has_kernel else 2]
+            assert getattr(fitted, name).shape in [eval(one, sizes) for one in shapes], name
 
 
 @each(ESTIMATORS)
 def test_a_notebook_shows_our_text_and_links_only_to_the_guide(value):
     page = estimator_html_repr(value())
-    assert "The power of the &#x27;poly&#x27; kernel" in page
+    assert "The number of threads that fit and predict" in page
     links = set(re.findall('href="([^"#]*)', page))
     assert links == {"https://scikit-learn.org/stable/modules/svm.html"}
 

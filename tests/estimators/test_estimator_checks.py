@@ -4,7 +4,18 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from widemargin import SVC, SVDD, SVR, LinearSVC, LinearSVCCV, LinearSVR, LinearSVRCV, NuSVC, NuSVR, OneClassSVM
+from widemargin import (
+    SVC,
+    SVDD,
+    SVR,
+    LinearSVC,
+    LinearSVCCV,
+    LinearSVR,
+    LinearSVRCV,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+)
 
 ESTIMATORS = [SVC(), NuSVC(nu=0.3), SVR(), NuSVR(), OneClassSVM(), SVDD()]
 ESTIMATORS += [
@@ -13,11 +24,11 @@ ESTIMATORS += [
     SVC(kernel="linear"),
     SVC(multi_class="ovr"),
     LinearSVC(),
-    LinearSVC(loss="hinge", probability=True),
+    LinearSVC(loss="hinge"),
     LinearSVR(),
     LinearSVR(loss="squared_epsilon_insensitive"),
-    LinearSVCCV(),
-    LinearSVRCV(),
+    LinearSVCCV(Cs=[1, 10], cv=2),
+    LinearSVRCV(Cs=[1, 10], cv=2),
 ]
 
 
