@@ -104,7 +104,11 @@ def fit_and_prove(model, X, y, sample_weight=None):
     return model
 
 
-ORDINARY = ["scales", "offsets", "timestamps", "opposites", "constant", "empty", "collinear", "zero_rows", "separable", "sparse", "counts", "weights", "large_targets", "tiny_targets", "constant_targets", "offset_targets", "no_intercept", "intercept_scaling", "float32", "small_C"]
+ORDINARY = [
+    *("scales", "offsets", "timestamps", "opposites", "constant", "empty", "collinear"),
+    *("zero_rows", "separable", "sparse", "counts", "weights", "large_targets", "tiny_targets"),
+    *("constant_targets", "offset_targets", "no_intercept", "intercept_scaling", "float32", "small_C"),
+]
 EXTREME = ["huge_scales", "milliseconds", "huge_weights", "huge_C", "tight"]
 
 

@@ -323,6 +323,7 @@ def test_many_rows_are_predicted_in_pieces_with_the_same_bits(form):
 
 @pytest.mark.parametrize("options", [{"penalty": "l1"}, {"multi_class": "crammer_singer"}])
 @pytest.mark.parametrize("labels", [y, y > 0])
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_the_inherited_solver(options, labels):
     options = options | {"C": 0.05, "random_state": 0}
     ours, theirs = LinearSVC(**options).fit(X, labels), svm.LinearSVC(**options).fit(X, labels)

@@ -25,6 +25,8 @@ _LARGEST_MATRIX = 4097
 # Jacobi's preconditioner does better when mixed with the identity (Hsia, Chiang and Lin, 2018).
 _DIAGONAL_SHARE = 0.01
 _CG_ACCURACY, _MOST_CG_STEPS = 0.1, 1000
+# After this many, rough directions are probably zigzagging, and conjugate gradients go further.
+_MANY_DIRECTIONS = 100
 # Up to this curvature, beside the penalty's 1, rounding cannot spoil a direction.
 _SAFE_CURVATURE = 1e10
 # Beyond this one, the columns' Gram matrix cannot tell two large columns apart, such as two nearby timestamps.
@@ -81,6 +83,7 @@ class Hessian:
         self._held: Array = self._gram
         self._weights = self._peak = self._gram
         self._row_products: list[Vector] = []
+        self._directions = 0
 
     def _choose(self, is_over_rows: bool) -> None:
         self.is_over_rows = is_over_rows
@@ -93,6 +96,7 @@ class Hessian:
 
     def direction(self, weights: Vector, free: Array, scale: float, gradient: Vector) -> Vector:
         """Conjugate gradients give way to factorising, for good, as soon as they take as long."""
+        self._directions += 1
         if not self.is_factorised:
             limit = self._cg_steps_affordable(np.count_nonzero(free))
             direction, is_done = self._iterate(weights, free, scale, gradient, min(limit, _MOST_CG_STEPS))
@@ -140,7 +144,7 @@ class Hessian:
 
         if not len(rows):
             return -gradient
-        norms, direction, total = products.diagonal()[rows], -gradient, 0.0
+        norms, direction, total = products.diagonal()[rows], -gradient, np.zeros(len(rows))
         solve = _solver(build, 1 / curvatures, norms)
         # Under a large curvature the direction is a small difference of large vectors, and needs refining.
         for _ in range(1 if curvatures @ norms < _SAFE_CURVATURE else 3):
@@ -183,6 +187,7 @@ class Hessian:
         accuracy, diagonal = (
             (_REFINED_ACCURACY, np.zeros(1)) if solve else (_CG_ACCURACY, summed(_add_diagonal))
         )
+        accuracy *= 0.1 if self._directions > _MANY_DIRECTIONS else 1
         solve = solve or partial(np.multiply, 1 / (1 + _DIAGONAL_SHARE * diagonal))
         direction, residual, path = np.zeros(design.width), -gradient, solve(-gradient)
         size = first_size = residual @ path

@@ -204,7 +204,7 @@ class Newton:
                 self.rows, self.design.times(direction, self.moves), self.loss, self.sigma, line
             )
             # Rounding misleads the search on so flat a line, but the step may still take much off the gradient.
-            step = 1.0 if is_idle and step < _SHORT else step
+            step = 1.0 if (is_idle and step < _SHORT) or not step else step
             self.w = self.w + step * direction
             self.move(step)
             if self.gradient @ self.gradient < _WORN**2 * self.peak and self.gap > _WORN * self.objective:
