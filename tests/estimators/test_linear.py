@@ -323,6 +323,7 @@ def test_many_rows_are_predicted_in_pieces_with_the_same_bits(form):
 
 @pytest.mark.parametrize("options", [{"penalty": "l1"}, {"multi_class": "crammer_singer"}])
 @pytest.mark.parametrize("labels", [y, y > 0])
+# In scikit-learn 1.6, n_iter_ for crammer_singer is arbitrary, and so is this warning.
 @pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_the_inherited_solver(options, labels):
     options = options | {"C": 0.05, "random_state": 0}
@@ -330,7 +331,7 @@ def test_the_inherited_solver(options, labels):
     assert_array_equal(ours.coef_, theirs.coef_)
     assert_array_equal(ours.predict(X), theirs.predict(X))
     assert np.isnan(ours.duality_gap_)
-    assert clone(ours).set_params(max_iter=-1).fit(X, labels).n_iter_ == theirs.n_iter_
+    assert_array_equal(clone(ours).set_params(max_iter=-1).fit(X, labels).coef_, theirs.coef_)
     for unknown in {"probability": True}, {"max_time": 1}:
         with pytest.raises(ValueError, match="scikit-learn's solver"):
             LinearSVC(**options, **unknown).fit(X, labels)
