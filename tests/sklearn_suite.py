@@ -6,6 +6,7 @@ Every exception is listed here with its reason. One that is no longer needed fai
 from fnmatch import fnmatchcase
 
 import pytest
+import sklearn.svm
 
 import widemargin
 
@@ -25,6 +26,14 @@ EXPECTED_FAILURES = {
     "test_bad_input*": (
         pytest.fail.Exception,
         "Corrected on purpose: a model fitted on dense rows predicts sparse ones.",
+    ),
+    "test_linearsvc_parameters*False-l2-hinge*": (
+        pytest.fail.Exception,
+        "Accepted on purpose: the method is chosen from the data, so the hinge loss needs no dual=True.",
+    ),
+    "test_linear_svm_convergence_warnings*": (
+        pytest.fail.Exception,
+        "It expects a warning at max_iter=2, and two Newton steps solve its problem.",
     ),
     "test_svr_errors": (
         ValueError,
@@ -46,6 +55,7 @@ OTHER_WORDING = [
 ]
 
 widemargin.patch_sklearn()
+sklearn.svm.LinearSVC, sklearn.svm.LinearSVR = widemargin.LinearSVC, widemargin.LinearSVR
 
 
 def pytest_collection_modifyitems(items):
