@@ -295,7 +295,7 @@ SHORT_CUTS = {
     ),
     "several classes in one pass": ShortCut(
         "Coordinate descent, from three classes",
-        {"linear.solve.groups": lambda count: list(slices(count, 1))},
+        {"linear.solve.groups": lambda count, room=0: list(slices(count, 1))},
         [linear_svc(text(4000, 16))],
     ),
     "busy rows revisited": ShortCut(

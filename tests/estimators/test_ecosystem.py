@@ -46,9 +46,16 @@ def test_parameters_and_attributes_are_scikit_learns(Estimator, kernel):
     assert Estimator(**theirs.get_params()).fit(X3, y3).fit_status_ == 0
 
 
-def test_the_linear_classes_are_scikit_learns():
-    for name in "LinearSVC", "LinearSVR", "l1_min_c":
-        assert getattr(widemargin, name) is getattr(svm, name)
+def test_one_import_serves_for_the_linear_names():
+    assert issubclass(widemargin.LinearSVC, svm.LinearSVC)
+    assert issubclass(widemargin.LinearSVR, svm.LinearSVR)
+    assert widemargin.l1_min_c is svm.l1_min_c
+
+
+def test_the_inherited_solver_refuses_a_class_that_it_would_mislabel():
+    X, y = np.arange(18.0).reshape(9, 2), np.arange(9) // 3
+    with pytest.raises(ValueError, match="weight 0"):
+        widemargin.LinearSVC("l1").fit(X, y, sample_weight=y > 0)
 
 
 @each(CLASSIFIERS + REGRESSORS)

@@ -12,10 +12,11 @@ from widemargin.arrays import Array, Vector
 from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.docstrings import documented
 from widemargin.estimators.base import unchanged_on_failure
-from widemargin.estimators.inputs import refuse_masked
+from widemargin.estimators.inputs import check_labels, check_weights, refuse_masked
 from widemargin.estimators.linear_base import LinearMachine
 from widemargin.estimators.parameters import check_parameters, declared_parameters
 from widemargin.estimators.translation import calibrates
+from widemargin.kernels.samples import count_samples
 from widemargin.model.one_vs_one import OneVsOne
 from widemargin.model.one_vs_rest import OneVsRest
 from widemargin.sparse_input import checked_if_sparse
@@ -97,6 +98,13 @@ class LinearSVC(LinearMachine, svm.LinearSVC):
             )
         check_parameters(self, declared_parameters(type(self)))  # type: ignore[arg-type]
         refuse_masked("X", X)
+        if sample_weight is not None:
+            labels = check_labels(self, y, count := count_samples(X))[1]
+            # scikit-learn's solver would drop such a class, and give the others' functions the wrong labels.
+            if not np.bincount(labels, check_weights(sample_weight, count)).all():
+                raise ValueError(
+                    "All the rows of one class have weight 0, which this solver cannot take. Drop them."
+                )
         with unchanged_on_failure(self):
             # scikit-learn's solver has no -1 for "no limit".
             max_iter, self.max_iter = self.max_iter, 2**31 - 1 if self.max_iter == -1 else self.max_iter
