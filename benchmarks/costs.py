@@ -22,7 +22,7 @@ from widemargin.kernels.functions import Kernel
 from widemargin.linear.coordinate_descent import CoordinateDescent
 from widemargin.linear.design import Design
 from widemargin.linear.gram import add_squares
-from widemargin.linear.hessian import _solve
+from widemargin.linear.hessian import _solver
 from widemargin.linear.losses import Loss
 from widemargin.linear.problem import LinearProblem, ProblemSet
 from widemargin.operators.base import Operator
@@ -194,7 +194,7 @@ def linear() -> Figures:
     def factorising_time(size: int) -> float:
         """For each entry of the matrix."""
         ones = np.ones(size)
-        return nanoseconds(_solve, np.eye(size).copy, ones, ones, ones) / size**2
+        return nanoseconds(_solver, np.eye(size).copy, ones, ones) / size**2
 
     def step_time(rows: int) -> float:
         """What is left of Newton's time without the products and the Gram matrix."""

@@ -81,3 +81,11 @@ def test_a_fit_that_time_cuts_short_reports_its_true_gap():
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(kernel="linear", max_time=1e-9).fit(X, y)
     assert_allclose(model.kkt_gap_, kkt_gap(model, X, y), rtol=1e-6)
+
+
+def test_a_column_near_the_limit_of_float64_still_needs_hardly_a_pair_step():
+    X, y = data(SVC)
+    X[:, 0] = np.random.default_rng(0).uniform(1e4, 1e5, len(X))
+    model = SVC(kernel="linear").fit(X, y)
+    assert model.n_iter_[0] < 50
+    assert kkt_gap(model, X.astype(np.longdouble), y) <= model.tol

@@ -27,22 +27,25 @@ _MOST_STEPS = 300
 class _KKTNewton(Newton):
     """It stops on the KKT gap, which bounds each row's violation, where the duality gap bounds only their sum."""
 
+    # The lowest bound on the KKT gap so far, and its multipliers. On large columns rounding keeps it above any tol.
+    closest: tuple[float, Any]
+
     def is_optimal(self, tol: float) -> bool:
         # A row violates by its multiplier's last move over sigma, and by what the gradient leaves between w and them.
-        if np.linalg.norm(self.gradient) * self.largest_norm > tol / 8:
-            return False
-        return self.is_centred(tol)
+        left = float(np.linalg.norm(self.gradient)) * math.sqrt(self.design.squared_norms.max())
+        if 4 * left < self.closest[0] and (gap := 3 * self.last_move() + 4 * left) < self.closest[0]:
+            self.closest = gap, self.multipliers.copy()
+        return self.closest[0] <= tol
 
-    def is_centred(self, tol: float) -> bool:
-        return bool(np.abs(self.multipliers - self.centres).max() <= self.sigma * tol / 3)
+    def verify(self) -> None:
+        """SMO does that."""
+
+    def last_move(self) -> float:
+        return float(np.abs(self.multipliers - self.centres).max()) / self.sigma
 
     def adapt(self, step: float, gain: float, tol: float) -> None:
-        if not self.is_centred(tol):
+        if self.last_move() > tol / 4:
             super().adapt(step, gain, 0.0)
-
-    @property
-    def largest_norm(self) -> float:
-        return math.sqrt(self.design.squared_norms.max())
 
 
 def with_primal_start(
@@ -55,16 +58,16 @@ def with_primal_start(
     epsilon = max(float(np.median(linear[:count] - linear[count:])) / 2, 0.0) if is_regression else 0.0
     # The intercept is free, so a shift of the targets changes nothing but the size of the first residuals.
     targets = targets - np.median(targets) if is_regression else targets
-    primal = LinearProblem(targets, bounds[:count], 1.0, Loss(False, not is_regression, epsilon), True)
+    primal = LinearProblem(targets, bounds[:count], 1.0, Loss(False, not is_regression, epsilon))
     if isinstance(X := encoding.reference.given, np.ndarray) and encoding.sparse:
         values, starts, features = encoding.reference.compressed
         X = scipy.sparse.csr_array((values, features, starts), X.shape)
     design, tol = Design(X, 1.0, threads, rows), limits.tol * problem.tol_scale
     with serial_blas(), np.errstate(all="ignore"):
         newton = _KKTNewton(design, primal, Hessian(design, has_free_intercept=True), None)
+        # Anything further off than this is worse than a start at zero.
+        newton.closest = 3 * float(np.ptp(targets)), None
         solution = newton.run(Limits(tol, _MOST_STEPS, limits.deadline))
-    # Between two smoothed problems, the multipliers are far from w.
-    multipliers: Any = solution.multipliers if solution.stop is Stop.CONVERGED else newton.centres
-    if (problem.is_resumed and solution.stop is Stop.MAX_TIME) or not np.isfinite(multipliers).all():
+    if (multipliers := newton.closest[1]) is None or (problem.is_resumed and solution.stop is Stop.MAX_TIME):
         return problem
     return warm_started(problem, multipliers * primal.weights, rescales=False)

@@ -181,7 +181,7 @@ class CoordinateDescent:
         self.work, self.margin = 0.0, math.inf
 
     def start_from(self, lane: int, multipliers: Vector) -> None:
-        targets, weights, C, loss, _ = self.problems.problem(lane)
+        targets, weights, C, loss = self.problems.problem(lane)
         multipliers *= targets * multipliers > 0 if loss.is_one_sided else 1
         self.multipliers[:, lane] = multipliers = multipliers if loss.is_squared else multipliers.clip(-1, 1)
         self.w[:, lane] = self.design.add_rows(C * weights * multipliers, np.zeros(len(self.w)))

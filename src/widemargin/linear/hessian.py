@@ -71,7 +71,10 @@ def _add_diagonal(X: Layout, rows: Indices, weights: Vector, out: Vector) -> Non
 
 
 class Hessian:
-    """Keeps what one Newton step can hand on to the next, or one class to another."""
+    """Keeps what one Newton step can hand on to the next, or one class to another.
+
+    With `has_free_intercept` the last coefficient is left out of the penalty, as a kernel machine's intercept is.
+    """
 
     def __init__(self, design: Design, has_free_intercept: bool = False) -> None:
         self._design, self.penalties = design, np.ones(design.width)

@@ -143,7 +143,7 @@ class Newton:
 
     def first_sigma(self) -> float:
         """For a loss that is not squared, it also leaves every row free at w = 0."""
-        targets, weights, C, loss, _ = self.problem
+        targets, weights, C, loss = self.problem
         curvature = C * float(weights @ self.design.squared_norms) / np.count_nonzero(weights)
         most = 2.0 if loss.is_squared else 0.5 / (max(targets.max(), -targets.min()) or 1.0)
         return min(most, _FIRST_CURVATURE / max(curvature, 1e-300))
@@ -188,7 +188,7 @@ class Newton:
 
     def descend(self) -> tuple[float, float]:
         """Take a step. Return its length, and what the quadratic model expected it to gain."""
-        (_, weights, C, loss, _), penalties = self.problem, self.hessian.penalties
+        (_, weights, C, loss), penalties = self.problem, self.hessian.penalties
         _find_free(self.rows, self.multipliers, self.loss, self.free)
         scale = C / (1 / self.sigma + 0.5 * loss.is_squared)
         direction = self.hessian.direction(weights, self.free, scale, self.gradient)
@@ -233,8 +233,6 @@ class Newton:
         The multipliers stay as they are. Beside a column such as a timestamp, the steps refine them further than
         residuals that are computed from w could.
         """
-        if self.problem.has_free_intercept:
-            return self.recompute()
         self.sums = _measure(self.rows, self.design.times(self.w, self.moves), self.loss, self.multipliers)
         self.recombine()
 

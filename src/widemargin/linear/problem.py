@@ -16,8 +16,6 @@ class LinearProblem(NamedTuple):
     weights: Vector
     C: float
     loss: Loss
-    # Whether that last coefficient is left out of the penalty, as a kernel machine's intercept is.
-    has_free_intercept: bool = False
 
 
 class ProblemSet(NamedTuple):

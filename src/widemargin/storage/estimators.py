@@ -25,7 +25,8 @@ _CLASSES = {cls.__name__: cls for cls in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, S
 def estimator_to_record(estimator: Any) -> dict[str, Any]:
     cls = type(estimator)
     if cls not in _CLASSES.values():
-        advice = " Save its best_estimator_ instead." if hasattr(estimator, "best_estimator_") else ""
+        is_search = type(getattr(estimator, "best_estimator_", None)) in _CLASSES.values()
+        advice = " Save its best_estimator_ instead." if is_search else " Pickle it instead."
         raise TypeError(
             f"A model file holds one of widemargin's {', '.join(_CLASSES)}, "
             f"but this is a {cls.__module__}.{cls.__qualname__}.{advice}"

@@ -134,7 +134,7 @@ class LinearFit(BaseFit):
 
 def _check_scale(problem: LinearProblem) -> None:
     """An objective that overflows, or vanishes, would pass for optimal."""
-    targets, weights, C, loss, _ = problem
+    targets, weights, C, loss = problem
     largest = 1.0 if loss.is_one_sided else float(max(targets.max(), -targets.min()))
     if largest and not 1e-100 < largest < 1e100:
         raise ValueError(
