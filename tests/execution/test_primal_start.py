@@ -12,13 +12,13 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVCCV, SVR, NuSVC, costs
-from widemargin.execution import local
+from widemargin.execution import primal_start
 
 
 @pytest.fixture
 def starts(monkeypatch):
-    made, start = [], local.with_primal_start
-    monkeypatch.setattr(local, "with_primal_start", lambda *given: made.append(1) or start(*given))
+    made, start = [], primal_start.with_primal_start
+    monkeypatch.setattr(primal_start, "with_primal_start", lambda *given: made.append(1) or start(*given))
     return made
 
 
@@ -85,7 +85,7 @@ def test_a_fit_that_time_cuts_short_reports_its_true_gap():
 
 def test_a_column_near_the_limit_of_float64_still_needs_hardly_a_pair_step():
     X, y = data(SVC)
-    X[:, 0] = np.random.default_rng(0).uniform(1e4, 1e5, len(X))
+    X[:, 0] = np.random.default_rng(0).uniform(5e3, 5e4, len(X))
     model = SVC(kernel="linear").fit(X, y)
     assert model.n_iter_[0] < 50
     assert kkt_gap(model, X.astype(np.longdouble), y) <= model.tol

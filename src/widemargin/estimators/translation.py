@@ -99,7 +99,7 @@ def class_weights_of(estimator: Any) -> ClassWeights:
 
 
 def _scheme_for(estimator: Any, data: TrainingSet) -> Scheme:
-    if np.ndim(data.targets) == 2:
+    if data.targets is not None and data.targets.ndim == 2:
         return (Scheme if data.classes is None else MultiLabel)(data.targets.shape[1])
     if data.classes is None:
         return Scheme()

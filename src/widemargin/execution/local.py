@@ -11,13 +11,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from widemargin import forks
 from widemargin.arrays import Indices, Vector
 from widemargin.compiled.threads import parallel_map
 from widemargin.compiled.tiles import Store
 from widemargin.execution.executor import Executor, MakeExecutor, Settings
 from widemargin.execution.operators import make_operator, problem_operator, shape_of
 from widemargin.execution.pilot import Pilot
-from widemargin.execution.primal_start import with_primal_start
 from widemargin.kernels.encoding import Encoding
 from widemargin.kernels.functions import Kernel
 from widemargin.operators.base import Operator
@@ -52,6 +52,9 @@ class LocalExecutor(Executor):
     def solve(self, solver: Solver, problem: DualProblem, rows: Indices, limits: Limits) -> Solution:
         own = self.plan.for_problem(len(rows), limits.tol)
         if own.starts_from_primal and np.isfinite(problem.upper).all():
+            # Loading the linear solvers would add a thirtieth to the time that a command takes to start.
+            with forks.importing:
+                from widemargin.execution.primal_start import with_primal_start
             problem = with_primal_start(problem, self._encoding, rows, limits, self.plan.budget.threads)
         elif own.has_pilot and not problem.is_resumed:
             problem = Pilot(problem, self.operator, rows, limits, partial(self.solve, solver)).started()

@@ -24,6 +24,8 @@ from widemargin.solver.problem import Limits, Stop
 _FIRST_CURVATURE = 10.0
 # Sigma grows by this factor after a smoothed problem that took fewer than this many steps.
 _GROWTH, _FEW_STEPS = 3.0, 4
+# Its first value is this many times larger for a start that has multipliers.
+_WARM = 27.0
 # A line search ends when the slope has fallen to this share. A step below the second figure is a short one.
 _FLAT, _SHORT = 0.05, 0.2
 # It grows faster while the multipliers are so small that their gain is less than this share of the gap.
@@ -132,8 +134,11 @@ class Newton:
         )
         self.sigma = math.inf if problem.loss.is_squared else self.first_sigma()
         if start and start.multipliers is not None and not problem.loss.is_squared:
-            np.clip(start.multipliers / problem.C, -1, 1, out=self.centres)
-            self.sigma *= _GROWTH**2
+            # When most of the rows that count sat on their bound, most will sit on the new one.
+            largest = (sizes := np.abs(start.multipliers, out=self.moves)).max()
+            was_bound = np.count_nonzero(sizes == largest) > np.count_nonzero(sizes) / 2 > 0
+            np.clip(start.multipliers / (largest if was_bound else problem.C), -1, 1, out=self.centres)
+            self.sigma *= _WARM
         # The w with the lowest primal objective so far, that objective, and the highest dual one.
         self.best, self.upper_bound, self.lower_bound = self.w, math.inf, 0.0
         # Those bounds when they last made progress, and the largest squared gradient since it was computed afresh.

@@ -62,7 +62,8 @@ class Merged(NamedTuple):
 
     def scatter(self, rows: Indices, coef: Vector, C: float) -> tuple[Indices, Vector]:
         """The reverse, without the zeros. Copies are filled in turn, which gives the fewest support vectors."""
-        rows, coef, known = rows[coef != 0], coef[coef != 0], self.duplicates
+        kept, known = coef.nonzero()[0], self.duplicates
+        rows, coef = rows[kept], coef[kept]
         if known.firsts is None:
             return rows, coef
         room = int(known.counts[rows].sum())
@@ -82,7 +83,7 @@ class Duplicates:
         target_bits = targets.astype(np.float64).view(np.int64)
         _find_firsts(store, store.values.view(np.int64), target_bits, table, firsts)
         self.counts = np.bincount(firsts, minlength=len(firsts))
-        if not self.counts.all():
+        if np.count_nonzero(self.counts) < len(firsts):
             in_turn = np.flatnonzero(self.counts[firsts] > 1)
             in_turn = in_turn[np.argsort(firsts[in_turn], kind="stable")]
             self.firsts, self.next = firsts, np.full(len(firsts), -1)

@@ -30,9 +30,11 @@ from widemargin.training.specification import Specification, TrainingSet
 from widemargin.training.trainer import Trainer
 
 _HELD_OUT_VALUES = 1 << 21
+# By the reason for stopping, where 0 is none yet.
+_IS_UNFINISHED = np.array([stop not in (Stop.CONVERGED, Stop.MAX_ITER) for stop in (0, *Stop)])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fit(BaseFit):
     """A model, and all that it was fitted from. `weights` include the class weights."""
 
@@ -47,8 +49,10 @@ class Fit(BaseFit):
 
     @cached_property
     def model(self) -> Model:
-        vectors = keep_support_vectors(self.trainer.kernel, self.trainer.data.X, self.bare_model.support)
-        return dataclasses.replace(self.bare_model, support_vectors=vectors)
+        bare = self.bare_model
+        vectors = keep_support_vectors(bare.kernel, self.trainer.data.X, bare.support)
+        arrays = bare.support, bare.coef, bare.intercept, bare.class_sizes
+        return Model(bare.kernel, vectors, *arrays, bare.sphere, bare.sigmoids, bare.scheme)
 
     @cached_property
     def kkt_gap(self) -> float:
@@ -120,7 +124,7 @@ def fit_model(
             attempt((easy & has_start).nonzero()[0], keep_unfinished=False)
 
     stops = results.table["stop"]
-    unfinished = (stops != Stop.CONVERGED.value) & (stops != Stop.MAX_ITER.value)
+    unfinished = _IS_UNFINISHED[stops]
     if is_too_late(trainer, formulation):
         unfinished &= has_start | (stops != 0)
     if len(remaining := unfinished.nonzero()[0]):

@@ -63,7 +63,8 @@ def solve_all(
     done, n_support = 0, None
     while done < len(functions) and executor.plan.is_trivial(n_support) and (last := begin(functions[done])):
         results[functions[done]], done, n_support = last, done + 1, len(last.support)
-    results.update(zip(functions[done:], executor.map(begin, functions[done:], share), strict=True))
+    if rest := functions[done:]:
+        results.update(zip(rest, executor.map(begin, rest, share), strict=True))
 
     while unfinished := [key for key, one in results.items() if not one or one.stop is Stop.MAX_TIME]:
         unfinished.sort(key=lambda function: results[function] is not None)
