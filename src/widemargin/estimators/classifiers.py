@@ -12,7 +12,7 @@ from widemargin.cluster.prediction import lazy_for_dask
 from widemargin.docstrings import documented
 from widemargin.estimators.base import KernelMachine
 from widemargin.estimators.inputs import sparse_type
-from widemargin.estimators.translation import calibrates
+from widemargin.estimators.translation import calibrates, refuse_unused_groups
 from widemargin.model.one_vs_rest import MultiLabel
 from widemargin.training.formulations import CClassification, NuClassification
 
@@ -40,8 +40,7 @@ class Classifier(KernelMachine):
             Only with ``probability=True``: rows with the same value stay in one calibration fold. Pass
             it when rows come in families, such as several from one patient.
         """
-        if groups is not None and not calibrates(self):
-            raise ValueError("groups divide the rows for calibration, so they need probability=True.")
+        refuse_unused_groups(self, groups)
         return self._fit(X, y, sample_weight, groups)
 
     @lazy_for_dask

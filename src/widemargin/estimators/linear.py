@@ -15,7 +15,7 @@ from widemargin.estimators.base import unchanged_on_failure
 from widemargin.estimators.inputs import check_labels, check_weights, refuse_masked
 from widemargin.estimators.linear_base import LinearMachine
 from widemargin.estimators.parameters import check_parameters, declared_parameters
-from widemargin.estimators.translation import calibrates
+from widemargin.estimators.translation import calibrates, refuse_unused_groups
 from widemargin.kernels.samples import count_samples
 from widemargin.model.one_vs_one import OneVsOne
 from widemargin.model.one_vs_rest import OneVsRest
@@ -87,8 +87,7 @@ class LinearSVC(LinearMachine, svm.LinearSVC):
         groups : array-like of shape (n_samples,) or None
             Only with ``probability=True``: rows with the same value stay in one calibration fold.
         """
-        if groups is not None and not calibrates(self):
-            raise ValueError("groups divide the rows for calibration, so they need probability=True.")
+        refuse_unused_groups(self, groups)
         if self.penalty != "l1" and self.multi_class != "crammer_singer":
             return self._fit(X, y, sample_weight, groups)
         if calibrates(self) or self.max_time is not None:

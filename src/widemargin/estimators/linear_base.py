@@ -16,14 +16,13 @@ from widemargin.estimators.base import unchanged_on_failure
 from widemargin.estimators.inputs import check_samples
 from widemargin.estimators.parameters import declared_parameters
 from widemargin.estimators.progress import observers
-from widemargin.execution.executor import Settings
 from widemargin.kernels.functions import Kernel
 from widemargin.linear.prediction import decision_values
 from widemargin.linear.problem import LinearSolution
 from widemargin.model.one_vs_one import OneVsOne
 from widemargin.model.one_vs_rest import OneVsRest
 from widemargin.model.scheme import Scheme
-from widemargin.solver.problem import Stop
+from widemargin.training.diagnosis import limit_reached
 from widemargin.training.linear import LinearFit, LinearFormulation, LinearTrainer, fit_linear
 from widemargin.training.specification import Specification, TrainingSet
 
@@ -66,14 +65,14 @@ class LinearMachine:
             if self.warm_start:
                 self._multipliers = np.array([solution.multipliers for solution in fit.solutions])
         if not fit.has_converged:
-            warnings.warn(self._shortfall(fit.stops), ConvergenceWarning, stacklevel=3)
+            warnings.warn(self._shortfall(fit), ConvergenceWarning, stacklevel=3)
         return self
 
     def _starts(self, trainer: LinearTrainer) -> list[LinearSolution] | None:
         if not self.warm_start or not hasattr(self, "coef_"):
             return None
         design, count = trainer.design, trainer.scheme.n_functions
-        coef = np.atleast_2d(self.coef_.toarray() if scipy.sparse.issparse(self.coef_) else self.coef_)
+        coef = self._dense_coef()
         if coef.shape != (count, design.width - 1):
             return None
         constant = trainer.spec.formulation.constant
@@ -85,20 +84,21 @@ class LinearMachine:
             map(LinearSolution, w, kept if np.shape(kept) == (count, design.count) else [None] * count)
         )
 
-    def _shortfall(self, stops: set[Stop]) -> str:
-        cause = "float64 rounding hides any further progress. Raise tol, or scale the data"
-        if Stop.MAX_TIME in stops:
-            cause = f"it reached max_time={self.max_time}. Raise that, or fit again with warm_start=True"
-        elif Stop.MAX_ITER in stops:
-            cause = f"it reached max_iter={self.max_iter}. Raise that, or scale the data"
+    def _shortfall(self, fit: LinearFit) -> str:
+        rounding = "float64 rounding hides any further progress. Raise tol, or scale the data"
+        cause = limit_reached(fit.stops, fit.trainer.spec.settings) or rounding
         return f"Solver terminated early at a duality gap of {self.duality_gap_:.3g} (tol={self.tol:g}): {cause}."
 
+    def _dense_coef(self) -> Vector:
+        """A row for each decision function. It is read afresh, since users may set it or sparsify it."""
+        coef = self.coef_.toarray() if scipy.sparse.issparse(self.coef_) else self.coef_
+        return np.atleast_2d(np.asarray(coef, np.float64))
+
     def _decision_values(self, X: Any) -> Vector:
-        """A column for each decision function. `coef_` is read afresh, since users may set it or sparsify it."""
+        """A column for each decision function."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
-        coef = self.coef_.toarray() if scipy.sparse.issparse(self.coef_) else self.coef_
-        coef, X = np.atleast_2d(np.asarray(coef, np.float64)), check_samples(self, X, None, fitting=False)
+        coef, X = self._dense_coef(), check_samples(self, X, None, fitting=False)
         if X.shape[1] != coef.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {coef.shape[1]}.")
         values = decision_values(X, coef.T, np.zeros(len(coef)) + self.intercept_, thread_count(self.n_jobs))
@@ -127,10 +127,7 @@ def _specification(estimator: Any, data: TrainingSet, **observers: Any) -> Speci
         constant,
         float(getattr(estimator, "epsilon", 0)),
     )
-    max_steps = None if estimator.max_iter == -1 else int(estimator.max_iter)
-    settings = Settings(
-        float(estimator.tol), max_steps, estimator.max_time, n_jobs=estimator.n_jobs, **observers
-    )
+    settings = translation.settings_of(estimator, **observers)
     if count > 2:
         formulation = LinearFormulation(*terms, class_weights)
         spec = Specification(formulation, Kernel("linear"), OneVsRest(count), None, settings)

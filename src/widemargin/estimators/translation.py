@@ -49,6 +49,11 @@ def calibrates(estimator: Any) -> bool:
     return bool(probability) and probability != "deprecated"
 
 
+def refuse_unused_groups(classifier: Any, groups: Any) -> None:
+    if groups is not None and not calibrates(classifier):
+        raise ValueError("groups divide the rows for calibration, so they need probability=True.")
+
+
 def kernel_of(estimator: Any) -> Any:
     """None for a linear model."""
     return getattr(estimator, "kernel", None)
@@ -107,20 +112,19 @@ def _scheme_for(estimator: Any, data: TrainingSet) -> Scheme:
     return OneVsRest(count) if estimator.multi_class == "ovr" and count > 2 else OneVsOne(count)
 
 
+def settings_of(estimator: Any, **others: Any) -> Settings:
+    """From the parameters that every estimator has."""
+    max_steps = None if estimator.max_iter == -1 else int(estimator.max_iter)
+    return Settings(float(estimator.tol), max_steps, estimator.max_time, n_jobs=estimator.n_jobs, **others)
+
+
 @singledispatch
 def specification(estimator: Any, data: TrainingSet, **observers: Any) -> Specification:
     """One that can be fitted to the data. The `observers` are `Settings`'s."""
     gamma = data.gammas.resolve(estimator.gamma, data.weights) if estimator.kernel in USES_GAMMA else 0.0
-    settings = Settings(
-        tol=float(estimator.tol),
-        max_steps=None if estimator.max_iter == -1 else int(estimator.max_iter),
-        max_seconds=estimator.max_time,
-        shrinking=bool(estimator.shrinking),
-        cache_megabytes=None if isinstance(estimator.cache_size, str) else estimator.cache_size,
-        n_jobs=estimator.n_jobs,
-        device=estimator.device,
-        **observers,
-    )
+    megabytes = None if isinstance(estimator.cache_size, str) else estimator.cache_size
+    own = {"shrinking": bool(estimator.shrinking), "cache_megabytes": megabytes, "device": estimator.device}
+    settings = settings_of(estimator, **own, **observers)
     scheme = _scheme_for(estimator, data)
     class_weights = class_weights_of(estimator) if scheme.is_classifier else None
     # Balancing the classes would leave one against the rest as lopsided as there are classes.

@@ -32,7 +32,7 @@ class _KKTNewton(Newton):
 
     def is_optimal(self, tol: float) -> bool:
         # A row violates by its multiplier's last move over sigma, and by what the gradient leaves between w and them.
-        left = float(np.linalg.norm(self.gradient)) * math.sqrt(self.design.squared_norms.max())
+        left = float(np.linalg.norm(self.gradient)) * math.sqrt(self.design.largest_squared_norm)
         if 4 * left < self.closest[0] and (gap := 3 * self.last_move() + 4 * left) < self.closest[0]:
             self.closest = gap, self.multipliers.copy()
         return self.closest[0] <= tol

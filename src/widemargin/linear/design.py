@@ -121,6 +121,10 @@ class Design:
         )
         return norms
 
+    @cached_property
+    def largest_squared_norm(self) -> float:
+        return float(self.squared_norms.max())
+
     def parts(self, work: float, overhead: float) -> list[slice]:
         """Runs of rows, for a sum that takes `work` nanoseconds, and the `overhead` more for each part."""
         if work < 2 * costs.THREAD_PART:

@@ -64,15 +64,14 @@ def _line_search(rows: Arrays, moves: Vector, loss: Loss, sigma: float, line: tu
         else:
             high, high_slope = step, slope
         step -= slope / bend
-        if not low < step < high:
-            secant = low - low_slope * (high - low) / (high_slope - low_slope)
-            step = (
-                16 * low
-                if high == np.inf
-                else max(math.sqrt(low * high), high / 64)
-                if attempt % 2
-                else secant
-            )
+        if low < step < high:
+            continue
+        if high == np.inf:
+            step = 16 * low
+        elif attempt % 2:
+            step = max(math.sqrt(low * high), high / 64)
+        else:
+            step = low - low_slope * (high - low) / (high_slope - low_slope)
     return low
 
 
@@ -148,8 +147,8 @@ class Newton:
 
     def first_sigma(self) -> float:
         """For a loss that is not squared, it also leaves every row free at w = 0."""
-        targets, weights, C, loss = self.problem
-        curvature = C * float(weights @ self.design.squared_norms) / np.count_nonzero(weights)
+        targets, loss = self.problem.targets, self.problem.loss
+        curvature = self.problem.curvature(self.design.squared_norms)
         most = 2.0 if loss.is_squared else 0.5 / (max(targets.max(), -targets.min()) or 1.0)
         return min(most, _FIRST_CURVATURE / max(curvature, 1e-300))
 

@@ -17,6 +17,10 @@ class LinearProblem(NamedTuple):
     C: float
     loss: Loss
 
+    def curvature(self, squared_norms: Vector) -> float:
+        """What a usual row adds along itself, beside the penalty's 1."""
+        return self.C * float(self.weights @ squared_norms) / int(np.count_nonzero(self.weights))
+
 
 class ProblemSet(NamedTuple):
     """Problems on the same rows. For a one-sided loss, the targets of `shared` are class labels.

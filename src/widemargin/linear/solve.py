@@ -38,9 +38,9 @@ def descent_budget(design: Design, problems: ProblemSet) -> float:
 
     Otherwise a few, which show Newton's method most of the rows that it can leave out, or none.
     """
-    (_, weights, C, loss), count = problems.shared, groups(len(problems.classes))[0].stop
+    loss, count = problems.shared.loss, groups(len(problems.classes))[0].stop
     budget = count * newton_cost(design, loss.is_squared) / pass_cost(design, count)
-    curvature = C * float(weights @ design.squared_norms) / np.count_nonzero(weights)
+    curvature = problems.shared.curvature(design.squared_norms)
     # The bound on the passes grows with the curvature, though rows that are nearly independent need far fewer.
     passes = costs.DESCENT_PASSES * (1 + 2 * curvature) * (1 if loss.is_squared else 2)
     is_ample = budget > costs.AMPLE_PASSES

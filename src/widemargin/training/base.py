@@ -10,6 +10,9 @@ from widemargin.compiled import clock
 from widemargin.solver.problem import Limits, Stop
 from widemargin.training.specification import Specification, TrainingSet
 
+# `values_at` holds about this many numbers at a time.
+HELD_OUT_VALUES = 1 << 21
+
 
 class BaseTrainer(ABC):
     """What all the fits on one training set share. `fit.fit_model` makes one."""

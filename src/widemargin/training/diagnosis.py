@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.arrays import Array, Vector
+from widemargin.execution.executor import Settings
 from widemargin.solver.problem import Stop
 from widemargin.training.fit import Fit
 from widemargin.training.formulations import Formulation, NuClassification, NuRegression
@@ -53,14 +54,19 @@ def check_problem(
             )
 
 
+def limit_reached(stops: set[Stop], settings: Settings) -> str | None:
+    """The cause, if a limit on time or steps ended a fit."""
+    if Stop.MAX_TIME in stops:
+        return f"it reached max_time={settings.max_seconds}. Raise that, or fit again with warm_start=True"
+    if Stop.MAX_ITER in stops:
+        return f"it reached max_iter={settings.max_steps}. Raise that, or scale the data"
+    return None
+
+
 def shortfall(fit: Fit, wording: Wording) -> str:
     """The warning for a fit that has not converged."""
     settings = fit.trainer.spec.settings
-    if Stop.MAX_TIME in fit.stops:
-        cause = f"it reached max_time={settings.max_seconds}. Raise that, or fit again with warm_start=True"
-    elif Stop.MAX_ITER in fit.stops:
-        cause = f"it reached max_iter={settings.max_steps}. Raise that, or scale the data"
-    else:
+    if (cause := limit_reached(fit.stops, settings)) is None:
         advice = wording.raise_nu if isinstance(fit.formulation, NuClassification) else wording.rescale
         cause = f"{_obstacle(fit, settings.tol)} {advice}"
     return wording.stopped.format(gap=fit.kkt_gap, tol=settings.tol, cause=cause)

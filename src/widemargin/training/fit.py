@@ -20,7 +20,7 @@ from widemargin.model import Model
 from widemargin.model.predictor import rows_at_once
 from widemargin.model.scheme import Scheme
 from widemargin.solver.problem import Stop
-from widemargin.training.base import BaseFit
+from widemargin.training.base import HELD_OUT_VALUES, BaseFit
 from widemargin.training.batches import solve_in_batches
 from widemargin.training.detectors import Sphere
 from widemargin.training.formulations import Formulation
@@ -29,7 +29,6 @@ from widemargin.training.schedule import is_too_late, solve_all
 from widemargin.training.specification import Specification, TrainingSet
 from widemargin.training.trainer import Trainer
 
-_HELD_OUT_VALUES = 1 << 21
 # By the reason for stopping, where 0 is none yet.
 _IS_UNFINISHED = np.array([stop not in (Stop.CONVERGED, Stop.MAX_ITER) for stop in (0, *Stop)])
 
@@ -77,7 +76,7 @@ class Fit(BaseFit):
             squares = np.einsum("ij,ij,j->i", model.coef, model.coef, norms**2)
             rounding, euclidean = operator.rounding(np.float32)[rows].max(), np.sqrt(2 * squares.max())
             dtype = np.float32 if likely_error(rounding, euclidean, 0.0, 0.0, np.float32) < tol else dtype
-        for part in slices(len(rows), rows_at_once(_HELD_OUT_VALUES, model.coefficients.numbers_held)):
+        for part in slices(len(rows), rows_at_once(HELD_OUT_VALUES, model.coefficients.numbers_held)):
             some = rows[part]
             yield some, model.coefficients.sums(operator, some, model.support, dtype) + model.intercept
 

@@ -18,11 +18,10 @@ from widemargin.linear.prediction import decision_values
 from widemargin.linear.problem import LinearProblem, LinearSolution, ProblemSet
 from widemargin.linear.solve import descent_plan, solve_all
 from widemargin.solver.problem import Stop
-from widemargin.training.base import BaseFit, BaseTrainer
+from widemargin.training.base import HELD_OUT_VALUES, BaseFit, BaseTrainer
 from widemargin.training.fit import fit_model
 from widemargin.training.specification import ClassWeights, Specification, TrainingSet, class_factors
 
-_HELD_OUT_VALUES = 1 << 21
 # A search's first C is raised by at most this factor for the intercept's sake.
 _FARTHEST = 4096
 
@@ -54,7 +53,7 @@ class LinearTrainer(BaseTrainer):
         super().__init__(spec, data)
         self.design = Design(data.X, spec.formulation.constant, thread_count(spec.settings.n_jobs))
         self.keeps_multipliers = fits > 1
-        if not (largest := self.design.squared_norms.max()) < 1e150:
+        if not (largest := self.design.largest_squared_norm) < 1e150:
             values = data.X.data if self.design.is_sparse else data.X
             if not np.isfinite(largest) and not np.isfinite([values.min(), values.max()]).all():
                 raise ValueError("Input X contains NaN or infinity. Drop or fill those cells.")
@@ -125,7 +124,7 @@ class LinearFit(BaseFit):
 
     def values_at(self, rows: Indices, tol: float) -> Iterator[tuple[Indices, Vector]]:
         design = self.trainer.design
-        for part in slices(len(rows), int(_HELD_OUT_VALUES / (design.entries + len(self.intercept))) + 1):
+        for part in slices(len(rows), int(HELD_OUT_VALUES / (design.entries + len(self.intercept))) + 1):
             yield rows[part], decision_values(self.trainer.data.X[rows[part]], self.coef, self.intercept, 1)
 
     def with_sigmoids(self, sigmoids: Vector) -> Self:
